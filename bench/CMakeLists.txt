@@ -1,0 +1,9 @@
+find_package(benchmark REQUIRED)
+
+# Each NAME_bench.cpp here is a Google Benchmark program.
+function(hivekad_benchmark name)
+  add_executable(${name}_bench ${name}_bench.cpp)
+  hivekad_configure(${name}_bench)
+  set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  target_link_libraries(${name}_bench PRIVATE benchmark::benchmark_main ${ARGN})
+endfunction()

@@ -1,0 +1,37 @@
+# How this project's own targets are built.
+
+find_program(HIVEKAD_CCACHE ccache)
+if(PROJECT_IS_TOP_LEVEL AND HIVEKAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base folder, checkouts in different places share their cache entries.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      ${HIVEKAD_CCACHE})
+endif()
+
+function(hivekad_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    POSITION_INDEPENDENT_CODE ON
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # Options structs are meant to be initialized in part, and GCC 12 sees overlaps in std::string's
+  # concatenation that are not there.
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
+    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -fno-semantic-interposition>
+    $<$<BOOL:${HIVEKAD_WERROR}>:-Werror>)
+endfunction()
+
+# The library of the current folder, as hivekad::NAME. Its public headers are in include/hivekad,
+# and those that only our own folders share are in src/NAME, beside the sources. A target sees the
+# headers of just the folders that it links, so a wrong-way include fails to build.
+function(hivekad_library name)
+  list(TRANSFORM ARGN PREPEND src/${name}/)
+  add_library(hivekad_${name} STATIC ${ARGN})
+  add_library(hivekad::${name} ALIAS hivekad_${name})
+  hivekad_configure(hivekad_${name})
+  target_include_directories(hivekad_${name} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/src>)
+endfunction()

@@ -1,0 +1,49 @@
+#include "core/crypto.hpp"
+
+#include <stdexcept>
+
+#include <openssl/evp.h>
+#include <sodium.h>
+
+namespace hivekad {
+namespace {
+
+template <std::size_t N>
+std::array<std::uint8_t, N> digest(const EVP_MD* algorithm, std::string_view data) {
+  std::array<std::uint8_t, N> out{};
+  if (EVP_Digest(data.data(), data.size(), out.data(), nullptr, algorithm, nullptr) != 1) {
+    throw std::runtime_error("OpenSSL cannot compute a hash; check its configuration");
+  }
+  return out;
+}
+
+}  // namespace
+
+// The algorithms are fetched once, since finding one costs more than hashing a short key.
+std::array<std::uint8_t, 20> sha1(std::string_view data) {
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA1", nullptr);
+  return digest<20>(algorithm, data);
+}
+
+std::array<std::uint8_t, 32> sha256(std::string_view data) {
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return digest<32>(algorithm, data);
+}
+
+void init_sodium() {
+  static const bool ready = sodium_init() >= 0;
+  if (!ready) throw std::runtime_error("libsodium cannot start");
+}
+
+void fill_random(std::span<std::uint8_t> out) {
+  init_sodium();
+  randombytes_buf(out.data(), out.size());
+}
+
+std::uint64_t random_u64() {
+  std::uint64_t number = 0;
+  fill_random({reinterpret_cast<std::uint8_t*>(&number), sizeof number});
+  return number;
+}
+
+}  // namespace hivekad

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <hivekad/log.hpp>
+
+#include "core/text.hpp"
+
+namespace hivekad {
+
+/// Formats lines for a sink, and escapes them so that no caller can forget to.
+class Logger {
+ public:
+  Logger() = default;
+  Logger(LogSink sink, LogLevel least) : sink_(std::move(sink)), least_(least) {}
+
+  template <class... Args>
+  void operator()(LogLevel level, fmt::format_string<Args...> format, Args&&... args) const {
+    if (!sink_ || level < least_) return;
+    sink_(level, printable(fmt::format(format, std::forward<Args>(args)...)));
+  }
+
+ private:
+  LogSink sink_;
+  LogLevel least_ = LogLevel::info;
+};
+
+}  // namespace hivekad

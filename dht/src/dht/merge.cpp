@@ -1,0 +1,82 @@
+#include "dht/merge.hpp"
+
+#include <cmath>
+#include <tuple>
+
+#include <hivekad/value.hpp>
+
+#include "core/errors.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+/// The one spelling of all the values that Python holds equal to this one.
+Result<Value> canonical(const Value& subkey) {
+  if (const auto* flag = subkey.get_if<bool>()) return Value(*flag ? 1 : 0);
+  if (const auto* number = subkey.get_if<double>()) {
+    if (std::isnan(*number)) return fail(ErrorCode::invalid_argument, "nan cannot be a subkey");
+    if (std::trunc(*number) != *number || *number < -0x1p63 || *number >= 0x1p64) return subkey;
+    return *number < 0 ? Value(static_cast<std::int64_t>(*number))
+                       : Value(static_cast<std::uint64_t>(*number));
+  }
+  if (const auto* tuple = subkey.get_if<Tuple>()) {
+    Tuple items;
+    for (const Value& item : *tuple) {
+      auto spelled = canonical(item);
+      if (!spelled) return spelled;
+      items.push_back(std::move(*spelled));
+    }
+    return Value(std::move(items));
+  }
+  if (subkey.get_if<List>() || subkey.get_if<Map>() || subkey.get_if<Extension>()) {
+    return fail(ErrorCode::invalid_argument,
+                "a list, a map or an extension cannot be a subkey or part of one; use a tuple");
+  }
+  return subkey;
+}
+
+}  // namespace
+
+Result<std::string> slot_of(std::string_view subkey) {
+  if (subkey == kNoSubkey) return std::string();
+  const auto decoded = Value::from_msgpack(subkey);
+  if (!decoded) return decoded.error().within("subkey");
+  const auto spelled = canonical(*decoded);
+  if (!spelled) return spelled.error();
+  return spelled->to_msgpack();
+}
+
+bool has_owner(std::string_view subkey) {
+  constexpr std::string_view kTag = "[owner:";
+  const auto start = subkey.find(kTag);
+  return start != subkey.npos && subkey.find(']', start + kTag.size() + 1) != subkey.npos;
+}
+
+bool is_under_floor(const Record& record, UnixTime floor) {
+  return record.expiration <= floor && !record.is_plain() && !has_owner(record.subkey);
+}
+
+Ruling judge(const Record& record, const Rivals& rivals, Arrival arrival) {
+  const auto lost_to = [&](UnixTime expiration) {
+    return expiration == record.expiration ? Ruling::conflict : Ruling::superseded;
+  };
+  if (is_under_floor(record, rivals.floor)) return lost_to(rivals.floor);
+  // A writer's refused record must change nothing, but a replica's floor has to be kept.
+  if (arrival == Arrival::write && record.is_plain() && rivals.latest_subkey >= record.expiration) {
+    return lost_to(rivals.latest_subkey);
+  }
+
+  const Record* held = rivals.in_slot;
+  if (held == nullptr || held->expiration < record.expiration) return Ruling::take;
+  if (*held == record) return Ruling::have;
+  const bool wins_tie = arrival == Arrival::repair && held->expiration == record.expiration &&
+                        std::tie(record.value, record.subkey) > std::tie(held->value, held->subkey);
+  return wins_tie ? Ruling::take : lost_to(held->expiration);
+}
+
+Verdict verdict_of(Ruling ruling) {
+  if (ruling == Ruling::superseded) return Verdict::superseded;
+  return ruling == Ruling::conflict ? Verdict::conflict : Verdict::stored;
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Shared by the scripts: where things are, and how missing packages get installed.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${HIVEKAD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/hivekad}
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config
+  libboost-dev libsodium-dev libssl-dev libmsgpack-cxx-dev librocksdb-dev libprotozero-dev
+  libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
+)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3)
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+# Installs those of the named Debian packages that are missing. Elsewhere it only names them,
+# and leaves it to CMake to find out whether their equivalents are there.
+need_packages() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    say "This system has no apt. If the next step fails, install its equivalents of: $*"
+    return
+  fi
+  local missing=() package sudo=()
+  for package in "$@"; do
+    dpkg-query -W -f='${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build PRESET [TARGET...]
+build() {
+  local preset=$1
+  shift
+  (cd "$root" && cmake --preset "$preset" --log-level=WARNING >/dev/null &&
+    cmake --build --preset "$preset" --parallel "$(getconf _NPROCESSORS_ONLN)" ${1:+--target "$@"} >&2)
+}

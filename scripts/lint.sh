@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Checks format and lint. With paths, it checks only the C++ under them.
+# Usage: scripts/lint.sh [--fix] [PATH...]    --fix rewrites the format first
+set -euo pipefail
+. "$(dirname "$0")/lib/common.sh"
+cd "$root"
+
+need_packages "${build_packages[@]}" "${test_packages[@]}" \
+  git clang-19 clang-format-19 clang-tidy-19 shellcheck python3-venv
+linters=$cache/linters-1
+if [[ ! -x $linters/bin/mypy ]]; then
+  python3 -m venv "$linters"
+  "$linters/bin/pip" install --quiet --disable-pip-version-check ruff==0.8.4 mypy==1.14.0
+fi
+
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+mapfile -t cpp < <(files '*.cpp' '*.hpp')
+if [[ ${1:-} == --fix ]]; then
+  shift
+  clang-format-19 -i "${cpp[@]}"
+  "$linters/bin/ruff" format --quiet .
+fi
+
+clang-format-19 --dry-run --Werror "${cpp[@]}"
+"$linters/bin/ruff" format --check --quiet .
+"$linters/bin/ruff" check --quiet .
+"$linters/bin/mypy" --strict scripts/lib
+files '*.sh' .ci/run | xargs shellcheck --external-sources --source-path=SCRIPTDIR --exclude=SC1091,SC2034,SC2154
+cmake --preset release --log-level=WARNING >/dev/null
+python3 scripts/lib/tidy.py build/release "$cache/tidy" "$@"

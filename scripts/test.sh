@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the tests.
+# Usage: scripts/test.sh [--quick] [CTEST OPTION...]
+#   --quick leaves out the tests that need other programs, such as stock hivemind.
+set -euo pipefail
+. "$(dirname "$0")/lib/common.sh"
+
+need_packages "${build_packages[@]}" "${test_packages[@]}"
+selection=()
+if [[ ${1:-} == --quick ]]; then
+  shift
+  selection=(--label-exclude peers)
+fi
+
+build release
+cd "$root"
+ctest --preset release --parallel "$(getconf _NPROCESSORS_ONLN)" "${selection[@]}" "$@"

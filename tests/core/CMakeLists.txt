@@ -1,0 +1,4 @@
+hivekad_test(core
+  SOURCES
+    text_test.cpp
+  LIBRARIES hivekad::core)
