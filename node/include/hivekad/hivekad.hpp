@@ -1,0 +1,8 @@
+#pragma once
+
+// All of hivekad, except the optional adapters in <hivekad/asio.hpp>.
+
+#include <hivekad/node.hpp>
+#include <hivekad/schema.hpp>
+#include <hivekad/storage.hpp>
+#include <hivekad/value.hpp>

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <hivekad/node_options.hpp>
+#include <hivekad/operations.hpp>
+
+namespace hivekad {
+
+/// The library's release, such as "1.2.0".
+std::string_view version();
+
+/// A member of a swarm.
+///
+/// Any thread may call any method. A blocking call made from the node's own loop, as from a
+/// callback, fails at once with would_deadlock. An asynchronous call runs its callback exactly
+/// once, on that loop, where it must not block; after the node has stopped, the callback runs at
+/// once in the calling thread, with `cancelled`.
+///
+/// Calls made while the node first tries to join wait for that attempt, within their timeouts.
+/// A store that times out or is cancelled may still have reached some holders.
+class Node {
+ public:
+  template <class T>
+  using Callback = std::function<void(T)>;
+
+  /// Opens the store, listens, and joins. Fails with invalid_argument, local_failure, or the
+  /// reason why each of the initial peers could not be joined.
+  static Result<Node> start(NodeOptions options = {});
+
+  /// A node that was moved from may only be destroyed or assigned to.
+  Node(Node&& other) noexcept;
+  Node& operator=(Node&& other) noexcept;
+  /// Stops the node.
+  ~Node();
+
+  StoreResult store(const Key& key, const Value& value, const WriteOptions& options = {});
+  GetResult get(const Key& key, const GetOptions& options = {});
+
+  /// Batches share their requests, so they are much cheaper than as many single calls. Results
+  /// are in the order of the arguments.
+  std::vector<StoreResult> store_many(const std::vector<Write>& writes,
+                                      const CallOptions& options = {});
+  std::vector<GetResult> get_many(const std::vector<Key>& keys, const GetOptions& options = {});
+
+  /// The nodes nearest to the key, nearest first, and what each has.
+  Result<std::vector<Holder>> holders(const Key& key, const CallOptions& options = {});
+
+  /// Succeeds at once if the node has joined. Otherwise it tries the initial peers now, and fails
+  /// with the reason for each.
+  Result<> join(const CallOptions& options = {});
+
+  void async_store(const Key& key, const Value& value, const WriteOptions& options,
+                   Callback<StoreResult> done);
+  void async_get(const Key& key, const GetOptions& options, Callback<GetResult> done);
+  void async_store_many(const std::vector<Write>& writes, const CallOptions& options,
+                        Callback<std::vector<StoreResult>> done);
+  void async_get_many(const std::vector<Key>& keys, const GetOptions& options,
+                      Callback<std::vector<GetResult>> done);
+  void async_holders(const Key& key, const CallOptions& options,
+                     Callback<Result<std::vector<Holder>>> done);
+  void async_join(const CallOptions& options, Callback<Result<>> done);
+
+  /// Ends pending calls with `cancelled`, and closes the connections and the store. It waits for
+  /// that, unless it is called from the node's loop or the node runs on the caller's io_context.
+  void stop();
+  /// As stop(), and says when the data folder and the ports are free.
+  void async_stop(std::function<void()> done);
+
+  const PeerId& peer_id() const;
+  const Id& node_id() const;
+
+  /// Full multiaddrs, to give to other nodes as their initial peers.
+  std::vector<std::string> addresses() const;
+
+  /// The routing table, nearest first.
+  Result<std::vector<Peer>> peers();
+
+ private:
+  class Impl;
+  explicit Node(std::shared_ptr<Impl> impl);
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace hivekad

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <hivekad/log.hpp>
+#include <hivekad/storage.hpp>
+#include <hivekad/time.hpp>
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace hivekad {
+
+/// An address is a multiaddr, such as "/ip4/192.0.2.1/tcp/4001/p2p/12D3Koo...", or "HOST:PORT".
+struct NodeOptions {
+  /// Nodes to join through. One that answers is enough. With none, this node starts a swarm.
+  std::vector<std::string> initial_peers;
+
+  /// Where to accept connections. Port 0 picks a free one. An empty list implies `client_only`.
+  std::vector<std::string> listen = {"/ip4/127.0.0.1/tcp/0"};
+
+  /// What to tell peers instead of the listening addresses, as behind a forwarded port.
+  std::vector<std::string> announce;
+
+  /// Keeps the identity, the known peers, and the records (in "records"). Without it, all of that
+  /// is in memory.
+  std::filesystem::path data_dir;
+
+  /// A libp2p key file, made if it is missing. It takes the place of the one in `data_dir`.
+  std::filesystem::path identity_file;
+
+  /// Stores and reads, but holds no records and enters nobody's routing table.
+  bool client_only = false;
+
+  /// Whether Node::start waits for the join, and fails if none of `initial_peers` answers.
+  /// Otherwise it returns at once, and the node keeps trying.
+  bool wait_for_join = true;
+
+  /// How many nodes hold each record, from 1 to 20. Use the same number throughout a swarm.
+  std::size_t replicas = 5;
+
+  /// How long one peer may take over one request before it counts as dead. Lookups move past a
+  /// slow peer much sooner.
+  Duration request_timeout = std::chrono::seconds(3);
+
+  StoreOptions storage;
+
+  /// Called on the node's loop. Without a sink the node is silent.
+  LogSink log;
+  LogLevel log_level = LogLevel::info;
+
+  /// Runs the node on a strand of this context, which must outlive it, instead of on a thread of
+  /// its own. Node::start and Node::stop then never wait, since the context may not be running.
+  boost::asio::io_context* io_context = nullptr;
+};
+
+}  // namespace hivekad

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <hivekad/id.hpp>
+#include <hivekad/peer_id.hpp>
+#include <hivekad/record.hpp>
+#include <hivekad/result.hpp>
+#include <hivekad/time.hpp>
+#include <hivekad/value.hpp>
+
+// What a Node's calls take and give.
+
+namespace hivekad {
+
+inline constexpr Duration kDefaultTtl = std::chrono::minutes(5);
+inline constexpr Duration kDefaultTimeout = std::chrono::seconds(30);
+
+/// Any Value, which gets hashed, or an Id, which is taken as it is.
+struct Key {
+  Key(const Id& hashed) : id(hashed) {}
+  template <class T>
+    requires(std::convertible_to<T, Value>)
+  Key(T&& key) : id(Id::of(Value(std::forward<T>(key)))) {}
+
+  Id id;
+};
+
+struct CallOptions {
+  Duration timeout = kDefaultTimeout;
+};
+
+struct WriteOptions {
+  /// The record lives this long. Of two values for one key, the one that expires later wins.
+  Duration ttl = kDefaultTtl;
+  /// An exact expiration, in place of `ttl`.
+  std::optional<UnixTime> expiration;
+  /// Makes the key a dictionary, in which each subkey competes only with itself. Any value will
+  /// do that has no list or map in it. None stores a plain value.
+  Value subkey;
+  Duration timeout = kDefaultTimeout;
+};
+
+/// One record for Node::store_many. The fields are those of WriteOptions.
+struct Write {
+  Key key;
+  Value value;
+  Duration ttl = kDefaultTtl;
+  std::optional<UnixTime> expiration;
+  Value subkey;
+};
+
+/// Why one holder did not take a record.
+struct Refusal {
+  PeerId peer;
+  Verdict verdict = Verdict::failed;
+  std::string detail;
+};
+
+/// Tests true if some holder took the record and none has a value that beats it.
+struct [[nodiscard]] StoreResult {
+  /// refused, unreachable, timed_out, invalid_argument, local_failure, cancelled or would_deadlock.
+  std::optional<Error> error;
+  /// How many nodes took the record, this one included.
+  std::size_t replicas = 0;
+  /// No other node answered.
+  bool local_only = false;
+  UnixTime expiration = 0;
+  std::vector<Refusal> refusals;
+
+  explicit operator bool() const { return !error; }
+};
+
+/// By default a get ends at the first live value, which is quickest but may be an old one or a
+/// part of a dictionary.
+struct GetOptions {
+  /// Asks every replica, keeps the latest value and merges dictionaries.
+  bool latest = false;
+  /// As `latest`, but ends early at a value that expires at this time or after it.
+  std::optional<UnixTime> fresh_until;
+  Duration timeout = kDefaultTimeout;
+};
+
+/// One subkey of a dictionary.
+struct Item {
+  Value subkey;
+  Value value;
+  UnixTime expiration = 0;
+};
+
+/// What a key holds: a plain value, or a dictionary. A value that a peer stored and that is not
+/// msgpack is given as its Bytes.
+struct Found {
+  /// None for a dictionary.
+  Value value;
+  /// For a dictionary, that of its latest subkey.
+  UnixTime expiration = 0;
+  /// Empty for a plain value. The order is fixed, and is not that of storing.
+  std::vector<Item> items;
+  /// No other node was heard from: this is the node's own copy.
+  bool local_only = false;
+
+  bool is_dictionary() const { return !items.empty(); }
+  /// The item with that subkey, or null. As in Python, 1, 1.0 and True are one subkey.
+  const Item* find(const Value& subkey) const;
+};
+
+/// Fails with not_found (peers answered, and have nothing), unreachable (nobody answered),
+/// timed_out, invalid_argument, cancelled or would_deadlock.
+using GetResult = Result<Found>;
+
+/// Another node of the swarm, or this one.
+struct Peer {
+  PeerId peer_id;
+  Id node_id;
+  std::vector<std::string> addresses;
+};
+
+/// A node near a key, and its version.
+struct Holder {
+  Peer peer;
+  /// What it has; or not_found; or why it did not answer.
+  GetResult version;
+  /// Whether its version is the latest of all, in every subkey.
+  bool up_to_date = false;
+};
+
+}  // namespace hivekad
