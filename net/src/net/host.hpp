@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <hivekad/peer_id.hpp>
+#include <hivekad/result.hpp>
+#include <hivekad/time.hpp>
+
+#include "core/keys.hpp"
+#include "core/logger.hpp"
+#include "net/address_book.hpp"
+#include "net/limits.hpp"
+#include "net/loop.hpp"
+#include "net/multiaddr.hpp"
+#include "net/peer_info.hpp"
+#include "net/stream.hpp"
+
+namespace hivekad::net {
+
+/// Any may be left empty. None is called once the host is closing.
+struct HostEvents {
+  /// The peer's first connection is up.
+  std::function<void(const PeerId& peer)> on_connected;
+  /// Its identify has arrived, or failed. Its addresses are in the book by now.
+  std::function<void(const PeerInfo& peer)> on_identified;
+  /// Its last connection is gone. This comes before the errors of that connection's streams.
+  std::function<void(const PeerId& peer, Disconnect how)> on_disconnected;
+  /// Asked once in a dial by peer id, when the book has no address or all have failed. It must
+  /// call `done` on the loop, at once or later, with whatever it found.
+  std::function<void(const PeerId& peer, std::function<void(std::vector<Multiaddr>)> done)>
+      find_addresses;
+};
+
+struct HostOptions {
+  /// If not empty, peers are told these instead of the addresses that we listen on.
+  std::vector<Multiaddr> announce;
+  std::string agent = "hivekad";
+  Limits limits;
+  Logger log;
+  HostEvents events;
+};
+
+/// A libp2p endpoint: TCP, Noise and yamux, with identify and ping served. Everything, including
+/// construction and destruction, happens on the loop; see Loop::run(). Callbacks are never called
+/// from inside the call that was given them, and they may close or destroy the host.
+class Host {
+ public:
+  using Connected = std::function<void(Result<PeerId> peer)>;
+  /// Takes a stream that a peer opened. Dropping it resets it.
+  using Handler = std::function<void(Stream stream)>;
+
+  Host(Loop& loop, PrivateKey key, HostOptions options = {});
+  /// Closes.
+  ~Host();
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  const PeerId& id() const;
+  AddressBook& address_book();
+
+  /// Binds at once, and returns the address with its real port. A port that is taken is a
+  /// `local_failure`, and an address that is not TCP is `unsupported`.
+  Result<Multiaddr> listen(const Multiaddr& address);
+  /// What peers are told, with wildcards expanded and without our id.
+  const std::vector<Multiaddr>& addresses() const;
+  void set_announced(std::vector<Multiaddr> addresses);
+
+  /// Reaches whoever is at the address, which must be the peer in its /p2p part if it has one.
+  /// It succeeds once identify is over, so that peer() tells the protocols. A connection to that
+  /// peer is reused. Dialling ourselves is an `invalid_argument`.
+  void connect(const Multiaddr& address, Connected done);
+  /// The same, through the address book.
+  void connect(const PeerId& peer, Connected done);
+  /// Closes all connections to the peer at the end of this turn.
+  void disconnect(const PeerId& peer);
+
+  /// Returns a stream that can be written to at once, and dials if need be. Every failure comes
+  /// through its on_error. It has no deadline but the dial's: drop the stream to give up.
+  Stream open(const PeerId& peer, std::string_view protocol, StreamEvents events = {});
+
+  /// Serves a protocol and lists it in identify. It refuses a name that has a handler.
+  Result<> add_handler(std::string protocol, Handler handler);
+  /// Streams that are open stay open.
+  void remove_handler(std::string_view protocol);
+
+  /// One round trip of libp2p's ping, not counting the dial.
+  void ping(const PeerId& peer, Duration timeout, std::function<void(Result<Duration>)> done);
+
+  /// Null unless the peer is connected. Valid until the current callback returns.
+  const PeerInfo* peer(const PeerId& peer) const;
+  std::vector<PeerId> peers() const;
+  std::size_t connection_count() const;
+
+  /// Sends what the sockets will take, says goodbye, and fails all that is pending as `cancelled`
+  /// before it returns. No socket or timer is left, and later calls fail the same way.
+  void close();
+
+ private:
+  class Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace hivekad::net

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include <hivekad/time.hpp>
+
+namespace hivekad::net {
+
+/// Half of the descriptors that this process may open, and at most 8,192.
+std::size_t default_max_connections();
+
+/// Every bound of a Host. A refusal names the field, its value and the amount asked for.
+struct Limits {
+  /// One more evicts the least recently used idle connection, or is refused if none is idle.
+  std::size_t max_connections = default_max_connections();
+  /// An idle connection that carried no stream data for this long is closed.
+  Duration idle_timeout = std::chrono::minutes(10);
+
+  /// Incoming connections still to be secured. One more replaces the oldest if that has stalled
+  /// for a second, and is otherwise refused.
+  std::size_t max_handshakes = 128;
+  /// For each address, from its look-up to a secured connection; and again for identify.
+  Duration handshake_timeout = std::chrono::seconds(10);
+  /// Peers being dialled at once. Further dials wait their turn.
+  std::size_t max_dials = 64;
+  /// How long an address is tried alone before the peer's next one is tried beside it.
+  Duration dial_stagger = std::chrono::milliseconds(250);
+
+  /// Streams on a connection, counted apart for each side that opens them. One more is refused.
+  std::size_t max_streams = 1024;
+  /// Bytes waiting to be sent on a connection. A write past it is refused.
+  std::size_t max_queued_bytes = std::size_t{32} << 20;
+  /// Bytes received on a connection and held for paused readers or as parts of messages. The
+  /// stream that passes it is reset.
+  std::size_t max_unread_bytes = std::size_t{64} << 20;
+  /// A stream's receive window starts at 256 KiB, and doubles up to this while data flows.
+  std::size_t max_stream_window = std::size_t{4} << 20;
+
+  /// Peers in the address book, counted apart for those we met and those we only heard of. One
+  /// more replaces the least recently mentioned that is not pinned.
+  std::size_t max_known_peers = 8192;
+};
+
+}  // namespace hivekad::net

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <hivekad/peer_id.hpp>
+
+#include "net/address_book.hpp"
+#include "net/multiaddr.hpp"
+
+namespace hivekad::net {
+
+/// What a peer says of itself through identify. The texts are the peer's own, and not escaped.
+struct Identity {
+  std::string agent;
+  std::vector<std::string> protocols;
+  std::vector<Multiaddr> listen_addresses;
+  /// The asker's address, as the answering side sees it.
+  Multiaddr observed_address;
+};
+
+/// A connected peer.
+struct PeerInfo {
+  PeerId id;
+  /// The far end of its newest connection.
+  Multiaddr remote_address;
+  Link link = Link::network;
+  /// Whether identify is over. If it failed, `identity` is empty.
+  bool identified = false;
+  /// Its list of protocols also follows what the peer has since accepted and refused.
+  Identity identity;
+
+  bool supports(std::string_view protocol) const {
+    return std::ranges::find(identity.protocols, protocol) != identity.protocols.end();
+  }
+};
+
+}  // namespace hivekad::net
