@@ -3,7 +3,9 @@ hivekad_library(core
   crypto.cpp
   peer_id.cpp
   result.cpp
-  text.cpp)
+  text.cpp
+  value/pack.cpp
+  value/unpack.cpp)
 target_link_libraries(hivekad_core
   PUBLIC fmt::fmt
-  PRIVATE OpenSSL::Crypto PkgConfig::sodium)
+  PRIVATE hivekad_deps::msgpack OpenSSL::Crypto PkgConfig::sodium)
