@@ -7,3 +7,5 @@ function(hivekad_benchmark name)
   set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
   target_link_libraries(${name}_bench PRIVATE benchmark::benchmark_main ${ARGN})
 endfunction()
+
+hivekad_benchmark(value hivekad::dht)

@@ -5,6 +5,10 @@ hivekad_library(core
   result.cpp
   text.cpp
   value/pack.cpp
+  value/parse.cpp
+  value/print.cpp
+  value/scan_number.cpp
+  value/scan_string.cpp
   value/unpack.cpp)
 target_link_libraries(hivekad_core
   PUBLIC fmt::fmt

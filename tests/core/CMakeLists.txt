@@ -1,4 +1,5 @@
 hivekad_test(core
   SOURCES
     text_test.cpp
-  LIBRARIES hivekad::core)
+    value_test.cpp
+  LIBRARIES hivekad::core hivekad::dht)
