@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include <hivekad/result.hpp>
+
+namespace hivekad::storage {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  ~Descriptor();
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+/// A folder that is known to hold our store or nothing, locked for as long as this lives. All of
+/// that is settled before RocksDB sees it, since RocksDB writes to a folder before it checks it.
+/// Errors leave the path to the caller.
+class Folder {
+ public:
+  static Result<Folder> for_writing(const std::filesystem::path& path);
+  /// Takes no lock.
+  static Result<Folder> for_reading(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Whether the store is yet to be made, or its making was cut short.
+  bool is_new() const { return is_new_; }
+  Result<> mark_complete();
+
+  /// Fails, with the system's reason, unless a file of that size can be written.
+  Result<> check_room(std::uint64_t bytes) const;
+
+  /// Changes whenever the database adds or drops a file.
+  std::string listing() const;
+
+ private:
+  explicit Folder(const std::filesystem::path& path);
+
+  /// Checks the marker and what lies around it, and sets is_new_.
+  Result<> inspect();
+  Result<> write_draft_marker() const;
+
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  bool is_new_ = false;
+};
+
+}  // namespace hivekad::storage

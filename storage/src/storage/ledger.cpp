@@ -1,0 +1,79 @@
+#include "storage/ledger.hpp"
+
+#include <fmt/core.h>
+
+#include "storage/format.hpp"
+
+namespace hivekad::storage {
+
+Ledger::Ledger(Rows& rows, const StoreOptions& options)
+    : rows_(rows),
+      max_bytes_(options.max_bytes.value()),
+      max_writer_bytes_(options.max_writer_bytes.value_or(max_bytes_ / 2)) {
+  load();
+}
+
+void Ledger::load() {
+  const auto row = rows_.get(kUsageRow);
+  usage_ = row ? StoreUsage{decode_number(*row, 0), decode_number(*row, 1)} : StoreUsage{};
+  writers_.clear();
+  changed_ = false;
+}
+
+void Ledger::save() {
+  if (changed_) {
+    rows_.set(std::string(kUsageRow), encode_numbers({usage_.records, usage_.bytes}));
+    for (const auto& [writer, bytes] : writers_) {
+      if (bytes == 0) {
+        rows_.erase(writer_row(writer));
+      } else {
+        rows_.set(writer_row(writer), encode_numbers({bytes}));
+      }
+    }
+  }
+  writers_.clear();
+  changed_ = false;
+}
+
+void Ledger::add(const Charge& charge) {
+  changed_ = true;
+  ++usage_.records;
+  usage_.bytes += charge.bytes;
+  if (!charge.writer.empty()) bytes_of(charge.writer) += charge.bytes;
+}
+
+void Ledger::remove(const Charge& charge) {
+  changed_ = true;
+  --usage_.records;
+  usage_.bytes -= charge.bytes;
+  if (!charge.writer.empty()) bytes_of(charge.writer) -= charge.bytes;
+}
+
+std::string Ledger::objection(const Charge& added, std::span<const Charge> removed) {
+  std::uint64_t freed = 0;
+  std::uint64_t freed_of_writer = 0;
+  for (const Charge& charge : removed) {
+    freed += charge.bytes;
+    if (charge.writer == added.writer) freed_of_writer += charge.bytes;
+  }
+  // What does not grow is let in even past a bound, as after a restart with lower ones.
+  const auto total = usage_.bytes - freed + added.bytes;
+  if (added.bytes > freed && total > max_bytes_) {
+    return fmt::format("the store would hold {} bytes, and max_bytes is {}", total, max_bytes_);
+  }
+  if (added.writer.empty() || added.bytes <= freed_of_writer) return {};
+  const auto share = bytes_of(added.writer) - freed_of_writer + added.bytes;
+  if (share <= max_writer_bytes_) return {};
+  return fmt::format("the store would hold {} bytes from this writer, and max_writer_bytes is {}",
+                     share, max_writer_bytes_);
+}
+
+std::uint64_t& Ledger::bytes_of(const std::string& writer) {
+  const auto [entry, is_new] = writers_.try_emplace(writer);
+  if (is_new) {
+    if (const auto row = rows_.get(writer_row(writer))) entry->second = decode_number(*row);
+  }
+  return entry->second;
+}
+
+}  // namespace hivekad::storage

@@ -1,0 +1,191 @@
+#include "storage/table.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "dht/merge.hpp"
+#include "storage/format.hpp"
+
+namespace hivekad::storage {
+
+using dht::kNever;
+
+Table::Table(Rows& rows, const StoreOptions& options)
+    : rows_(rows),
+      ledger_(rows, options),
+      max_subkeys_(options.max_subkeys),
+      reclaim_from_(expiry_row(kNever)) {}
+
+void Table::reload() {
+  reclaim_from_ = expiry_row(kNever);
+  ledger_.load();
+}
+
+Receipt Table::merge(const Record& record, std::string_view slot, const PutOptions& options) {
+  std::string row = record_row(record.key, slot);
+  auto held = find(row);
+  Dictionary dictionary = find_dictionary(record.key);
+  dht::Rivals rivals{.in_slot = held ? &held->record : nullptr,
+                     .latest_subkey = dictionary.latest_unowned};
+  if (record.is_plain()) {
+    if (held) rivals.floor = held->record.expiration;
+  } else if (const auto plain = rows_.get(record_row(record.key))) {
+    rivals.floor = decode_record(*plain).expiration;
+  }
+  const auto ruling = dht::judge(record, rivals, options.arrival);
+  if (ruling != dht::Ruling::take) return {dht::verdict_of(ruling)};
+
+  if (!record.is_plain() && !held && ++dictionary.subkeys > max_subkeys_) {
+    return {Verdict::over_limit, fmt::format("the key would have {} subkeys, and max_subkeys is {}",
+                                             dictionary.subkeys, max_subkeys_)};
+  }
+  const bool raises_floor = record.is_plain() && dictionary.latest_unowned != kNever;
+  const auto buried =
+      raises_floor ? under_floor(record.key, record.expiration) : std::vector<Held>();
+  const Charge charge(record, options.writer.bytes());
+  std::vector<Charge> freed;
+  if (held) freed.push_back(held->charge);
+  for (const Held& subkey : buried) freed.push_back(subkey.charge);
+  if (auto objection = ledger_.objection(charge, freed); !objection.empty()) {
+    return {Verdict::over_limit, std::move(objection)};
+  }
+
+  if (held) unlist(*held);
+  insert(std::move(row), record, charge);
+  for (const Held& subkey : buried) {
+    unlist(subkey);
+    rows_.erase(subkey.row);
+  }
+  if (raises_floor) {
+    dictionary.subkeys -= buried.size();
+    if (dictionary.latest_unowned <= record.expiration) dictionary.latest_unowned = kNever;
+  } else if (!record.is_plain() && !dht::has_owner(record.subkey)) {
+    dictionary.latest_unowned = std::max(dictionary.latest_unowned, record.expiration);
+  }
+  if (raises_floor || !record.is_plain()) set_dictionary(record.key, dictionary);
+  return {};
+}
+
+std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
+  const std::string end = expiry_row(std::nextafter(now, -kNever));
+  if (limit == 0 || end <= reclaim_from_) return 0;
+  std::vector<std::string> due;
+  rows_.scan(reclaim_from_, end, [&](std::string_view row, std::string_view) {
+    due.emplace_back(row);
+    return due.size() < limit;
+  });
+  for (const std::string& entry : due) {
+    const auto held = find(record_row_of_expiry_row(entry));
+    if (!held) throw Exception({ErrorCode::malformed, "the store is damaged: a record is missing"});
+    unlist(*held);
+    rows_.erase(held->row);
+    if (held->record.is_plain()) continue;
+    Dictionary dictionary = find_dictionary(held->record.key);
+    --dictionary.subkeys;
+    set_dictionary(held->record.key, dictionary);
+  }
+  reclaim_from_ = due.size() < limit ? end : due.back();
+  return due.size();
+}
+
+Page Table::read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
+                 std::size_t page_bytes) {
+  Page page;
+  std::size_t bytes = 0;
+  const auto add = [&](std::string_view, std::string_view content) {
+    const RecordView view = decode_record(content);
+    if (view.expiration <= now) return true;
+    page.more = !page.records.empty() && bytes >= page_bytes;
+    if (page.more) return false;
+    bytes += view.subkey.size() + view.value.size();
+    page.records.push_back(view.to_record(key));
+    return true;
+  };
+  std::string row = record_row(key, after_slot.value_or(""));
+  if (!after_slot) {
+    if (const auto plain = rows_.get(row)) add(row, *plain);
+  }
+  if (find_dictionary(key).subkeys > 0) {
+    row.push_back('\0');
+    rows_.scan(row, record_rows_end(key), add);
+  }
+  return page;
+}
+
+std::vector<Id> Table::keys(const Id& from, std::size_t limit) {
+  std::vector<Id> keys;
+  std::string start = record_row(from);
+  bool met_subkey = true;
+  while (met_subkey && keys.size() < limit && start < kRecordRowsEnd) {
+    met_subkey = false;
+    // A dictionary may be huge, so the scan starts again behind it.
+    rows_.scan(start, kRecordRowsEnd, [&](std::string_view row, std::string_view) {
+      const Id key = key_of_record_row(row);
+      if (keys.empty() || keys.back() != key) keys.push_back(key);
+      met_subkey = !slot_of_record_row(row).empty();
+      return !met_subkey && keys.size() < limit;
+    });
+    if (met_subkey) start = record_rows_end(keys.back());
+  }
+  return keys;
+}
+
+std::optional<Table::Held> Table::find(const std::string& row) {
+  const auto content = rows_.get(row);
+  if (!content) return std::nullopt;
+  const RecordView view = decode_record(*content);
+  Record record = view.to_record(key_of_record_row(row));
+  Charge charge(record, view.writer);
+  return Held{row, std::move(record), std::move(charge)};
+}
+
+Table::Dictionary Table::find_dictionary(const Id& key) {
+  const auto content = rows_.get(dictionary_row(key));
+  if (!content) return {0, kNever};
+  return {decode_number(*content, 0), std::bit_cast<UnixTime>(decode_number(*content, 1))};
+}
+
+void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
+  if (dictionary.subkeys == 0) {
+    rows_.erase(dictionary_row(key));
+    return;
+  }
+  const auto latest = std::bit_cast<std::uint64_t>(dictionary.latest_unowned);
+  rows_.set(dictionary_row(key), encode_numbers({dictionary.subkeys, latest}));
+}
+
+std::vector<Table::Held> Table::under_floor(const Id& key, UnixTime floor) {
+  std::vector<Held> found;
+  rows_.scan(record_row(key), record_rows_end(key), [&](auto row, auto content) {
+    const RecordView view = decode_record(content);
+    Record record = view.to_record(key);
+    if (dht::is_under_floor(record, floor)) {
+      Charge charge(record, view.writer);
+      // Without the value, which would put a whole dictionary in memory.
+      found.push_back({std::string(row),
+                       {key, std::move(record.subkey), {}, record.expiration},
+                       std::move(charge)});
+    }
+    return true;
+  });
+  return found;
+}
+
+void Table::insert(std::string row, const Record& record, const Charge& charge) {
+  std::string entry = expiry_row(record.expiration, row);
+  if (entry < reclaim_from_) reclaim_from_ = entry;
+  rows_.set(std::move(entry), {});
+  rows_.set(std::move(row), encode_record(record, charge.writer));
+  ledger_.add(charge);
+}
+
+void Table::unlist(const Held& held) {
+  rows_.erase(expiry_row(held.record.expiration, held.row));
+  ledger_.remove(held.charge);
+}
+
+}  // namespace hivekad::storage
