@@ -9,3 +9,4 @@ function(hivekad_benchmark name)
 endfunction()
 
 hivekad_benchmark(value hivekad::dht)
+hivekad_benchmark(store hivekad::storage)

@@ -1,0 +1,83 @@
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include <hivekad/storage.hpp>
+#include <hivekad/value.hpp>
+
+#include "../tests/support/temp_dir.hpp"
+
+namespace hivekad {
+namespace {
+
+/// A store, on disk if the benchmark's first argument is 1.
+struct Subject {
+  explicit Subject(const benchmark::State& state)
+      : store(state.range(0) == 1 ? open_disk_store(dir / "store").value() : open_memory_store()) {}
+
+  void put(std::span<const Record> records) const {
+    for (const Receipt& receipt : store->put(records, 0, options)) {
+      if (receipt.verdict != Verdict::stored) throw std::runtime_error(receipt.detail);
+    }
+  }
+
+  test::TempDir dir;
+  std::unique_ptr<Store> store;
+  PutOptions options{.writer = PeerId::from_bytes("\x12\x20" + std::string(32, 'w')).value()};
+};
+
+/// Keys are spread as hashes are, and each record expires after the one before.
+Record numbered(std::uint64_t number) {
+  Record record{.value = std::string(100, 'v'), .expiration = 1e9 + static_cast<double>(number)};
+  const std::uint64_t spread = __builtin_bswap64(number * 0x9e3779b97f4a7c15);
+  std::memcpy(record.key.octets.data(), &spread, sizeof spread);
+  return record;
+}
+
+Record subkey(std::uint64_t number) {
+  Record record = numbered(number);
+  record.subkey = Value(Bytes(std::string(record.key.bytes()))).to_msgpack();
+  record.key = {};
+  return record;
+}
+
+void store_put(benchmark::State& state) {
+  const Subject subject(state);
+  std::vector<Record> batch(state.range(1));
+  std::uint64_t next = 0;
+  for (auto _ : state) {
+    for (Record& record : batch) record = numbered(next++);
+    subject.put(batch);
+  }
+  state.SetItemsProcessed(static_cast<std::int64_t>(next));
+}
+BENCHMARK(store_put)->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {1}})->Iterations(100'000);
+BENCHMARK(store_put)->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {64}})->Iterations(1'500);
+
+void store_read(benchmark::State& state) {
+  constexpr std::uint64_t kRecords = 100'000;
+  const Subject subject(state);
+  for (std::uint64_t n = 0; n < kRecords; ++n) subject.put(std::array{numbered(n)});
+  std::minstd_rand random(1);
+  for (auto _ : state) {
+    const auto page = subject.store->read(numbered(random() % kRecords).key, 0);
+    if (page->records.size() != 1) state.SkipWithError("a record is missing");
+  }
+}
+BENCHMARK(store_read)->ArgName("disk")->DenseRange(0, 1)->Iterations(200'000);
+
+void store_one_more_subkey(benchmark::State& state) {
+  const Subject subject(state);
+  std::int64_t next = 0;
+  while (next < state.range(1)) subject.put(std::array{subkey(next++)});
+  for (auto _ : state) subject.put(std::array{subkey(next++)});
+}
+BENCHMARK(store_one_more_subkey)
+    ->ArgNames({"disk", "subkeys"})
+    ->ArgsProduct({{0, 1}, {0, 100'000}})
+    ->Iterations(5'000);
+
+}  // namespace
+}  // namespace hivekad
