@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <hivekad/bytes.hpp>
+#include <hivekad/result.hpp>
+
+namespace hivekad {
+
+/// The type of a tensor's elements, under torch's name for it.
+enum class DType {
+  boolean,  ///< "bool" as text.
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  int8,
+  int16,
+  int32,
+  int64,
+  float8_e4m3fn,
+  float8_e4m3fnuz,
+  float8_e5m2,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
+  float16,
+  bfloat16,
+  float32,
+  float64,
+  complex32,
+  complex64,
+  complex128,
+};
+
+/// Such as "float32".
+std::string_view to_string(DType dtype);
+/// Also takes "torch.float32", and torch's aliases such as "half" and "long".
+Result<DType> parse_dtype(std::string_view text);
+
+/// All that is known of a tensor without its elements.
+struct TensorDescription {
+  std::vector<std::int64_t> shape;
+  DType dtype = DType::float32;
+  /// As torch names it. "cuda" stands for "cuda:0".
+  std::string device = "cpu";
+  bool requires_grad = false;
+  bool pin_memory = false;
+  /// Empty if it has none. It is the one field that the hash leaves out.
+  std::string name;
+
+  friend bool operator==(const TensorDescription&, const TensorDescription&) = default;
+};
+
+/// The 20 bytes that hivemind's compute_schema_hash gives for such tensors, in this order.
+Bytes schema_hash(const std::vector<TensorDescription>& tensors);
+
+/// Where set, these replace what a file says or implies.
+struct SchemaOptions {
+  std::optional<std::string> device;
+  /// Applies to floating-point and complex tensors, since no others can have a gradient.
+  std::optional<bool> requires_grad;
+};
+
+/// Describes the tensors in a safetensors file, a sharded model's index, a model's folder, a .npy
+/// file or a JSON list. A model's tensors come in the byte order of their names, and a list's in
+/// its own. Only headers are read. Every failure is an invalid_argument.
+Result<std::vector<TensorDescription>> read_schema(const std::filesystem::path& path,
+                                                   const SchemaOptions& options = {});
+
+}  // namespace hivekad

@@ -1,0 +1,122 @@
+#include "tensor/dtype.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace hivekad {
+namespace {
+
+struct Spelling {
+  DType dtype;
+  std::uint8_t bytes;
+  std::string_view torch;
+  std::string_view safetensors;
+  std::string_view numpy;
+  std::string_view alias;
+};
+
+constexpr auto kSpellings = std::to_array<Spelling>({
+    {DType::boolean, 1, "bool", "BOOL", "b1"},
+    {DType::uint8, 1, "uint8", "U8", "u1"},
+    {DType::uint16, 2, "uint16", "U16", "u2"},
+    {DType::uint32, 4, "uint32", "U32", "u4"},
+    {DType::uint64, 8, "uint64", "U64", "u8"},
+    {DType::int8, 1, "int8", "I8", "i1"},
+    {DType::int16, 2, "int16", "I16", "i2", "short"},
+    {DType::int32, 4, "int32", "I32", "i4", "int"},
+    {DType::int64, 8, "int64", "I64", "i8", "long"},
+    {DType::float8_e4m3fn, 1, "float8_e4m3fn", "F8_E4M3"},
+    {DType::float8_e4m3fnuz, 1, "float8_e4m3fnuz", "F8_E4M3FNUZ"},
+    {DType::float8_e5m2, 1, "float8_e5m2", "F8_E5M2"},
+    {DType::float8_e5m2fnuz, 1, "float8_e5m2fnuz", "F8_E5M2FNUZ"},
+    {DType::float8_e8m0fnu, 1, "float8_e8m0fnu", "F8_E8M0"},
+    {DType::float16, 2, "float16", "F16", "f2", "half"},
+    {DType::bfloat16, 2, "bfloat16", "BF16"},
+    {DType::float32, 4, "float32", "F32", "f4", "float"},
+    {DType::float64, 8, "float64", "F64", "f8", "double"},
+    {DType::complex32, 4, "complex32", "", "", "chalf"},
+    {DType::complex64, 8, "complex64", "C64", "c8", "cfloat"},
+    {DType::complex128, 16, "complex128", "", "c16", "cdouble"},
+});
+
+/// torch's own kinds of device that hold tensors, and those of its common plug-ins.
+constexpr auto kDeviceKinds =
+    std::to_array<std::string_view>({"cpu", "meta", "cuda", "mps", "xpu", "xla", "hpu", "ipu",
+                                     "mtia", "maia", "lazy", "vulkan", "npu", "mlu", "musa"});
+
+const Spelling& spelling_of(DType dtype) {
+  return kSpellings.at(static_cast<std::size_t>(dtype));
+}
+
+std::optional<DType> find(std::string_view Spelling::* column, std::string_view name) {
+  const auto* row = std::ranges::find(kSpellings, name, column);
+  if (name.empty() || row == kSpellings.end()) return std::nullopt;
+  return row->dtype;
+}
+
+}  // namespace
+
+std::string_view to_string(DType dtype) {
+  return spelling_of(dtype).torch;
+}
+
+Result<DType> parse_dtype(std::string_view text) {
+  std::string_view name = trim(text);
+  if (name.starts_with("torch.")) name.remove_prefix(6);
+  for (const auto column : {&Spelling::torch, &Spelling::alias}) {
+    if (const auto dtype = find(column, name)) return *dtype;
+  }
+  return fail(ErrorCode::invalid_argument,
+              "unknown dtype '{}'; use torch's name, such as float32, bfloat16 or int64",
+              printable(text, 40));
+}
+
+namespace tensor {
+
+std::optional<DType> dtype_from_safetensors(std::string_view name) {
+  return find(&Spelling::safetensors, name);
+}
+
+std::optional<DType> dtype_from_numpy(std::string_view code) {
+  return find(&Spelling::numpy, code);
+}
+
+bool can_require_grad(DType dtype) {
+  const auto name = to_string(dtype);
+  return name.find("float") != name.npos || name.starts_with("complex");
+}
+
+Result<std::uint64_t> byte_size(const TensorDescription& tensor) {
+  std::int64_t bytes = spelling_of(tensor.dtype).bytes;
+  for (const std::int64_t length : tensor.shape) {
+    if (length < 0)
+      return fail(ErrorCode::invalid_argument, "the shape has a length of {}", length);
+    if (__builtin_mul_overflow(bytes, length, &bytes)) {
+      return fail(ErrorCode::invalid_argument, "the shape is too large for any tensor");
+    }
+  }
+  return static_cast<std::uint64_t>(bytes);
+}
+
+Result<std::string> parse_device(std::string_view text) {
+  const std::string_view name = trim(text);
+  const std::string_view kind = name.substr(0, name.find(':'));
+  const std::string_view digits = kind == name ? "0" : name.substr(kind.size() + 1);
+  unsigned index = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), index);
+  if (std::ranges::count(kDeviceKinds, kind) == 0 || error != std::errc() ||
+      end != digits.data() + digits.size()) {
+    return fail(ErrorCode::invalid_argument,
+                "unknown device '{}'; use torch's name, such as cpu, cuda:0 or mps:0",
+                printable(text, 40));
+  }
+  if (kind == "cpu" || kind == "meta") return std::string(kind);
+  return fmt::format("{}:{}", kind, index);
+}
+
+}  // namespace tensor
+}  // namespace hivekad

@@ -1,0 +1,124 @@
+#include "tensor/json_forms.hpp"
+
+#include "tensor/dtype.hpp"
+#include "tensor/json.hpp"
+
+namespace hivekad::tensor {
+namespace {
+
+/// Drops a byte-order mark, and turns UTF-16 into ASCII. Other characters can only be inside
+/// JSON's strings, where a UTF-16 unit may be written as an escape.
+std::string without_encoding(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) return std::string(text.substr(3));
+  const bool big = text.starts_with("\xfe\xff") || text.starts_with('\0');
+  const bool little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
+  if (!big && !little) return std::string(text);
+  std::string ascii;
+  for (std::size_t at = 0; at + 1 < text.size(); at += 2) {
+    auto unit = little_endian(text.substr(at, 2));
+    if (big) unit = (unit >> 8) | (unit & 0xff) << 8;
+    if (unit < 0x80) {
+      ascii.push_back(static_cast<char>(unit));
+    } else if (at > 0 || unit != 0xfeff) {
+      ascii += fmt::format("\\u{:04x}", unit);
+    }
+  }
+  return ascii;
+}
+
+Result<> set_field(TensorDescription& tensor, const std::string& field, const Json& value) {
+  if (field == "requires_grad" || field == "pin_memory") {
+    if (!value.is_boolean()) return bad_input("'{}' must be true or false", field);
+    (field == "pin_memory" ? tensor.pin_memory : tensor.requires_grad) = value.get<bool>();
+    return {};
+  }
+  // A misspelled field must not pass, since the hash would be wrong with no sign of it.
+  if (field != "dtype" && field != "device" && field != "name") {
+    return bad_input(
+        "unknown field '{}'; the fields are shape, dtype, device, requires_grad, pin_memory and "
+        "name",
+        printable(field, 40));
+  }
+  const auto* text = value.get_ptr<const std::string*>();
+  if (!text) return bad_input("'{}' must be text", field);
+  if (field == "dtype") {
+    const auto dtype = parse_dtype(*text);
+    if (!dtype) return dtype.error();
+    tensor.dtype = *dtype;
+  } else if (field == "device") {
+    const auto device = parse_device(*text);
+    if (!device) return device.error();
+    tensor.device = *device;
+  } else {
+    tensor.name = *text;
+  }
+  return {};
+}
+
+Result<TensorDescription> describe(const Json& item) {
+  if (!item.is_object()) {
+    return bad_input(R"(expected an object such as {{"shape": [2, 3], "dtype": "float32"}})");
+  }
+  TensorDescription tensor;
+  for (const auto& [field, value] : item.get_ref<const Json::object_t&>()) {
+    if (field == "shape" || (value.is_null() && field != "dtype")) continue;
+    if (auto set = set_field(tensor, field, value); !set) return set.error();
+  }
+  auto shape = sizes_in(item, "shape");
+  if (!shape) return bad_input("'shape' must be a list of whole numbers from 0 up");
+  tensor.shape = std::move(*shape);
+  if (!item.contains("dtype")) return bad_input("'dtype' is missing");
+  if (auto bytes = byte_size(tensor); !bytes) return bytes.error();
+  if (tensor.requires_grad && !can_require_grad(tensor.dtype)) {
+    return bad_input("a tensor of {} cannot require a gradient", to_string(tensor.dtype));
+  }
+  return tensor;
+}
+
+Result<JsonForm> read_list(const Json& list) {
+  std::vector<TensorDescription> tensors;
+  for (const Json& item : list) {
+    auto tensor = describe(item);
+    if (!tensor) return tensor.error().within(fmt::format("tensor {}", tensors.size() + 1));
+    tensors.push_back(std::move(*tensor));
+  }
+  return tensors;
+}
+
+Result<JsonForm> read_weight_map(const Json& map) {
+  if (!map.is_object() || map.empty()) return bad_input("'weight_map' names no tensors");
+  WeightMap shards;
+  for (const auto& [name, shard] : map.get_ref<const Json::object_t&>()) {
+    if (!shard.is_string()) {
+      return bad_input("'weight_map' names no file for tensor '{}'", printable(name, 200));
+    }
+    shards[name] = shard.get<std::string>();
+  }
+  return shards;
+}
+
+}  // namespace
+
+bool looks_like_json(std::string_view head) {
+  return trim(without_encoding(head)).find_first_of("[{") == 0;
+}
+
+Result<JsonForm> read_json_form(InputFile& file) {
+  const auto text = file.read_header(0, file.size());
+  if (!text) return text.error();
+  auto json = parse_json(without_encoding(*text));
+  if (!json) return json.error();
+  if (json->contains("weight_map")) return read_weight_map(json->at("weight_map"));
+
+  Json list = std::move(json->contains("tensors") ? json->at("tensors") : *json);
+  if (list.is_array()) return read_list(list);
+  if (!list.contains("shape")) {
+    return bad_input("the JSON is neither a list of tensors nor an index with a 'weight_map'");
+  }
+  // PowerShell writes a list of one as its item.
+  Json one = Json::array();
+  one.push_back(std::move(list));
+  return read_list(one);
+}
+
+}  // namespace hivekad::tensor

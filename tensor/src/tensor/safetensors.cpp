@@ -1,0 +1,88 @@
+#include "tensor/safetensors.hpp"
+
+#include <algorithm>
+
+#include "tensor/dtype.hpp"
+#include "tensor/json.hpp"
+
+namespace hivekad::tensor {
+namespace {
+
+/// The file starts with the length of its JSON header.
+constexpr std::size_t kLengthBytes = 8;
+
+Result<StoredTensor> describe(const std::string& name, const Json& entry, std::uint64_t data_at) {
+  const auto* dtype_name = text_in(entry, "dtype");
+  auto shape = sizes_in(entry, "shape");
+  const auto range = sizes_in(entry, "data_offsets");
+  if (!dtype_name) return bad_input("it has no dtype");
+  if (!shape) return bad_input("its shape is not a list of whole numbers from 0 up");
+  if (!range || range->size() != 2 || range->front() > range->back()) {
+    return bad_input("its data_offsets are not a start and an end");
+  }
+  const auto dtype = dtype_from_safetensors(*dtype_name);
+  if (!dtype) return bad_input("unsupported dtype '{}'", printable(*dtype_name, 40));
+
+  StoredTensor stored{{.shape = std::move(*shape), .dtype = *dtype, .name = name},
+                      data_at + static_cast<std::uint64_t>(range->front()),
+                      static_cast<std::uint64_t>(range->back() - range->front())};
+  const auto bytes = byte_size(stored.description);
+  if (!bytes) return bytes.error();
+  if (*bytes != stored.bytes) {
+    return bad_input("its shape needs {} bytes, and its data_offsets span {}", *bytes,
+                     stored.bytes);
+  }
+  return stored;
+}
+
+Result<> check_coverage(const std::vector<StoredTensor>& tensors, std::uint64_t data_at,
+                        const InputFile& file) {
+  std::vector<const StoredTensor*> by_place;
+  by_place.reserve(tensors.size());
+  for (const StoredTensor& stored : tensors) by_place.push_back(&stored);
+  std::ranges::sort(by_place, {}, [](const auto* it) { return std::pair(it->offset, it->bytes); });
+
+  std::uint64_t end = data_at;
+  for (const StoredTensor* stored : by_place) {
+    if (stored->offset != end) {
+      return bad_input("tensor '{}' starts at byte {}, and what is before it ends at {}",
+                       printable(stored->description.name, 200), stored->offset, end);
+    }
+    end += stored->bytes;
+  }
+  if (end < file.size()) return bad_input("{} bytes follow the last tensor", file.size() - end);
+  return file.require(0, end);
+}
+
+}  // namespace
+
+bool looks_like_safetensors(std::string_view head) {
+  return head.size() > kLengthBytes && head[kLengthBytes] == '{' &&
+         little_endian(head.substr(4, 4)) == 0;
+}
+
+Result<std::vector<StoredTensor>> read_safetensors_header(InputFile& file) {
+  if (auto there = file.require(kLengthBytes, 2); !there) return there.error();
+  if (!looks_like_safetensors(file.head())) {
+    return bad_input("it does not start with a safetensors header");
+  }
+  const auto text =
+      file.read_header(kLengthBytes, little_endian(file.head().substr(0, kLengthBytes)));
+  if (!text) return text.error();
+  const auto header = parse_json(*text);
+  if (!header) return header.error().within("the safetensors header");
+
+  const std::uint64_t data_at = kLengthBytes + text->size();
+  std::vector<StoredTensor> tensors;
+  // The object is a std::map, so its names are in byte order.
+  for (const auto& [name, entry] : header->get_ref<const Json::object_t&>()) {
+    if (name == "__metadata__") continue;
+    auto stored = describe(name, entry, data_at);
+    if (!stored) return stored.error().within(fmt::format("tensor '{}'", printable(name, 200)));
+    tensors.push_back(std::move(*stored));
+  }
+  if (auto covered = check_coverage(tensors, data_at, file); !covered) return covered.error();
+  return tensors;
+}
+
+}  // namespace hivekad::tensor
