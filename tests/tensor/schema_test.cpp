@@ -223,7 +223,7 @@ TEST_F(Files, JsonReadsTheSameHoweverItWasSaved) {
   }
   for (const auto& text :
        {list, "\xef\xbb\xbf" + list, "\xff\xfe" + little, "\xfe\xff" + big, little, big,
-        R"({"shape": [2, 3], "dtype": "float", "device": null})"s}) {
+        R"({"shape": [2.0, 3], "dtype": "float", "device": null})"s}) {
     EXPECT_EQ(hash_of(write("list", text)), kMatrixHash);
   }
   const std::u16string wide = u"\ufeff[{\"shape\": [], \"dtype\": \"int8\", \"name\": \"é😀\"}]";

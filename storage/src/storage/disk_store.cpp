@@ -62,6 +62,8 @@ rocksdb::Options tuning(const StoreOptions& store) {
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
   options.level_compaction_dynamic_level_bytes = true;
+  // A store of the default size then has few enough files for a reader to hold them all open.
+  options.target_file_size_base = 128 << 20;
   options.compression = rocksdb::kNoCompression;
   options.allow_fallocate = false;
   options.max_manifest_file_size = 4 << 20;

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -31,9 +31,9 @@ inline std::optional<std::vector<std::int64_t>> sizes_in(const Json& object, con
   if (list == object.end() || !list->is_array()) return std::nullopt;
   std::vector<std::int64_t> sizes;
   for (const Json& item : *list) {
-    if (!item.is_number_unsigned() || !std::in_range<std::int64_t>(item.get<std::uint64_t>())) {
-      return std::nullopt;
-    }
+    // Some writers spell 768 as 768.0.
+    const double number = item.is_number() ? item.get<double>() : -1;
+    if (number < 0 || number >= 0x1p63 || number != std::trunc(number)) return std::nullopt;
     sizes.push_back(item.get<std::int64_t>());
   }
   return sizes;
