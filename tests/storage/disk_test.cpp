@@ -173,8 +173,8 @@ TEST_F(Disk, IsReadWhileAnotherProcessWrites) {
   for (const int count : {3, 420, 840}) {
     ASSERT_GE(writer.wait_for(count), count);
     EXPECT_TRUE(holds_numbered(*open({.read_only = true}), count));
+    EXPECT_TRUE(fails(open_disk_store(folder), ErrorCode::local_failure, "in use"));
   }
-  EXPECT_TRUE(fails(open_disk_store(folder), ErrorCode::local_failure, "in use"));
 }
 
 TEST_F(Disk, ReadOnlyWritesNothing) {

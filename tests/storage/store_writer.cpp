@@ -6,6 +6,7 @@
 #include <iostream>
 #include <string>
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <hivekad/storage.hpp>
@@ -18,7 +19,7 @@ int main(int argc, char** argv) try {
   const auto store = hivekad::open_disk_store(argv[1]).value();
   const int first = std::stoi(argv[2]);
   // The bound keeps a forgotten writer from filling the disk.
-  for (int next = first; next < first + 9000;) {
+  for (int next = first; next < first + 3000;) {
     const std::array batch{numbered(next), numbered(next + 1), numbered(next + 2)};
     for (const auto& receipt : store->put(batch, 0)) {
       if (receipt.verdict != hivekad::Verdict::stored) return 1;
@@ -26,6 +27,9 @@ int main(int argc, char** argv) try {
     next += 3;
     if (write(STDOUT_FILENO, &next, sizeof next) < 0) return 1;
   }
+  // It holds the folder until it is killed, or the test is gone and the pipe breaks.
+  pollfd output{.fd = STDOUT_FILENO};
+  poll(&output, 1, -1);
   return 0;
 } catch (const std::exception& failure) {
   std::cerr << failure.what() << '\n';

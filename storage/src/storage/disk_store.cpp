@@ -1,6 +1,7 @@
 #include <chrono>
 #include <cstdarg>
 #include <future>
+#include <map>
 #include <utility>
 
 #include <rocksdb/cache.h>
@@ -9,6 +10,7 @@
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
 #include <rocksdb/utilities/write_batch_with_index.h>
+#include <rocksdb/wal_filter.h>
 
 #include <hivekad/storage.hpp>
 
@@ -35,6 +37,22 @@ class NoLog final : public rocksdb::Logger {
   NoLog() : Logger(rocksdb::HEADER_LEVEL) {}
   void Logv(const char*, va_list) override {}
   void Logv(rocksdb::InfoLogLevel, const char*, va_list) override {}
+};
+
+/// Lists the folder at the moment when RocksDB has chosen its files and starts to replay the log.
+class ReplayWatch final : public rocksdb::WalFilter {
+ public:
+  explicit ReplayWatch(const Folder& folder) : folder_(folder) {}
+  const char* Name() const override { return "ReplayWatch"; }
+  void ColumnFamilyLogNumberMap(const std::map<std::uint32_t, std::uint64_t>&,
+                                const std::map<std::string, std::uint32_t>&) override {
+    listing = folder_.listing();
+  }
+
+  std::optional<std::string> listing;
+
+ private:
+  const Folder& folder_;
 };
 
 rocksdb::Options tuning(const StoreOptions& store) {
@@ -166,15 +184,18 @@ class DiskRows final : public Rows {
     return status;
   }
 
-  /// A log that is deleted while we open is skipped without an error, so a snapshot counts only
-  /// if the same files were there before and after.
+  /// A log that is deleted before RocksDB lists it is skipped without an error, so a snapshot
+  /// counts only if the files stood still until then. The replay, which takes longer, is safe.
   rocksdb::Status open_snapshot() {
+    rocksdb::Options options = options_;
+    options.wal_filter = &watch_;
     for (int attempt = 0; attempt < kReadOnlyAttempts; ++attempt) {
       const std::string before = folder_.listing();
+      watch_.listing.reset();
       rocksdb::DB* db = nullptr;
-      auto status = rocksdb::DB::OpenForReadOnly(options_, folder_.path(), &db);
+      auto status = rocksdb::DB::OpenForReadOnly(options, folder_.path(), &db);
       db_.reset(db);
-      if (folder_.listing() == before) return status;
+      if ((status.ok() && watch_.listing == before) || folder_.listing() == before) return status;
       db_.reset();
     }
     return rocksdb::Status::Busy("its files change faster than they can be read; try again");
@@ -199,6 +220,7 @@ class DiskRows final : public Rows {
   }
 
   Folder folder_;
+  ReplayWatch watch_{folder_};
   rocksdb::Options options_;
   rocksdb::WriteOptions write_options_;
   bool read_only_;
