@@ -1,4 +1,30 @@
 hivekad_library(dht
+  cache.cpp
+  contacts.cpp
+  dht.cpp
+  entry.cpp
+  gate.cpp
   id.cpp
-  merge.cpp)
-target_link_libraries(hivekad_dht PUBLIC hivekad::core)
+  merge.cpp
+  record.cpp
+  requests.cpp
+  schedule.cpp
+  search/compare.cpp
+  search/explore.cpp
+  search/read.cpp
+  search/search.cpp
+  search/write.cpp
+  server.cpp
+  upkeep/courier.cpp
+  upkeep/joiner.cpp
+  upkeep/prober.cpp
+  upkeep/reclaimer.cpp
+  upkeep/refresher.cpp
+  upkeep/repairer.cpp
+  wire/msgpack_io.cpp
+  wire/native_reply.cpp
+  wire/native_request.cpp
+  wire/records.cpp)
+target_link_libraries(hivekad_dht
+  PUBLIC hivekad::core
+  PRIVATE hivekad_deps::msgpack hivekad_deps::protozero)

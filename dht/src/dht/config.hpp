@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <hivekad/peer_id.hpp>
+#include <hivekad/time.hpp>
+
+#include "core/logger.hpp"
+
+namespace hivekad::dht {
+
+struct Config {
+  PeerId peer_id;
+  /// Seeds all of the DHT's randomness.
+  std::uint64_t random_seed = 0;
+  /// What to call each seed in messages. The Environment dials them by their index.
+  std::vector<std::string> seeds;
+  bool client_only = false;
+  std::size_t replicas = 5;
+  Duration request_timeout = std::chrono::seconds(3);
+  /// The longest time between two refreshes of the routing table.
+  Duration refresh_period = std::chrono::minutes(5);
+
+  std::size_t max_value_bytes = 8 << 20;
+  std::size_t max_subkey_bytes = 16 << 10;
+  Duration max_lifetime = std::chrono::years(100);
+
+  Logger log;
+};
+
+}  // namespace hivekad::dht

@@ -1,0 +1,111 @@
+#include "dht/contacts.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace hivekad::dht {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Peers can name any number of dead ones. Past this, one is forgotten for each new one.
+constexpr std::size_t kMaxAbsentees = 512;
+constexpr Duration kFirstAvoidance = 2s;
+constexpr Duration kLongestAvoidance = 1min;
+/// About twenty minutes of tries. A node that has nobody else never gives up.
+constexpr unsigned kTriesForFormerMember = 32;
+
+}  // namespace
+
+Contacts::Contacts(Context& context, Observer observer)
+    : context_(context), observer_(std::move(observer)), table_(context.self.id) {}
+
+void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip) {
+  if (!absentees_.empty()) absentees_.erase(peer);
+  Table::Row* row = table_.find(peer);
+  if (row != nullptr && row->contact.id != sender.node_id) {
+    remove(peer);
+    row = nullptr;
+  }
+  if (!sender.node_id) return;
+
+  Notes fresh{.boot = sender.boot};
+  Notes& notes = row != nullptr ? row->notes : fresh;
+  notes.last_heard = context_.environment.now();
+  if (round_trip) notes.round_trips.add(*round_trip);
+
+  const Contact contact{*sender.node_id, peer};
+  if (row == nullptr) {
+    if (table_.insert(contact, notes) == Table::Place::member) observer_(contact, Change::joined);
+  } else if (sender.boot != 0 && std::exchange(notes.boot, sender.boot) != sender.boot) {
+    if (table_.place_of(peer) == Table::Place::member) observer_(contact, Change::restarted);
+  }
+}
+
+void Contacts::failed(const PeerId& peer) {
+  const Instant now = context_.environment.now();
+  Absentee& absent = absentee(peer);
+  // The requests that were under way together fail together, and count once.
+  if (absent.failures == 0 || now >= absent.due) {
+    absent.due =
+        now + context_.jittered(back_off(++absent.failures, kFirstAvoidance, kLongestAvoidance));
+  }
+  if (table_.place_of(peer) == Table::Place::member) absent.was_member = true;
+  remove(peer);
+}
+
+bool Contacts::is_avoided(const PeerId& peer) const {
+  if (absentees_.empty()) return false;
+  const auto found = absentees_.find(peer);
+  return found != absentees_.end() && context_.environment.now() < found->second.due;
+}
+
+std::vector<PeerId> Contacts::due_absentees(std::size_t count) {
+  const Instant now = context_.environment.now();
+  std::erase_if(absentees_, [&](const auto& item) {
+    const Absentee& absent = item.second;
+    if (!absent.was_member) return now > absent.due + kLongestAvoidance;
+    return absent.failures > kTriesForFormerMember && table_.size() > 0;
+  });
+
+  std::vector<std::pair<Instant, PeerId>> due;
+  for (const auto& [peer, absent] : absentees_) {
+    if (absent.was_member && absent.due <= now) due.emplace_back(absent.due, peer);
+  }
+  std::ranges::sort(due);
+  std::vector<PeerId> peers;
+  for (std::size_t i = 0; i < std::min(count, due.size()); ++i) peers.push_back(due[i].second);
+  return peers;
+}
+
+void Contacts::remember(const PeerId& peer) {
+  absentee(peer).was_member = true;
+}
+
+bool Contacts::is_wanted(const PeerId& peer) const {
+  const auto found = absentees_.find(peer);
+  return table_.find(peer) != nullptr || (found != absentees_.end() && found->second.was_member);
+}
+
+void Contacts::remove(const PeerId& peer) {
+  const Table::Row* row = table_.find(peer);
+  if (row == nullptr) return;
+  const Contact contact = row->contact;
+  const bool was_member = table_.place_of(peer) == Table::Place::member;
+  const auto promoted = table_.erase(peer);
+  if (was_member) observer_(contact, Change::left);
+  if (promoted) observer_(*promoted, Change::joined);
+}
+
+Contacts::Absentee& Contacts::absentee(const PeerId& peer) {
+  if (absentees_.size() >= kMaxAbsentees && !absentees_.contains(peer)) {
+    // Hearsay goes before former members, and the longest gone before the rest.
+    absentees_.erase(std::ranges::max_element(absentees_, {}, [](const auto& item) {
+      return std::tuple(!item.second.was_member, item.second.failures);
+    }));
+  }
+  return absentees_[peer];
+}
+
+}  // namespace hivekad::dht

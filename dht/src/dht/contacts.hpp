@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "dht/context.hpp"
+#include "dht/round_trips.hpp"
+#include "dht/routing/table.hpp"
+
+namespace hivekad::dht {
+
+/// Who is in the swarm, as far as this node has seen for itself: the routing table, and the peers
+/// that have lately failed to answer.
+class Contacts {
+ public:
+  struct Notes {
+    Instant last_heard;
+    std::uint64_t boot = 0;
+    RoundTrips round_trips;
+  };
+  using Table = RoutingTable<Id, Notes>;
+
+  enum class Change { joined, restarted, left };
+
+  /// Hears of each change among the table's members, once the table shows it.
+  using Observer = std::function<void(const Contact&, Change)>;
+
+  Contacts(Context& context, Observer observer);
+
+  const Table& table() const { return table_; }
+
+  /// A request or a reply came from the peer.
+  void heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip = {});
+
+  /// The peer cannot be reached. It leaves the table, and is avoided for a while.
+  void failed(const PeerId& peer);
+
+  /// Whether lookups should pass over the peer, even though others still name it.
+  bool is_avoided(const PeerId& peer) const;
+
+  /// Up to `count` former members that are due for another try. This is how a node finds its
+  /// way back after an outage, with or without a seed.
+  std::vector<PeerId> due_absentees(std::size_t count);
+
+  /// Treats a peer from an earlier run as a former member.
+  void remember(const PeerId& peer);
+
+  /// Whether the peer is in the table or may be tried again, so that its addresses are needed.
+  bool is_wanted(const PeerId& peer) const;
+
+ private:
+  struct Absentee {
+    Instant due;
+    unsigned failures = 0;
+    bool was_member = false;
+  };
+
+  void remove(const PeerId& peer);
+  Absentee& absentee(const PeerId& peer);
+
+  Context& context_;
+  Observer observer_;
+  Table table_;
+  std::unordered_map<PeerId, Absentee> absentees_;
+};
+
+}  // namespace hivekad::dht

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <utility>
+
+#include <hivekad/store.hpp>
+
+#include "dht/config.hpp"
+#include "dht/environment.hpp"
+#include "dht/schedule.hpp"
+
+namespace hivekad::dht {
+
+/// What every part of one DHT shares.
+struct Context {
+  Context(Config settings, Environment& world, Store& records)
+      : config(std::move(settings)),
+        environment(world),
+        store(records),
+        self{records.node_id(), config.peer_id},
+        schedule(world),
+        random(config.random_seed),
+        boot(random() | 1),
+        holds_records(!config.client_only) {}
+
+  Sender sender() const { return {holds_records ? std::optional(self.id) : std::nullopt, boot}; }
+
+  /// Between half of the duration and all of it, so that nodes do not act in step.
+  Duration jittered(Duration duration) {
+    const auto half = static_cast<std::uint64_t>(duration.count() / 2);
+    return duration - Duration(random() % (half + 1));
+  }
+
+  Id random_id() {
+    Id id;
+    std::ranges::generate(id.octets, [&] { return static_cast<std::uint8_t>(random()); });
+    return id;
+  }
+
+  const Config config;
+  Environment& environment;
+  Store& store;
+  const Contact self;
+  Schedule schedule;
+  std::mt19937_64 random;
+  const std::uint64_t boot;
+  bool holds_records;
+};
+
+/// `first` after one failure, twice that after two, and so on up to `longest`.
+inline Duration back_off(unsigned failures, Duration first, Duration longest) {
+  return std::min(longest, first * (1 << (std::clamp(failures, 1U, 20U) - 1)));
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "dht/search/read.hpp"
+#include "dht/search/search.hpp"
+#include "dht/search/write.hpp"
+#include "dht/upkeep/joiner.hpp"
+#include "dht/upkeep/prober.hpp"
+#include "dht/upkeep/reclaimer.hpp"
+#include "dht/upkeep/refresher.hpp"
+#include "dht/upkeep/repairer.hpp"
+
+namespace hivekad::dht {
+
+/// One node's whole DHT, with no socket, disk, thread or clock of its own. This class only wires
+/// the parts together. It is for one thread, and a handler may run before its call returns.
+class Dht {
+ public:
+  using Observer = Contacts::Observer;
+
+  /// The environment and the store must outlive it.
+  Dht(Config config, Environment& environment, Store& store, Observer observer = {});
+
+  /// Joins through the seeds and through peers from an earlier run, and starts the upkeep.
+  void start(const std::vector<PeerId>& old_peers = {});
+
+  /// Ends the calls that are pending as `cancelled`, tells these peers that we are going, and
+  /// hands our records over. Once `done` is called, or at any time, the object may be destroyed.
+  void leave(std::span<const PeerId> peers_to_tell, std::function<void()> done);
+
+  // The user's calls.
+
+  void join(Duration timeout, Joiner::Handler done) { joiner_.join(timeout, std::move(done)); }
+  void write(std::vector<Record> records, Duration timeout, WriteHandler done) {
+    dht::write(searches_, std::move(records), timeout, std::move(done));
+  }
+  void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
+    dht::read(searches_, std::move(keys), plan, timeout, std::move(done));
+  }
+  void add_validator(Gate::Validator validator) { gate_.add(std::move(validator)); }
+
+  /// Starts or stops holding records for others, as when we learn whether they can reach us.
+  void set_holding(bool holds_records, std::span<const PeerId> peers_to_tell);
+
+  // The environment's events.
+
+  void wake() { context_.schedule.wake(); }
+  Reply serve(const PeerId& from, Request request, std::size_t reply_bytes = kBatchBytes);
+  void on_reply(const PeerId& from, RequestId id, Reply reply) {
+    requests_.on_reply(from, id, std::move(reply));
+  }
+  void on_failure(const PeerId& peer, RequestId id, const Error& error) {
+    requests_.on_failure(peer, id, error);
+  }
+  /// Fails all that is pending with the peer.
+  void on_link_failure(const PeerId& peer, const Error& error) {
+    requests_.on_link_failure(peer, error);
+  }
+  /// The connection to the peer broke without a goodbye, as it does when a process is killed.
+  void on_broken_connection(const PeerId& peer);
+
+  const Contact& self() const { return context_.self; }
+  Sender sender() const { return context_.sender(); }
+  const Contacts& contacts() const { return contacts_; }
+  bool is_healthy() const { return joiner_.is_healthy(); }
+
+ private:
+  void on_change(const Contact& contact, Contacts::Change change);
+
+  Context context_;
+  Observer observer_;
+  Gate gate_;
+  Contacts contacts_;
+  Requests requests_;
+  Server server_;
+  Searches searches_;
+  Refresher refresher_;
+  Joiner joiner_;
+  Prober prober_;
+  Repairer repairer_;
+  Reclaimer reclaimer_;
+  bool is_leaving_ = false;
+};
+
+}  // namespace hivekad::dht

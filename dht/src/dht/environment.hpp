@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+
+#include <hivekad/result.hpp>
+#include <hivekad/time.hpp>
+
+#include "dht/messages.hpp"
+
+namespace hivekad::dht {
+
+using Instant = std::chrono::steady_clock::time_point;
+
+/// All that the DHT knows of the world: a node gives it sockets and clocks, the simulator virtual
+/// ones. No method calls back into the DHT before it returns.
+class Environment {
+ public:
+  virtual ~Environment() = default;
+
+  virtual Instant now() const = 0;
+  virtual UnixTime unix_now() const = 0;
+
+  /// Asks for a call of Dht::wake at that time, in place of any asked for before.
+  virtual void wake_at(Instant when) = 0;
+
+  /// Leads to Dht::on_reply, Dht::on_failure or Dht::on_link_failure, or to nothing at all.
+  virtual void send(const PeerId& to, RequestId id, const Request& request) = 0;
+
+  /// Whether any bytes have come from the peer since then, as they do during a long transfer.
+  virtual bool has_heard(const PeerId& peer, Instant since) const = 0;
+
+  /// The peer has gone silent, so the next request should not trust the same connection.
+  virtual void hang_up(const PeerId& peer) = 0;
+
+  /// Connects to one of Config::seeds, and says who is there.
+  virtual void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) = 0;
+};
+
+}  // namespace hivekad::dht

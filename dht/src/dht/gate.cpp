@@ -1,0 +1,43 @@
+#include "dht/gate.hpp"
+
+#include <cmath>
+
+#include "core/errors.hpp"
+
+namespace hivekad::dht {
+
+Receipt Gate::check(const Record& record, UnixTime now) const {
+  if (std::isnan(record.expiration)) return {Verdict::invalid, "the expiration is not a number"};
+  if (record.expiration <= now) {
+    return {Verdict::expired, fmt::format("it expired {:.6g} s ago", now - record.expiration)};
+  }
+  if (record.expiration - now > to_seconds(config_.max_lifetime)) {
+    return {Verdict::over_limit,
+            fmt::format("a lifetime of {:.0f} s is over max_lifetime, {:.0f} s",
+                        record.expiration - now, to_seconds(config_.max_lifetime))};
+  }
+  if (record.value.size() > config_.max_value_bytes) {
+    return {Verdict::over_limit, fmt::format("a value of {} bytes is over max_value_bytes, {}",
+                                             record.value.size(), config_.max_value_bytes)};
+  }
+  if (record.subkey.size() > config_.max_subkey_bytes) {
+    return {Verdict::over_limit, fmt::format("a subkey of {} bytes is over max_subkey_bytes, {}",
+                                             record.subkey.size(), config_.max_subkey_bytes)};
+  }
+  return validate(record);
+}
+
+bool Gate::is_readable(const Record& record, UnixTime now) const {
+  return record.expiration > now && validate(record).verdict == Verdict::stored;
+}
+
+Receipt Gate::validate(const Record& record) const {
+  for (const Validator& validator : validators_) {
+    if (const auto valid = validator(record); !valid) {
+      return {Verdict::invalid, valid.error().message};
+    }
+  }
+  return {};
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <hivekad/record.hpp>
+#include <hivekad/store.hpp>
+
+#include "dht/routing/contact.hpp"
+
+// What nodes say to each other, whichever dialect carries it.
+
+namespace hivekad::dht {
+
+/// The most keys or records that we put in one request.
+inline constexpr std::size_t kBatchKeys = 256;
+/// A batch or a page is cut once it has this many bytes, so that it does not hold up the small
+/// messages behind it for long.
+inline constexpr std::size_t kBatchBytes = 1 << 20;
+
+struct Sender {
+  /// Empty from a node that holds no records, which must stay out of routing tables.
+  std::optional<Id> node_id;
+  /// Random for each start of the node, or 0 if the dialect has no such thing.
+  std::uint64_t boot = 0;
+};
+
+struct Ping {};
+
+struct Pong {
+  /// 0 if the peer did not say.
+  UnixTime clock = 0;
+};
+
+struct Find {
+  /// The numbers travel between nodes, so they never change.
+  enum class Want { contacts = 0, records = 1, digest = 2 };
+
+  struct Query {
+    Id key;
+    /// As ReadOptions::after.
+    std::string after;
+  };
+
+  Want want = Want::contacts;
+  /// How many of the contacts nearest to each key to name.
+  std::size_t neighbours = 0;
+  std::vector<Query> queries;
+};
+
+struct FindReply {
+  struct Answer {
+    std::vector<Contact> nearest;
+    /// `more` with no records means that the reply was full: ask again.
+    Page page;
+    /// Equal on replicas that hold the same records, and 0 for none.
+    std::uint64_t digest = 0;
+  };
+
+  /// One for each query.
+  std::vector<Answer> answers;
+};
+
+struct Put {
+  /// The numbers travel between nodes, so they never change.
+  enum class Purpose { write = 0, repair = 1, cache = 2 };
+
+  Purpose purpose = Purpose::write;
+  /// As in Find, so that the last round of a lookup can be the store itself.
+  std::size_t neighbours = 0;
+  std::vector<Record> records;
+};
+
+struct PutReply {
+  struct Answer {
+    std::vector<Contact> nearest;
+    Receipt receipt;
+  };
+
+  /// One for each record.
+  std::vector<Answer> answers;
+};
+
+/// A request and its reply have the same index in their variants.
+struct Request {
+  using Body = std::variant<Ping, Find, Put>;
+  Sender sender;
+  Body body;
+};
+
+struct Reply {
+  using Body = std::variant<Pong, FindReply, PutReply>;
+  Sender sender;
+  Body body;
+};
+
+using RequestId = std::uint64_t;
+
+/// Roughly what a record takes in a message.
+inline std::size_t size_of(const Record& record) {
+  constexpr std::size_t kKeyAndFraming = 48;
+  return kKeyAndFraming + record.subkey.size() + record.value.size();
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,83 @@
+#include "dht/search/compare.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+constexpr Duration kTimeout = std::chrono::seconds(30);
+
+class Compare : public Search {
+ public:
+  using Handler = std::function<void(Differences, const Error*)>;
+
+  Compare(Searches& owner, std::vector<Id> keys, Handler done)
+      : Search(owner, std::move(keys), owner.context.config.replicas),
+        ours_(keys_.size()),
+        differing_(keys_.size()),
+        done_(std::move(done)) {}
+
+ private:
+  void on_open(Target& target) override {
+    ours_[target.index] = owner_.server.digest(keys_[target.index]);
+    if (ours_[target.index] == 0) return cut_short(target);
+    Search::on_open(target);
+    if (context_.holds_records) target.lookup.answered(context_.self);
+  }
+
+  Request::Body request_for(const Batch& batch) override {
+    return find_for(batch, Find::Want::digest);
+  }
+
+  bool on_answer(Target& target, const Contact& from, const Batch& /*batch*/, Reply::Body& reply,
+                 std::size_t position) override {
+    if (std::get<FindReply>(reply).answers[position].digest != ours_[target.index]) {
+      differing_[target.index].push_back(from.peer);
+    }
+    return true;
+  }
+
+  /// Nobody is waiting for this, so it can afford to learn whether a slow holder is dead.
+  bool on_quiet(Target& target, Progress /*progress*/) override {
+    std::size_t holders = 0;
+    for (const auto& candidate : target.lookup.candidates()) {
+      if (candidate.state == Lookup<Id>::State::slow) return false;
+      if (candidate.state == Lookup<Id>::State::answered && ++holders == target.lookup.width())
+        break;
+    }
+    return true;
+  }
+
+  void on_close(std::size_t index, Target* target, const Error* error) override {
+    if (error != nullptr) {
+      error_ = *error;
+      return;
+    }
+    for (const Contact& holder : target->lookup.nearest_answered(target->lookup.width())) {
+      if (std::ranges::count(differing_[index], holder.peer) != 0) {
+        differences_[holder.peer].push_back(keys_[index]);
+      }
+    }
+  }
+
+  void on_end() override { done_(std::move(differences_), error_ ? &*error_ : nullptr); }
+
+  std::vector<std::uint64_t> ours_;
+  std::vector<std::vector<PeerId>> differing_;
+  Differences differences_;
+  std::optional<Error> error_;
+  Handler done_;
+};
+
+}  // namespace
+
+void compare(Searches& searches, std::vector<Id> keys,
+             std::function<void(Differences, const Error*)> done) {
+  searches.launch(std::make_shared<Compare>(searches, std::move(keys), std::move(done)), kTimeout);
+}
+
+}  // namespace hivekad::dht

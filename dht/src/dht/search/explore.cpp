@@ -1,0 +1,61 @@
+#include "dht/search/explore.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+constexpr Duration kTimeout = std::chrono::seconds(30);
+
+class Explore : public Search {
+ public:
+  Explore(Searches& owner, Exploration exploration, std::function<void()> done)
+      : Search(owner, std::move(exploration.places), exploration.width),
+        starting_points_(std::move(exploration.starting_points)),
+        done_(std::move(done)) {}
+
+ private:
+  void on_open(Target& target) override {
+    if (starting_points_.empty()) {
+      Search::on_open(target);
+      target.lookup.failed(context_.self.peer);
+    }
+    for (const Contact& contact : starting_points_) target.lookup.offer(contact);
+  }
+
+  // Whether a lookup has settled is judged by our own table, which is what is being built here.
+  std::size_t parallelism(const Target& /*target*/) const override { return kParallelism; }
+
+  Request::Body request_for(const Batch& batch) override {
+    return find_for(batch, Find::Want::contacts);
+  }
+
+  bool on_answer(Target& /*target*/, const Contact& /*from*/, const Batch& /*batch*/,
+                 Reply::Body& /*reply*/, std::size_t /*position*/) override {
+    return true;
+  }
+
+  bool on_quiet(Target& /*target*/, Progress /*progress*/) override { return true; }
+  void on_close(std::size_t /*index*/, Target* /*target*/, const Error* /*error*/) override {}
+
+  void on_end() override {
+    if (done_) done_();
+  }
+
+  static constexpr std::size_t kParallelism = 5;
+
+  std::vector<Contact> starting_points_;
+  std::function<void()> done_;
+};
+
+}  // namespace
+
+void explore(Searches& searches, Exploration exploration, std::function<void()> done) {
+  searches.launch(std::make_shared<Explore>(searches, std::move(exploration), std::move(done)),
+                  kTimeout);
+}
+
+}  // namespace hivekad::dht

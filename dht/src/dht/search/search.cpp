@@ -1,0 +1,252 @@
+#include "dht/search/search.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+/// Kademlia's alpha.
+constexpr std::size_t kParallelism = 3;
+/// A large batch is worked through a window, which bounds its memory and its queued bytes.
+constexpr std::size_t kWindowKeys = 512;
+constexpr std::size_t kWindowBytes = 4 << 20;
+/// Lying peers can go on naming nearer ones for ever. An honest lookup asks a few dozen at most.
+constexpr std::size_t kMaxQuestionsForKey = 200;
+/// A settled lookup needs only enough contacts to notice a newcomer and replace a failure or two.
+constexpr std::size_t kSpareNeighbours = 2;
+
+const std::vector<Contact>& nearest_in(const Reply::Body& reply, std::size_t position) {
+  if (const auto* found = std::get_if<FindReply>(&reply)) return found->answers[position].nearest;
+  return std::get<PutReply>(reply).answers[position].nearest;
+}
+
+}  // namespace
+
+void Searches::launch(std::shared_ptr<Search> search, Duration timeout) {
+  enrol(search, timeout);
+  search->advance();
+}
+
+void Searches::launch_when_released(std::shared_ptr<Search> search, Duration timeout) {
+  if (!holding_) return launch(std::move(search), timeout);
+  enrol(search, timeout);
+  held_.push_back(search);
+}
+
+void Searches::release() {
+  holding_ = false;
+  for (const auto& held : std::exchange(held_, {})) {
+    if (const auto search = held.lock()) search->advance();
+  }
+}
+
+void Searches::abort_all(const Error& error) {
+  for (const auto& search : std::exchange(running_, {})) search->abort(error);
+}
+
+void Searches::enrol(const std::shared_ptr<Search>& search, Duration timeout) {
+  running_.insert(search);
+  search->deadline_.set(timeout, [raw = search.get(), timeout] {
+    raw->shared_from_this()->abort(
+        fail(ErrorCode::timed_out, "timed out after {:.6g} s", to_seconds(timeout)));
+  });
+}
+
+Search::Search(Searches& owner, std::vector<Id> keys, std::size_t width)
+    : owner_(owner),
+      context_(owner.context),
+      keys_(std::move(keys)),
+      width_(width),
+      deadline_(owner.context.schedule) {}
+
+void Search::on_open(Target& target) {
+  const Contacts::Table& table = owner_.contacts.table();
+  const Id& key = target.lookup.target();
+  for (const Contact& contact : table.nearest(key, kBucketSize)) target.lookup.offer(contact);
+  if (context_.holds_records) target.lookup.offer(context_.self);
+  if (shared_bits(key, context_.self.id) >= table.depth()) settle(target);
+}
+
+std::size_t Search::parallelism(const Target& target) const {
+  return target.settled ? target.lookup.width() : kParallelism;
+}
+
+Request::Body Search::find_for(const Batch& batch, Find::Want want) const {
+  Find find{want, neighbours_for(batch)};
+  find.queries.reserve(batch.questions.size());
+  for (const Question& question : batch.questions) {
+    find.queries.push_back({keys_[question.index], question.after});
+  }
+  return find;
+}
+
+std::size_t Search::neighbours_for(const Batch& batch) const {
+  if (batch.peer == context_.self.peer) return 0;
+  return batch.settled ? std::min(width_ + kSpareNeighbours, kBucketSize) : kBucketSize;
+}
+
+void Search::ask(Target& target, const PeerId& peer, Question question) {
+  auto batch = std::find_if(unsent_.rbegin(), unsent_.rend(), [&](const Batch& unsent) {
+    return unsent.peer == peer && unsent.settled == target.settled;
+  });
+  if (batch == unsent_.rend() || batch->questions.size() == kBatchKeys ||
+      batch->bytes >= kBatchBytes) {
+    unsent_.push_back({peer, target.settled});
+    batch = unsent_.rbegin();
+  }
+  batch->bytes += weight(target.index) + question.after.size();
+  batch->questions.push_back(std::move(question));
+}
+
+void Search::settle(Target& target) {
+  if (std::exchange(target.settled, true)) return;
+  on_settled(target);
+  stir(target);
+}
+
+void Search::stir(Target& target) {
+  if (!std::exchange(target.is_stirred, true)) stirred_.push_back(target.index);
+}
+
+void Search::advance() {
+  while (!ended_) {
+    for (const std::size_t index : std::exchange(enough_, {})) close(index, nullptr);
+    open_more();
+    if (!enough_.empty()) continue;
+    if (open_.empty()) return end();
+    if (stirred_.empty() && unsent_.empty()) return;
+
+    for (const std::size_t index : std::exchange(stirred_, {})) {
+      if (Target* target = find(index)) step(*target);
+    }
+    for (Batch& batch : std::exchange(unsent_, {})) send(std::move(batch));
+  }
+}
+
+void Search::open_more() {
+  // Refilled by halves, so that requests stay large while keys finish one by one.
+  if (open_.size() > kWindowKeys / 2) return;
+  while (opened_ < keys_.size() && open_.size() < kWindowKeys && open_bytes_ < kWindowBytes) {
+    const std::size_t index = opened_++;
+    Target& target = open_.emplace(index, Target{index, {keys_[index], width_}}).first->second;
+    open_bytes_ += weight(index);
+    stir(target);
+    on_open(target);
+  }
+}
+
+void Search::step(Target& target) {
+  target.is_stirred = false;
+  while (const auto contact = target.lookup.next(parallelism(target))) {
+    if (failed_.contains(contact->peer) || owner_.contacts.is_avoided(contact->peer) ||
+        ++target.questions > kMaxQuestionsForKey) {
+      target.lookup.failed(contact->peer);
+    } else {
+      ask(target, contact->peer, {target.index});
+    }
+  }
+  const Progress progress = target.lookup.progress();
+  if (progress != Progress::working && on_quiet(target, progress)) close(target.index, nullptr);
+}
+
+void Search::send(Batch batch) {
+  Request::Body request = request_for(batch);
+  if (batch.peer == context_.self.peer) {
+    Reply::Body reply = owner_.server.serve(batch.peer, std::move(request), kBatchBytes);
+    return take_reply(batch, context_.self, reply);
+  }
+
+  // A request outlives a search that ends without it, so that a dead peer is still found out.
+  struct Sent {
+    std::weak_ptr<Search> search;
+    Batch batch;
+  };
+  const auto sent = std::make_shared<Sent>(Sent{weak_from_this(), std::move(batch)});
+  const auto on_outcome = [sent](Result<Reply> reply) {
+    const auto search = sent->search.lock();
+    if (!search) return;
+    if (reply) {
+      search->take_reply(sent->batch, {*reply->sender.node_id, sent->batch.peer}, reply->body);
+    } else {
+      search->take_failure(sent->batch, reply.error());
+    }
+    search->advance();
+  };
+  const auto on_slow = [sent] {
+    const auto search = sent->search.lock();
+    if (!search) return;
+    search->take_slowness(sent->batch);
+    search->advance();
+  };
+  owner_.requests.send(sent->batch.peer, std::move(request), {on_outcome, on_slow});
+}
+
+void Search::take_reply(const Batch& batch, const Contact& from, Reply::Body& reply) {
+  const std::size_t depth = owner_.contacts.table().depth();
+  for (std::size_t position = 0; position < batch.questions.size(); ++position) {
+    Target* target = find(batch.questions[position].index);
+    if (target == nullptr) continue;
+    stir(*target);
+    for (const Contact& contact : nearest_in(reply, position)) {
+      if (contact.peer != context_.self.peer) target->lookup.offer(contact);
+    }
+    if (on_answer(*target, from, batch, reply, position) && awaits(*target, batch)) {
+      target->lookup.answered(from);
+    }
+    // Ids are random, so the swarm is as dense around the key as it is around us.
+    if (shared_bits(target->lookup.target(), from.id) >= depth) settle(*target);
+  }
+}
+
+void Search::take_failure(const Batch& batch, const Error& error) {
+  failed_.insert(batch.peer);
+  for (const Question& question : batch.questions) {
+    Target* target = find(question.index);
+    if (target == nullptr) continue;
+    target->lookup.failed(batch.peer);
+    on_failure(*target, batch, error);
+    stir(*target);
+  }
+}
+
+void Search::take_slowness(const Batch& batch) {
+  for (const Question& question : batch.questions) {
+    Target* target = find(question.index);
+    // A peer that is part of the way through its answer is worth the wait.
+    if (target == nullptr || question.is_follow_up) continue;
+    target->lookup.slow(batch.peer);
+    stir(*target);
+  }
+}
+
+void Search::close(std::size_t index, const Error* error) {
+  Target* target = find(index);
+  if (target == nullptr) return;
+  open_bytes_ -= weight(index);
+  on_close(index, target, error);
+  open_.erase(index);
+}
+
+void Search::abort(const Error& error) {
+  if (ended_) return;
+  while (!open_.empty()) close(open_.begin()->first, &error);
+  while (opened_ < keys_.size()) on_close(opened_++, nullptr, &error);
+  end();
+}
+
+void Search::end() {
+  ended_ = true;
+  deadline_.cancel();
+  owner_.running_.erase(shared_from_this());
+  on_end();
+}
+
+Search::Target* Search::find(std::size_t index) {
+  const auto found = open_.find(index);
+  return found == open_.end() ? nullptr : &found->second;
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "dht/requests.hpp"
+#include "dht/routing/lookup.hpp"
+#include "dht/server.hpp"
+
+namespace hivekad::dht {
+
+class Search;
+
+/// Owns the searches under way, and lends them the rest of the DHT.
+class Searches {
+ public:
+  Searches(Context& shared, Contacts& known, Requests& sent, Server& local, const Gate& checks)
+      : context(shared), contacts(known), requests(sent), server(local), gate(checks) {}
+
+  /// The search may end, and call back, before this returns.
+  void launch(std::shared_ptr<Search> search, Duration timeout);
+
+  /// As launch(), but between hold() and release() only the search's deadline runs.
+  void launch_when_released(std::shared_ptr<Search> search, Duration timeout);
+  void hold() { holding_ = true; }
+  void release();
+
+  void abort_all(const Error& error);
+
+  Context& context;
+  Contacts& contacts;
+  Requests& requests;
+  Server& server;
+  const Gate& gate;
+
+ private:
+  friend class Search;
+
+  void enrol(const std::shared_ptr<Search>& search, Duration timeout);
+
+  std::unordered_set<std::shared_ptr<Search>> running_;
+  std::vector<std::weak_ptr<Search>> held_;
+  bool holding_ = false;
+};
+
+/// Looks up many keys at once. All that they have to ask one peer goes in one request, and a peer
+/// that fails one of them has failed all. A subclass says what to ask and what the answers mean.
+class Search : public std::enable_shared_from_this<Search> {
+ public:
+  virtual ~Search() = default;
+
+ protected:
+  using Progress = Lookup<Id>::Progress;
+
+  /// One key under way.
+  struct Target {
+    std::size_t index;
+    Lookup<Id> lookup;
+    /// We, or a peer that has answered, are so near to the key that the nearest candidates are
+    /// most likely the final ones. They are then all asked at once.
+    bool settled = false;
+    std::size_t questions = 0;
+    bool is_stirred = false;
+  };
+
+  struct Question {
+    std::size_t index;
+    /// As Find::Query::after.
+    std::string after;
+    bool is_follow_up = false;
+  };
+
+  /// The questions for one peer, from targets that are all settled or all not.
+  struct Batch {
+    PeerId peer;
+    bool settled = false;
+    std::vector<Question> questions;
+    std::size_t bytes = 0;
+  };
+
+  /// `width` is how many of the nearest peers each lookup has to hear from.
+  Search(Searches& owner, std::vector<Id> keys, std::size_t width);
+
+  /// Gives a new target its first candidates.
+  virtual void on_open(Target& target);
+  /// How many peers may be asked at once.
+  virtual std::size_t parallelism(const Target& target) const;
+  /// The bytes that asking about this key puts in a request.
+  virtual std::size_t weight(std::size_t /*index*/) const { return 0; }
+  virtual Request::Body request_for(const Batch& batch) = 0;
+  /// Takes the answer at `position` of the reply. Returns whether the peer has now said all that
+  /// the lookup needs of it.
+  virtual bool on_answer(Target& target, const Contact& from, const Batch& batch,
+                         Reply::Body& reply, std::size_t position) = 0;
+  virtual void on_failure(Target& /*target*/, const Batch& /*batch*/, const Error& /*error*/) {}
+  /// Whether a request from this batch still matters to the target's lookup.
+  virtual bool awaits(const Target& /*target*/, const Batch& /*batch*/) const { return true; }
+  virtual void on_settled(Target& /*target*/) {}
+  /// The lookup has nobody left to ask. Returns whether the key is finished.
+  virtual bool on_quiet(Target& target, Progress progress) = 0;
+  /// Ends a key. With an error it was cut short, and `target` is null if it was never opened.
+  virtual void on_close(std::size_t index, Target* target, const Error* error) = 0;
+  /// All keys have ended.
+  virtual void on_end() = 0;
+
+  Request::Body find_for(const Batch& batch, Find::Want want) const;
+  std::size_t neighbours_for(const Batch& batch) const;
+  void ask(Target& target, const PeerId& peer, Question question);
+  void settle(Target& target);
+  /// Ends a key before its lookup does. The target is gone once the present hook returns.
+  void cut_short(const Target& target) { enough_.push_back(target.index); }
+  /// Makes a target take another step, after a hook has changed its lookup.
+  void stir(Target& target);
+
+  Searches& owner_;
+  Context& context_;
+  const std::vector<Id> keys_;
+
+ private:
+  friend class Searches;
+
+  void advance();
+  void open_more();
+  void step(Target& target);
+  void send(Batch batch);
+  void take_reply(const Batch& batch, const Contact& from, Reply::Body& reply);
+  void take_failure(const Batch& batch, const Error& error);
+  void take_slowness(const Batch& batch);
+  void close(std::size_t index, const Error* error);
+  void abort(const Error& error);
+  void end();
+  Target* find(std::size_t index);
+
+  std::size_t width_;
+  std::unordered_map<std::size_t, Target> open_;
+  std::size_t opened_ = 0;
+  std::size_t open_bytes_ = 0;
+  std::vector<std::size_t> stirred_;
+  std::vector<std::size_t> enough_;
+  std::vector<Batch> unsent_;
+  std::unordered_set<PeerId> failed_;
+  Alarm deadline_;
+  bool ended_ = false;
+};
+
+}  // namespace hivekad::dht

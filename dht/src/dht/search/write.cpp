@@ -1,0 +1,138 @@
+#include "dht/search/write.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+std::vector<Id> keys_of(const std::vector<Record>& records) {
+  std::vector<Id> keys;
+  keys.reserve(records.size());
+  for (const Record& record : records) keys.push_back(record.key);
+  return keys;
+}
+
+bool is_defeat(const WriteOutcome::Answer& answer) {
+  const Verdict verdict = answer.receipt.verdict;
+  return verdict == Verdict::superseded || verdict == Verdict::conflict;
+}
+
+std::string explain(const Receipt& receipt) {
+  if (receipt.verdict == Verdict::superseded) return "a value that expires later is there";
+  if (receipt.verdict == Verdict::conflict) {
+    return "a different value with the same expiration is there";
+  }
+  return receipt.detail.empty() ? std::string(to_string(receipt.verdict)) : receipt.detail;
+}
+
+/// Until a key is settled its peers are only asked for contacts. Then they get the record, and so
+/// does any nearer peer that their replies bring to light.
+class Write : public Search {
+ public:
+  Write(Searches& owner, std::vector<Record> records, WriteHandler done)
+      : Search(owner, keys_of(records), owner.context.config.replicas),
+        records_(std::move(records)),
+        outcomes_(records_.size()),
+        done_(std::move(done)) {}
+
+ private:
+  void on_open(Target& target) override {
+    const Record& record = records_[target.index];
+    const Receipt receipt = owner_.gate.check(record, context_.environment.unix_now());
+    if (receipt.verdict == Verdict::stored) return Search::on_open(target);
+    outcomes_[target.index].error = Error{ErrorCode::refused, explain(receipt)};
+    outcomes_[target.index].refusals.push_back({context_.self.peer, receipt});
+    cut_short(target);
+  }
+
+  std::size_t weight(std::size_t index) const override { return size_of(records_[index]); }
+
+  Request::Body request_for(const Batch& batch) override {
+    if (!batch.settled) return find_for(batch, Find::Want::contacts);
+    Put put{Put::Purpose::write, neighbours_for(batch)};
+    put.records.reserve(batch.questions.size());
+    for (const Question& question : batch.questions)
+      put.records.push_back(records_[question.index]);
+    return put;
+  }
+
+  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
+                 std::size_t position) override {
+    if (!batch.settled) return true;
+    WriteOutcome& outcome = outcomes_[target.index];
+    if (from.peer != context_.self.peer) outcome.local_only = false;
+    Receipt& receipt = std::get<PutReply>(reply).answers[position].receipt;
+    if (receipt.verdict == Verdict::stored) {
+      ++outcome.replicas;
+    } else {
+      outcome.refusals.push_back({from.peer, std::move(receipt)});
+    }
+    return true;
+  }
+
+  void on_failure(Target& target, const Batch& batch, const Error& error) override {
+    if (!batch.settled) return;
+    outcomes_[target.index].refusals.push_back({batch.peer, {Verdict::failed, error.message}});
+  }
+
+  bool awaits(const Target& target, const Batch& batch) const override {
+    return batch.settled == target.settled;
+  }
+
+  void on_settled(Target& target) override { target.lookup.restart(); }
+
+  bool on_quiet(Target& target, Progress progress) override {
+    if (target.settled) return progress == Progress::done;
+    settle(target);
+    return false;
+  }
+
+  void on_close(std::size_t index, Target* /*target*/, const Error* error) override {
+    WriteOutcome& outcome = outcomes_[index];
+    if (!outcome.error) outcome.error = error_of(outcome, error);
+  }
+
+  std::optional<Error> error_of(const WriteOutcome& outcome, const Error* cut_by) const {
+    const auto& refusals = outcome.refusals;
+    if (const auto defeat = std::ranges::find_if(refusals, is_defeat); defeat != refusals.end()) {
+      return Error{ErrorCode::refused, explain(defeat->receipt)};
+    }
+    // Our own copy alone is no success if time ran out while others were still being asked.
+    const bool reached_others = outcome.replicas > 0 && !outcome.local_only;
+    if (cut_by != nullptr && !(reached_others && cut_by->code == ErrorCode::timed_out)) {
+      return *cut_by;
+    }
+    if (outcome.replicas > 0) return std::nullopt;
+
+    for (const auto& [peer, receipt] : refusals) {
+      if (receipt.verdict != Verdict::failed) {
+        return fail(ErrorCode::refused, "no holder took it: {}", explain(receipt));
+      }
+    }
+    if (refusals.empty()) return Error{ErrorCode::unreachable, "no peer could be reached"};
+    const auto& [peer, receipt] = refusals.front();
+    if (peer == context_.self.peer) return Error{ErrorCode::local_failure, explain(receipt)};
+    return fail(outcome.local_only ? ErrorCode::unreachable : ErrorCode::refused,
+                "no holder took it: {}: {}", peer.to_string(), explain(receipt));
+  }
+
+  void on_end() override { done_(std::move(outcomes_)); }
+
+  std::vector<Record> records_;
+  std::vector<WriteOutcome> outcomes_;
+  WriteHandler done_;
+};
+
+}  // namespace
+
+void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done) {
+  searches.launch_when_released(
+      std::make_shared<Write>(searches, std::move(records), std::move(done)), timeout);
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include <hivekad/record.hpp>
+#include <hivekad/result.hpp>
+
+#include "dht/messages.hpp"
+
+namespace hivekad::dht {
+
+class Searches;
+
+struct WriteOutcome {
+  struct Answer {
+    PeerId peer;
+    Receipt receipt;
+  };
+
+  /// Empty if some holder took the record and none has a value that beats it.
+  std::optional<Error> error;
+  std::size_t replicas = 0;
+  bool local_only = true;
+  std::vector<Answer> refusals;
+};
+
+using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;
+
+/// Stores each record on the nodes nearest to its key.
+void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done);
+
+}  // namespace hivekad::dht

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "dht/cache.hpp"
+#include "dht/contacts.hpp"
+#include "dht/gate.hpp"
+
+namespace hivekad::dht {
+
+/// Answers requests from the store and the routing table.
+class Server {
+ public:
+  Server(Context& context, const Contacts& contacts, const Gate& gate)
+      : context_(context), contacts_(contacts), gate_(gate) {}
+
+  /// Once a reply has `reply_bytes` of records, it leaves the rest to be asked for again.
+  Reply::Body serve(const PeerId& from, Request::Body body, std::size_t reply_bytes);
+
+  /// Stores records that have passed the gate already.
+  std::vector<Receipt> put(std::span<const Record> records, const PutOptions& options);
+
+  /// What FindReply::Answer::digest is for our own copy.
+  std::uint64_t digest(const Id& key);
+
+ private:
+  FindReply find(const PeerId& from, const Find& request, std::size_t reply_bytes);
+  PutReply put(const PeerId& from, Put request);
+  Page read(const Id& key, const ReadOptions& options);
+  std::vector<Contact> nearest(const Id& key, std::size_t count, const PeerId& asker) const;
+
+  Context& context_;
+  const Contacts& contacts_;
+  const Gate& gate_;
+  Cache cache_;
+};
+
+}  // namespace hivekad::dht

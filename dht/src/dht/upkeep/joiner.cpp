@@ -1,0 +1,159 @@
+#include "dht/upkeep/joiner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "dht/search/explore.hpp"
+#include "dht/upkeep/clock_check.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstRetry = 200ms;
+constexpr Duration kLongestRetryWhileAlone = 5s;
+constexpr Duration kLongestRetry = 30s;
+
+}  // namespace
+
+Joiner::Joiner(Searches& searches, std::function<void()> on_explored)
+    : searches_(searches), context_(searches.context), on_explored_(std::move(on_explored)) {
+  for (std::size_t i = 0; i < context_.config.seeds.size(); ++i) {
+    seeds_.emplace_back(context_.schedule);
+  }
+}
+
+void Joiner::start(const std::vector<PeerId>& old_peers) {
+  searches_.hold();
+  for (std::size_t index = 0; index < seeds_.size(); ++index) try_seed(index);
+  for (const PeerId& peer : old_peers) {
+    searches_.contacts.remember(peer);
+    ++old_peers_trying_;
+    enter_through(peer, [this](const Result<>& /*outcome*/) {
+      --old_peers_trying_;
+      conclude();
+    });
+  }
+  conclude();
+}
+
+void Joiner::join(Duration timeout, Handler done) {
+  const auto waiter = waiters_.emplace(waiters_.end(), context_.schedule);
+  waiter->done = std::move(done);
+  waiter->deadline.set(timeout, [this, waiter, timeout] {
+    const Handler done = std::move(waiter->done);
+    waiters_.erase(waiter);
+    done(fail(ErrorCode::timed_out, "timed out after {:.6g} s: {}", to_seconds(timeout),
+              failure().message));
+  });
+  if (!has_entered_ || !is_healthy()) {
+    for (std::size_t index = 0; index < seeds_.size(); ++index) try_seed(index);
+  }
+  conclude();
+}
+
+void Joiner::on_left(const PeerId& peer) {
+  const bool alone = searches_.contacts.table().size() == 0;
+  for (std::size_t index = 0; index < seeds_.size(); ++index) {
+    Seed& seed = seeds_[index];
+    if (seed.is_trying || (seed.peer != peer && !alone)) continue;
+    seed.next_try.set(context_.jittered(kFirstRetry), [this, index] { try_seed(index); });
+  }
+}
+
+void Joiner::stop(const Error& error) {
+  is_stopped_ = true;
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter.done(error);
+}
+
+bool Joiner::is_healthy() const {
+  return searches_.contacts.table().size() > 0 || !has_seeds();
+}
+
+void Joiner::try_seed(std::size_t index) {
+  Seed& seed = seeds_[index];
+  if (is_stopped_ || seed.is_ourselves || std::exchange(seed.is_trying, true)) return;
+  seed.next_try.cancel();
+  context_.environment.dial_seed(index, [this, index](Result<PeerId> peer) {
+    if (!peer) return on_seed_outcome(index, peer.error());
+    seeds_[index].peer = *peer;
+    seeds_[index].is_ourselves = *peer == context_.self.peer;
+    if (seeds_[index].is_ourselves || is_stopped_) return on_seed_outcome(index, {});
+    enter_through(*peer, [this, index](const Result<>& outcome) {
+      if (outcome) return on_seed_outcome(index, outcome);
+      on_seed_outcome(index, outcome.error().within(context_.config.seeds[index]));
+    });
+  });
+}
+
+void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
+  Seed& seed = seeds_[index];
+  seed.is_trying = false;
+  if (is_stopped_) return;
+  Duration delay = context_.config.refresh_period;
+  if (outcome) {
+    if (seed.error) {
+      context_.config.log(LogLevel::info, "reached the seed {}", context_.config.seeds[index]);
+    }
+    seed.failures = 0;
+    seed.error.reset();
+  } else {
+    if (!seed.error || seed.error->code != outcome.error().code) {
+      context_.config.log(LogLevel::warning, "cannot join through a seed, and will keep trying: {}",
+                          outcome.error().message);
+    }
+    seed.error = outcome.error();
+    delay = back_off(++seed.failures, kFirstRetry,
+                     is_healthy() ? kLongestRetry : kLongestRetryWhileAlone);
+  }
+  seed.next_try.set(context_.jittered(delay), [this, index] { try_seed(index); });
+  conclude();
+}
+
+void Joiner::enter_through(const PeerId& peer, Handler done) {
+  const UnixTime sent = context_.environment.unix_now();
+  const auto on_pong = [this, peer, sent, done = std::move(done)](Result<Reply> reply) {
+    if (!reply) return done(reply.error().within("the DHT ping failed"));
+    const auto clock =
+        check_clock(peer, std::get<Pong>(reply->body), sent, context_.environment.unix_now());
+    if (!clock || is_stopped_) return done(clock);
+    const Contact door{*reply->sender.node_id, peer};
+    explore(searches_, {.places = {context_.self.id}, .starting_points = {door}}, [this, done] {
+      has_entered_ = true;
+      if (!is_stopped_) on_explored_();
+      done({});
+    });
+  };
+  searches_.requests.send(peer, Ping{}, {on_pong});
+}
+
+void Joiner::conclude() {
+  const bool joined = has_entered_ && searches_.contacts.table().size() > 0;
+  const bool trying = old_peers_trying_ > 0 || std::ranges::any_of(seeds_, &Seed::is_trying);
+  if (is_stopped_ || (trying && !joined)) return;
+  searches_.release();
+  const Result<> outcome = joined || !has_seeds() ? Result<>() : failure();
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter.done(outcome);
+}
+
+bool Joiner::has_seeds() const {
+  return !std::ranges::all_of(seeds_, &Seed::is_ourselves);
+}
+
+Error Joiner::failure() const {
+  Error error{ErrorCode::unreachable, "cannot join the swarm"};
+  const char* separator = ": ";
+  for (std::size_t index = 0; index < seeds_.size(); ++index) {
+    const Seed& seed = seeds_[index];
+    if (seed.is_ourselves) continue;
+    error.message += std::exchange(separator, "; ");
+    error.message +=
+        seed.error ? seed.error->message : context_.config.seeds[index] + ": no answer yet";
+    if (seed.error && seed.error->code == ErrorCode::refused) error.code = ErrorCode::refused;
+  }
+  return error;
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+
+/// Gets the node into its swarm, and back into it. Seeds are tried together, and never given up:
+/// one that we cannot reach may be on the other side of a split.
+class Joiner {
+ public:
+  using Handler = std::function<void(Result<>)>;
+
+  /// `on_explored` is called whenever we have looked up our own id through a seed or an old peer.
+  Joiner(Searches& searches, std::function<void()> on_explored);
+
+  /// Makes the first attempt, and holds the user's searches until that has an outcome.
+  void start(const std::vector<PeerId>& old_peers);
+
+  /// Succeeds once the node has joined, or has no seeds to join. Fails when every seed has.
+  void join(Duration timeout, Handler done);
+
+  void on_left(const PeerId& peer);
+  void stop(const Error& error);
+
+  /// Whether the node has peers, or was never meant to look for any.
+  bool is_healthy() const;
+
+ private:
+  struct Seed {
+    explicit Seed(Schedule& schedule) : next_try(schedule) {}
+
+    PeerId peer;
+    bool is_trying = false;
+    /// Every node of a swarm may get the same list of seeds, the seeds included.
+    bool is_ourselves = false;
+    unsigned failures = 0;
+    std::optional<Error> error;
+    Alarm next_try;
+  };
+
+  struct Waiter {
+    explicit Waiter(Schedule& schedule) : deadline(schedule) {}
+
+    Handler done;
+    Alarm deadline;
+  };
+
+  void try_seed(std::size_t index);
+  void on_seed_outcome(std::size_t index, const Result<>& outcome);
+  void enter_through(const PeerId& peer, Handler done);
+  void conclude();
+  bool has_seeds() const;
+  Error failure() const;
+
+  Searches& searches_;
+  Context& context_;
+  std::function<void()> on_explored_;
+  std::deque<Seed> seeds_;
+  std::list<Waiter> waiters_;
+  std::size_t old_peers_trying_ = 0;
+  bool has_entered_ = false;
+  bool is_stopped_ = false;
+};
+
+}  // namespace hivekad::dht

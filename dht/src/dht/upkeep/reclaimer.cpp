@@ -1,0 +1,48 @@
+#include "dht/upkeep/reclaimer.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace hivekad::dht {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kRound = 5s;
+constexpr std::size_t kRecordsAtOnce = 1000;
+constexpr Duration kPauseInBacklog = 5ms;
+constexpr double kClockJumpSeconds = 30;
+/// A clock that jumped ahead by mistake makes every record look expired. Time for it to be put
+/// right.
+constexpr Duration kWaitAfterJump = 15min;
+
+}  // namespace
+
+void Reclaimer::start() {
+  last_gap_ = clock_gap();
+  next_round_.set(context_.jittered(kRound), [this] { round(); });
+}
+
+void Reclaimer::round() {
+  const double gap = clock_gap();
+  const double jump = gap - std::exchange(last_gap_, gap);
+  Duration delay = context_.jittered(kRound);
+  if (std::abs(jump) > kClockJumpSeconds) {
+    context_.config.log(LogLevel::warning, "the system clock jumped {:.0f} s {}", std::abs(jump),
+                        jump > 0 ? "ahead" : "back");
+  }
+  if (jump > kClockJumpSeconds) {
+    delay = kWaitAfterJump;
+  } else if (context_.store.usage().records > 0) {
+    const auto freed = context_.store.reclaim(context_.environment.unix_now(), kRecordsAtOnce);
+    if (freed && *freed == kRecordsAtOnce) delay = kPauseInBacklog;
+  }
+  next_round_.set(delay, [this] { round(); });
+}
+
+double Reclaimer::clock_gap() const {
+  const Environment& environment = context_.environment;
+  return environment.unix_now() - to_seconds(environment.now().time_since_epoch());
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,99 @@
+#include "dht/upkeep/refresher.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "dht/search/explore.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A young node's view goes stale fastest, since others tend to start at the same time.
+constexpr Duration kFirstInterval = 5s;
+constexpr int kIntervalGrowth = 4;
+constexpr Duration kGreetingDelay = 2s;
+/// A few contacts in each far bucket make routing work, and traffic brings the rest. A full-width
+/// lookup for each would cost a joining node over a hundred handshakes.
+constexpr std::size_t kFarWidth = 3;
+
+}  // namespace
+
+void Refresher::on_explored() {
+  if (!std::exchange(has_filled_, true)) fill_far_buckets();
+}
+
+void Refresher::on_joined(const Contact& contact) {
+  if (is_stopped_) return;
+  if (searches_.contacts.table().size() == 1) start_over();
+  if (context_.holds_records && is_neighbour(contact.id) && !next_greeting_.is_set()) {
+    next_greeting_.set(context_.jittered(kGreetingDelay), [this, contact] { greet(contact); });
+  }
+}
+
+void Refresher::start_over() {
+  interval_ = kFirstInterval;
+  plan_refresh();
+}
+
+void Refresher::stop() {
+  is_stopped_ = true;
+  next_refresh_.cancel();
+  next_greeting_.cancel();
+}
+
+void Refresher::plan_refresh() {
+  if (is_stopped_) return;
+  interval_ = std::min(interval_, context_.config.refresh_period);
+  next_refresh_.set(context_.jittered(interval_), [this] { refresh(); });
+  interval_ *= kIntervalGrowth;
+}
+
+void Refresher::refresh() {
+  plan_refresh();
+  // Our own id is looked up from a random far corner. If two swarms have met anywhere, that sooner
+  // or later leads to our neighbours in the other one, which our own table never would.
+  auto start = searches_.contacts.table().nearest(context_.random_id(), 1);
+  if (start.empty()) return;
+  explore(searches_, {.places = {context_.self.id}, .starting_points = std::move(start)},
+          [this] { fill_far_buckets(); });
+}
+
+void Refresher::fill_far_buckets() {
+  if (is_stopped_ || (!context_.holds_records && interval_ <= kFirstInterval * kIntervalGrowth)) {
+    return;  // Most clients are gone again before they could profit.
+  }
+  const Contacts::Table& table = searches_.contacts.table();
+  std::vector<Id> places;
+  for (std::size_t bucket = 0; bucket < table.depth(); ++bucket) {
+    if (table.members(bucket).size() == kBucketSize) continue;
+    places.push_back(
+        splice(with_bit_flipped(context_.self.id, bucket), bucket + 1, context_.random_id()));
+  }
+  explore(searches_, {.places = std::move(places), .width = kFarWidth}, {});
+}
+
+/// A new neighbour may know others that we lack: nodes that joined at the same moment as we did,
+/// or those beyond a split that has just healed.
+void Refresher::greet(const Contact& neighbour) {
+  if (searches_.contacts.table().find(neighbour.peer) == nullptr) return;
+  const auto on_reply = [this](Result<Reply> reply) {
+    if (!reply || is_stopped_) return;
+    for (const Contact& contact : std::get<FindReply>(reply->body).answers[0].nearest) {
+      const bool is_news = contact.peer != context_.self.peer &&
+                           searches_.contacts.table().find(contact.peer) == nullptr &&
+                           !searches_.contacts.is_avoided(contact.peer);
+      if (is_news && is_neighbour(contact.id)) searches_.requests.send(contact.peer, Ping{}, {});
+    }
+  };
+  searches_.requests.send(
+      neighbour.peer, Find{Find::Want::contacts, kBucketSize, {{context_.self.id}}}, {on_reply});
+}
+
+bool Refresher::is_neighbour(const Id& id) const {
+  return shared_bits(id, context_.self.id) + 1 >= searches_.contacts.table().depth();
+}
+
+}  // namespace hivekad::dht

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+
+/// Finds the peers that belong in the routing table and are not in it yet.
+class Refresher {
+ public:
+  explicit Refresher(Searches& searches)
+      : searches_(searches),
+        context_(searches.context),
+        next_refresh_(context_.schedule),
+        next_greeting_(context_.schedule) {}
+
+  /// Our own id has just been looked up through a seed.
+  void on_explored();
+  void on_joined(const Contact& contact);
+
+  /// Refreshes soon, and then less and less often.
+  void start_over();
+  void stop();
+
+ private:
+  void plan_refresh();
+  void refresh();
+  void fill_far_buckets();
+  void greet(const Contact& neighbour);
+  bool is_neighbour(const Id& id) const;
+
+  Searches& searches_;
+  Context& context_;
+  Alarm next_refresh_;
+  Alarm next_greeting_;
+  Duration interval_{};
+  bool has_filled_ = false;
+  bool is_stopped_ = false;
+};
+
+}  // namespace hivekad::dht

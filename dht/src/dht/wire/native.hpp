@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <hivekad/result.hpp>
+
+#include "dht/messages.hpp"
+
+// Our own dialect. docs/protocol.md describes the messages.
+
+namespace hivekad::dht::native {
+
+inline constexpr std::string_view kProtocol = "/hivekad/dht/1.0.0";
+
+/// The most keys or records that we accept in one request.
+inline constexpr std::size_t kMaxBatch = 1024;
+
+/// Contacts travel with their addresses, which the DHT itself never looks into.
+class Addresses {
+ public:
+  virtual ~Addresses() = default;
+  /// What to send with a contact.
+  virtual std::string_view of(const PeerId& peer) const = 0;
+  /// What came with one.
+  virtual void learn(const PeerId& peer, std::string_view addresses) = 0;
+};
+
+struct IncomingRequest {
+  RequestId id = 0;
+  /// An error is to be sent back: the message was sound, but we cannot do what it asks.
+  Result<Request> request;
+};
+
+struct IncomingReply {
+  RequestId id = 0;
+  /// An error is the peer's refusal.
+  Result<Reply> reply;
+};
+
+/// Each appends one message, without its length, to `out`.
+void encode_request(std::string& out, RequestId id, const Request& request);
+void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addresses& addresses);
+void encode_refusal(std::string& out, RequestId id, std::string_view reason);
+
+Result<IncomingRequest> decode_request(std::string_view message);
+/// Gives nothing for a kind of message that a later release may send, which is to be ignored.
+Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addresses& addresses);
+
+}  // namespace hivekad::dht::native

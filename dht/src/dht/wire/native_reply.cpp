@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "core/text.hpp"
+#include "dht/wire/native.hpp"
+#include "dht/wire/native_header.hpp"
+
+namespace hivekad::dht::native {
+namespace {
+
+/// A page of the smallest records has about 22,000, and a batch names at most 20,480 contacts.
+constexpr std::size_t kMaxItems = 1 << 16;
+constexpr std::size_t kMaxReasonBytes = 300;
+
+/// Writes each contact of a reply once, so that the answers can name them by index.
+class ContactList {
+ public:
+  explicit ContactList(const auto& answers) {
+    for (const auto& answer : answers) {
+      for (const Contact& contact : answer.nearest) contacts_.push_back(&contact);
+    }
+    std::ranges::sort(contacts_, {}, &Contact::id);
+    const auto repeats = std::ranges::unique(contacts_, {}, &Contact::id);
+    contacts_.erase(repeats.begin(), repeats.end());
+  }
+
+  void write(Writer& writer, const Addresses& addresses) const {
+    writer.array(contacts_.size());
+    for (const Contact* contact : contacts_) {
+      writer.array(3);
+      writer.bytes(contact->id.bytes());
+      writer.bytes(contact->peer.bytes());
+      writer.bytes(addresses.of(contact->peer));
+    }
+  }
+
+  void write_indexes(Writer& writer, std::span<const Contact> nearest) const {
+    writer.array(nearest.size());
+    for (const Contact& contact : nearest) {
+      writer.number(std::ranges::lower_bound(contacts_, contact.id, {}, &Contact::id) -
+                    contacts_.begin());
+    }
+  }
+
+ private:
+  std::vector<const Contact*> contacts_;
+};
+
+void write_answer(Writer& writer, const FindReply::Answer& answer) {
+  writer.array(answer.page.records.size());
+  for (const Record& record : answer.page.records) writer.record(record);
+  writer.flag(answer.page.more);
+  writer.number(answer.digest);
+}
+
+void write_answer(Writer& writer, const PutReply::Answer& answer) {
+  writer.number(static_cast<unsigned>(answer.receipt.verdict));
+  writer.text(printable(answer.receipt.detail, kMaxReasonBytes));
+}
+
+template <class Answer>
+void write_answers(Writer& writer, const std::vector<Answer>& answers, const Addresses& addresses) {
+  const ContactList contacts(answers);
+  writer.array(2);
+  contacts.write(writer, addresses);
+  writer.array(answers.size());
+  for (const Answer& answer : answers) {
+    writer.array(std::is_same_v<Answer, FindReply::Answer> ? 4 : 3);
+    contacts.write_indexes(writer, answer.nearest);
+    write_answer(writer, answer);
+  }
+}
+
+std::vector<Contact> read_contacts(Fields list, Addresses& addresses) {
+  std::vector<Contact> contacts;
+  contacts.reserve(list.size());
+  while (!list.empty()) {
+    Fields fields = list.array();
+    const Id id = fields.id();
+    const auto peer = PeerId::from_bytes(fields.bytes());
+    if (!peer) throw Malformed(peer.error().message);
+    addresses.learn(*peer, fields.bytes());
+    contacts.push_back({id, *peer});
+  }
+  return contacts;
+}
+
+void read_answer(Fields& fields, FindReply::Answer& answer) {
+  for (Fields records = fields.array(); !records.empty();) {
+    answer.page.records.push_back(records.record());
+  }
+  answer.page.more = fields.flag();
+  answer.digest = fields.number();
+}
+
+void read_answer(Fields& fields, PutReply::Answer& answer) {
+  // A verdict from a later release is some kind of refusal, and its text says which.
+  const auto last = static_cast<std::uint64_t>(Verdict::unexplained);
+  answer.receipt.verdict = static_cast<Verdict>(std::min(fields.number(), last));
+  answer.receipt.detail = printable(fields.text(), kMaxReasonBytes);
+}
+
+template <class Body>
+Body read_answers(Fields fields, Addresses& addresses) {
+  const std::vector<Contact> contacts =
+      read_contacts(fields.array(kMaxBatch * kBucketSize), addresses);
+  Fields list = fields.array(kMaxBatch);
+  Body body;
+  body.answers.resize(list.size());
+  for (auto& answer : body.answers) {
+    Fields parts = list.array();
+    Fields indexes = parts.array(kBucketSize);
+    answer.nearest.reserve(indexes.size());
+    while (!indexes.empty()) {
+      const std::uint64_t index = indexes.number();
+      if (index >= contacts.size()) throw Malformed("an answer names a contact that is not listed");
+      answer.nearest.push_back(contacts[index]);
+    }
+    read_answer(parts, answer);
+  }
+  return body;
+}
+
+}  // namespace
+
+void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addresses& addresses) {
+  Writer writer(out);
+  write_header(writer, {reply.body.index(), id, reply.sender});
+  if (const auto* found = std::get_if<FindReply>(&reply.body)) {
+    write_answers(writer, found->answers, addresses);
+  } else if (const auto* put = std::get_if<PutReply>(&reply.body)) {
+    write_answers(writer, put->answers, addresses);
+  } else {
+    writer.array(1);
+    writer.time(std::get<Pong>(reply.body).clock);
+  }
+}
+
+void encode_refusal(std::string& out, RequestId id, std::string_view reason) {
+  Writer writer(out);
+  write_header(writer, {kRefusal, id});
+  writer.array(1);
+  writer.text(reason);
+}
+
+Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addresses& addresses) {
+  return decode("reply", [&](msgpack::zone& zone) -> std::optional<IncomingReply> {
+    Fields fields = Fields::parse(message, zone, kMaxItems);
+    const auto [method, id, sender] = read_header(fields);
+    Fields body = fields.array();
+    switch (method) {
+      case kPing:
+        return IncomingReply{id, Reply{sender, Pong{body.time()}}};
+      case kFind:
+        return IncomingReply{id, Reply{sender, read_answers<FindReply>(body, addresses)}};
+      case kStore:
+        return IncomingReply{id, Reply{sender, read_answers<PutReply>(body, addresses)}};
+      case kRefusal:
+        return IncomingReply{id,
+                             Error{ErrorCode::refused, printable(body.text(), kMaxReasonBytes)}};
+      default:
+        return std::nullopt;
+    }
+  });
+}
+
+}  // namespace hivekad::dht::native

@@ -1,0 +1,84 @@
+#include "dht/wire/native.hpp"
+#include "dht/wire/native_header.hpp"
+
+namespace hivekad::dht::native {
+namespace {
+
+void write_body(Writer& writer, const Ping& /*ping*/) {
+  writer.array(0);
+}
+
+void write_body(Writer& writer, const Find& find) {
+  writer.array(3);
+  writer.number(static_cast<unsigned>(find.want));
+  writer.number(find.neighbours);
+  writer.array(find.queries.size());
+  for (const auto& [key, after] : find.queries) {
+    writer.array(after.empty() ? 1 : 2);
+    writer.bytes(key.bytes());
+    if (!after.empty()) writer.bytes(after);
+  }
+}
+
+void write_body(Writer& writer, const Put& put) {
+  writer.array(3);
+  writer.number(static_cast<unsigned>(put.purpose));
+  writer.number(put.neighbours);
+  writer.array(put.records.size());
+  for (const Record& record : put.records) writer.record(record);
+}
+
+Error unknown(std::string_view what, std::uint64_t number) {
+  return fail(ErrorCode::unsupported, "unknown {} {}", what, number);
+}
+
+Result<Request::Body> read_find(Fields fields) {
+  const std::uint64_t want = fields.number();
+  if (want > static_cast<unsigned>(Find::Want::digest)) return unknown("kind of find", want);
+  Find find{static_cast<Find::Want>(want), fields.number()};
+  Fields queries = fields.array();
+  find.queries.reserve(queries.size());
+  while (!queries.empty()) {
+    Fields query = queries.array();
+    find.queries.push_back({query.id(), std::string(query.empty() ? "" : query.bytes())});
+  }
+  return find;
+}
+
+Result<Request::Body> read_put(Fields fields) {
+  const std::uint64_t purpose = fields.number();
+  if (purpose > static_cast<unsigned>(Put::Purpose::cache))
+    return unknown("kind of store", purpose);
+  Put put{static_cast<Put::Purpose>(purpose), fields.number()};
+  Fields records = fields.array();
+  put.records.reserve(records.size());
+  while (!records.empty()) put.records.push_back(records.record());
+  return put;
+}
+
+Result<Request::Body> read_body(std::uint64_t method, Fields fields) {
+  if (method == kPing) return Ping{};
+  if (method == kFind) return read_find(fields);
+  if (method == kStore) return read_put(fields);
+  return unknown("method", method);
+}
+
+}  // namespace
+
+void encode_request(std::string& out, RequestId id, const Request& request) {
+  Writer writer(out);
+  write_header(writer, {request.body.index(), id, request.sender});
+  std::visit([&](const auto& body) { write_body(writer, body); }, request.body);
+}
+
+Result<IncomingRequest> decode_request(std::string_view message) {
+  return decode("request", [&](msgpack::zone& zone) -> IncomingRequest {
+    Fields fields = Fields::parse(message, zone, kMaxBatch);
+    const Header header = read_header(fields);
+    auto body = read_body(header.method, fields.array());
+    if (!body) return {header.id, body.error()};
+    return {header.id, Request{header.sender, std::move(*body)}};
+  });
+}
+
+}  // namespace hivekad::dht::native
