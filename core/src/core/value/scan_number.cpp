@@ -73,7 +73,7 @@ struct Number {
     return negative ? -number : number;
   }
 
-  Value as_integer(std::string_view digits, int base) const {
+  Value as_integer(const std::string& digits, int base) const {
     std::uint64_t size = 0;
     const char* const end = digits.data() + digits.size();
     const auto [stop, error] = std::from_chars(digits.data(), end, size, base);
@@ -104,7 +104,7 @@ Value scan_number(std::string_view& rest) {
   number.token = scan_token(rest);
   const int base = base_of(number.token);
   const std::string digits = without_underscores(number.token, base);
-  if (base != 10) return number.as_integer(std::string_view(digits).substr(2), base);
+  if (base != 10) return number.as_integer(digits.substr(2), base);
   return std::ranges::all_of(digits, is_digit) ? number.as_integer(digits, 10)
                                                : number.as_float(digits);
 }

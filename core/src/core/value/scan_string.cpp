@@ -71,7 +71,9 @@ class StringScanner {
     const char letter = rest_.empty() ? '\0' : rest_[0];
     if (is_raw_) {
       keep_escape();
-    } else if (const auto index = kLetters.find(letter); index != kLetters.npos) {
+      return;
+    }
+    if (const auto index = kLetters.find(letter); index != kLetters.npos) {
       out_ += kMeanings[index];
       rest_.remove_prefix(1);
     } else if (letter == '\n') {
