@@ -1,6 +1,8 @@
 hivekad_library(core
   bytes.cpp
   crypto.cpp
+  files.cpp
+  keys.cpp
   peer_id.cpp
   result.cpp
   text.cpp

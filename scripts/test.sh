@@ -3,13 +3,15 @@
 # Usage: scripts/test.sh [--quick] [CTEST OPTION...]
 #   --quick leaves out the tests that need other programs, such as stock hivemind.
 set -euo pipefail
-. "$(dirname "$0")/lib/common.sh"
+. "$(dirname "$0")/lib/peers.sh"
 
 need_packages "${build_packages[@]}" "${test_packages[@]}"
 selection=()
 if [[ ${1:-} == --quick ]]; then
   shift
   selection=(--label-exclude peers)
+else
+  need_hivemind
 fi
 
 build release

@@ -61,11 +61,12 @@ class Loop {
   /// Calls `callback`. If that throws, it logs the exception and returns false.
   template <class Callback>
   bool guard(Callback&& callback) {
+    LoopState& state = *state_;  // lasts for the turn, even if the callback destroys this Loop
     try {
       std::forward<Callback>(callback)();
       return true;
     } catch (...) {
-      report(std::current_exception());
+      report(state, std::current_exception());
       return false;
     }
   }
@@ -74,7 +75,7 @@ class Loop {
   const std::shared_ptr<LoopState>& state() const { return state_; }
 
  private:
-  void report(const std::exception_ptr& exception) const;
+  static void report(LoopState& state, const std::exception_ptr& exception);
 
   std::shared_ptr<LoopState> state_;
 };

@@ -1,0 +1,29 @@
+hivekad_library(net
+  address_book.cpp
+  host.cpp
+  limits.cpp
+  loop.cpp
+  multiaddr.cpp
+  multiaddr_parts.cpp
+  stream.cpp
+  host/acceptor.cpp
+  host/connection.cpp
+  host/dial.cpp
+  host/dialler.cpp
+  host/handshake.cpp
+  host/pool.cpp
+  host/services.cpp
+  host/stream_state.cpp
+  io/resolver.cpp
+  io/socket.cpp
+  io/tcp.cpp
+  wire/identify.cpp
+  wire/message_reader.cpp
+  wire/multistream.cpp
+  wire/noise.cpp
+  wire/secure_channel.cpp
+  wire/upgrade.cpp
+  wire/yamux.cpp)
+target_link_libraries(hivekad_net
+  PUBLIC hivekad::core Threads::Threads
+  PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::sodium hivekad_deps::protozero)

@@ -1,0 +1,226 @@
+#include "net/host.hpp"
+
+#include <deque>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "net/host/acceptor.hpp"
+#include "net/host/dialler.hpp"
+#include "net/host/pool.hpp"
+#include "net/host/services.hpp"
+#include "net/host/stream_state.hpp"
+#include "net/wire/identify.hpp"
+
+namespace hivekad::net {
+namespace {
+
+bool is_protocol_name(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestProtocolName && name != "na";
+}
+
+Error bad_protocol_name(std::string_view name) {
+  return fail(ErrorCode::invalid_argument,
+              "'{}' cannot name a protocol: a name has 1 to {} bytes and is not 'na'",
+              printable(name, 40), kLongestProtocolName);
+}
+
+}  // namespace
+
+class Host::Impl {
+ public:
+  Impl(Loop& loop, const PrivateKey& key, HostOptions options)
+      : agent(std::move(options.agent)),
+        context(loop, key, std::move(options)),
+        pool(context),
+        dialler(context, pool),
+        acceptor(context, pool, dialler),
+        run_later_(loop, [this] { run_later(); }) {}
+
+  /// Runs the task at the end of the turn, or when the host closes.
+  void later(Task task) {
+    later_.push_back(std::move(task));
+    run_later_.schedule();
+  }
+
+  /// `existing` is a connection that will do; without one, `target` is dialled.
+  template <class Target>
+  void connect(const Connection* existing, const Target& target, const Connected& done) {
+    if (existing != nullptr) {
+      return later([this, peer = existing->peer().id, done] { pool.when_identified(peer, done); });
+    }
+    const auto started = dialler.dial(target, [this, done](const Dialler::Outcome& connection) {
+      if (!connection) return done(connection.error());
+      pool.when_identified((*connection)->peer().id, done);
+    });
+    if (!started) later([done, error = started.error()] { done(error); });
+  }
+
+  Result<> attach(const PeerId& peer, const std::shared_ptr<StreamState>& stream) {
+    if (context.closed) return host_closed();
+    if (Connection* connection = pool.find(peer)) {
+      connection->attach(stream);
+      return {};
+    }
+    return dialler.dial(peer, [stream](const Dialler::Outcome& connection) {
+      connection ? (*connection)->attach(stream) : stream->fail(connection.error());
+    });
+  }
+
+  const std::vector<Multiaddr>& addresses() const {
+    return announced.empty() ? listening : announced;
+  }
+
+  void answer_identify(Stream stream) const {
+    Identity identity{.agent = agent, .observed_address = stream.remote_address()};
+    identity.listen_addresses = unpack_addresses(pack_addresses(addresses(), stream.link()));
+    for (const auto& [name, handler] : context.handlers) identity.protocols.push_back(name);
+    if (stream.write(encode_identity(identity, context.public_key))) stream.close();
+  }
+
+  void close() {
+    context.closed = true;
+    acceptor.close();
+    dialler.close();
+    pool.close();
+    run_later();
+  }
+
+  void drop_callbacks() {
+    later_.clear();
+    context.handlers.clear();
+  }
+
+  const std::string agent;
+  Context context;
+  Pool pool;
+  Dialler dialler;
+  Acceptor acceptor;
+  std::vector<Multiaddr> listening;
+  std::vector<Multiaddr> announced;
+
+ private:
+  void run_later() {
+    // One at a time, so that a task which closes the host leaves the rest for close() to run.
+    for (std::size_t left = later_.size(); left > 0 && !later_.empty(); --left) {
+      const Task task = std::move(later_.front());
+      later_.pop_front();
+      context.loop.guard(task);
+    }
+  }
+
+  std::deque<Task> later_;
+  Deferred run_later_;
+};
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a key is a handle
+Host::Host(Loop& loop, PrivateKey key, HostOptions options) {
+  std::vector<Multiaddr> announce = std::move(options.announce);
+  impl_ = std::make_shared<Impl>(loop, key, std::move(options));
+  set_announced(std::move(announce));
+  auto& handlers = impl_->context.handlers;
+  handlers.emplace(kPingProtocol, answer_pings);
+  handlers.emplace(kIdentifyProtocol, [impl = impl_.get()](Stream stream) {
+    impl->answer_identify(std::move(stream));
+  });
+}
+
+Host::~Host() {
+  Loop& loop = impl_->context.loop;
+  loop.run([&] {
+    // Our own code may be further up the stack, so its parts last to the end of the turn.
+    loop.defer([impl = impl_] {});
+    impl_->close();
+    impl_->drop_callbacks();
+    impl_.reset();
+  });
+}
+
+void Host::close() {
+  impl_->context.loop.run([impl = impl_] { impl->close(); });
+}
+
+const PeerId& Host::id() const {
+  return impl_->context.id;
+}
+
+AddressBook& Host::address_book() {
+  return impl_->context.book;
+}
+
+Result<Multiaddr> Host::listen(const Multiaddr& address) {
+  auto bound = impl_->acceptor.listen(address);
+  if (!bound) return bound;
+  for (Multiaddr& one : expand_wildcard(*bound)) impl_->listening.push_back(std::move(one));
+  return bound;
+}
+
+const std::vector<Multiaddr>& Host::addresses() const {
+  return impl_->addresses();
+}
+
+void Host::set_announced(std::vector<Multiaddr> addresses) {
+  for (Multiaddr& address : addresses) address = address.without_peer();
+  impl_->announced = std::move(addresses);
+}
+
+void Host::connect(const Multiaddr& address, Connected done) {
+  const auto peer = address.peer();
+  const Pool& pool = impl_->pool;
+  impl_->connect(peer ? pool.find(*peer) : pool.find_dialled(address), address, done);
+}
+
+void Host::connect(const PeerId& peer, Connected done) {
+  impl_->connect(impl_->pool.find(peer), peer, done);
+}
+
+void Host::disconnect(const PeerId& peer) {
+  impl_->later([impl = impl_.get(), peer] {
+    impl->pool.disconnect(peer, {ErrorCode::unreachable, "we closed the connection"});
+  });
+}
+
+Stream Host::open(const PeerId& peer, std::string_view protocol, StreamEvents events) {
+  const auto state = std::make_shared<StreamState>(impl_->context, peer, protocol);
+  Stream stream(state);
+  if (events.on_data || events.on_message || events.on_end || events.on_error || events.on_open ||
+      events.on_drained) {
+    stream.listen(std::move(events));
+  }
+  const Result<> attached =
+      is_protocol_name(protocol) ? impl_->attach(peer, state) : bad_protocol_name(protocol);
+  if (!attached) state->fail_later(attached.error());
+  return stream;
+}
+
+Result<> Host::add_handler(std::string protocol, Handler handler) {
+  if (!is_protocol_name(protocol)) return bad_protocol_name(protocol);
+  const auto [entry, added] =
+      impl_->context.handlers.try_emplace(std::move(protocol), std::move(handler));
+  if (added) return {};
+  return fail(ErrorCode::invalid_argument, "'{}' has a handler already", printable(entry->first));
+}
+
+void Host::remove_handler(std::string_view protocol) {
+  auto& handlers = impl_->context.handlers;
+  if (const auto found = handlers.find(protocol); found != handlers.end()) handlers.erase(found);
+}
+
+void Host::ping(const PeerId& peer, Duration timeout, std::function<void(Result<Duration>)> done) {
+  if (impl_->context.closed) return impl_->later([done] { done(host_closed()); });
+  send_ping(impl_->context.loop, open(peer, kPingProtocol), timeout, std::move(done));
+}
+
+const PeerInfo* Host::peer(const PeerId& peer) const {
+  const Connection* connection = impl_->pool.find(peer);
+  return connection == nullptr ? nullptr : &connection->peer();
+}
+
+std::vector<PeerId> Host::peers() const {
+  return impl_->pool.peers();
+}
+
+std::size_t Host::connection_count() const {
+  return impl_->pool.size();
+}
+
+}  // namespace hivekad::net

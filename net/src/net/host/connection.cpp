@@ -1,0 +1,188 @@
+#include "net/host/connection.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "net/host/stream_state.hpp"
+
+namespace hivekad::net {
+namespace {
+
+/// Stream data stops at a batch. Past that, the output grows only by answers to a peer that sends
+/// pings or opens streams and never reads.
+constexpr std::size_t kMaxOutputBytes = Yamux::kBatchBytes + (std::size_t{1} << 20);
+
+}  // namespace
+
+Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerInfo> peer,
+                       Closed closed)
+    : context_(context),
+      pipe_(std::move(from.pipe)),
+      channel_(std::move(from.secured.channel)),
+      early_data_(std::move(from.secured.early_data)),
+      session_(from.secured.role, context.limits),
+      peer_(std::move(peer)),
+      remote_address_(pipe_->remote_address()),
+      dialled_(std::move(from.dialled)),
+      link_(remote_address_.is_loopback() && !remote_address_.is_circuit() ? Link::loopback
+                                                                           : Link::network),
+      closed_(std::move(closed)),
+      flush_(context.loop, [this] { flush(); }) {
+  pipe_->set_reader(*this);
+  flush_.schedule();
+}
+
+void Connection::attach(const std::shared_ptr<StreamState>& stream) {
+  if (stream->dead()) return;
+  if (closed()) {
+    return stream->fail_later(
+        context_.closed
+            ? host_closed()
+            : fail(ErrorCode::unreachable, "the connection ended as soon as it was made"));
+  }
+  const auto id = sending().open();
+  if (!id) return stream->fail_later(id.error());
+  streams_.emplace(*id, stream);
+  stream->start(*this, *id);
+}
+
+void Connection::close(Disconnect how, const Error& why) {
+  if (closed()) return;
+  const auto self = shared_from_this();
+  if (how == Disconnect::closed_by_us) {
+    while (session_.can_fill() && pipe_->queued() == 0) {
+      session_.fill_output();
+      send_output();
+    }
+  }
+  if (how != Disconnect::closed_by_peer) {
+    session_.say_goodbye(how == Disconnect::closed_by_us);
+    send_output();
+  }
+  pipe_.reset();
+
+  // No callback may meet a stream that still points here, so all are cut off first.
+  const auto streams = std::exchange(streams_, {});
+  for (const auto& [id, stream] : streams) stream->cut_off(how, why);
+  closed_(*this, how, why);
+  for (const auto& [id, stream] : streams) stream->catch_up();
+}
+
+void Connection::lose(Disconnect how, const Error& why) {
+  close(how, {ErrorCode::unreachable, fmt::format("lost the connection to {}: {}",
+                                                  remote_address_.to_string(), why.message)});
+}
+
+bool Connection::idle() const {
+  return std::ranges::all_of(streams_, [](const auto& entry) { return entry.second->idle(); });
+}
+
+Yamux& Connection::sending() {
+  flush_.schedule();
+  return session_;
+}
+
+std::size_t Connection::write(StreamId id, std::string_view head, std::string_view body) {
+  last_used_ = Clock::now();
+  if (!head.empty()) session_.write(id, head);
+  return sending().write(id, body);
+}
+
+Result<> Connection::check_room(std::size_t size) const {
+  return check_queue(session_.queued() + pipe_->queued() + size, context_.limits.max_queued_bytes);
+}
+
+Result<> Connection::count_unread(std::size_t before, std::size_t after) {
+  unread_ = unread_ - before + after;
+  if (after <= before || unread_ <= context_.limits.max_unread_bytes) return {};
+  return fail(ErrorCode::refused, "{} unread bytes on one connection are over max_unread_bytes, {}",
+              unread_, context_.limits.max_unread_bytes);
+}
+
+void Connection::on_data(std::span<char> data) {
+  const auto self = shared_from_this();
+  while (!closed()) {
+    const auto text = channel_.open(data);
+    if (!text) return lose(Disconnect::broken, text.error());
+    if (!*text) return flush_.schedule();
+    receive(**text);
+  }
+}
+
+void Connection::on_closed(const Error& why) {
+  lose(Disconnect::broken, why);
+}
+
+void Connection::receive(std::string_view text) {
+  bool used = false;
+  while (!closed()) {
+    const auto event = session_.next(text);
+    if (!event) return lose(Disconnect::broken, event.error());
+    if (event->kind == Yamux::Event::Kind::none) break;
+    used = used || event->kind == Yamux::Event::Kind::data;
+    dispatch(*event);
+  }
+  if (used) last_used_ = Clock::now();
+}
+
+void Connection::dispatch(const Yamux::Event& event) {
+  using Kind = Yamux::Event::Kind;
+  if (event.kind == Kind::goodbye) {
+    return lose(Disconnect::closed_by_peer, {ErrorCode::unreachable, "the peer said goodbye"});
+  }
+  if (event.kind == Kind::refused) {
+    const std::size_t limit = context_.limits.max_streams;
+    return context_.log(LogLevel::debug, "refused a stream from {}: {} are over max_streams, {}",
+                        remote_address_.to_string(), limit + 1, limit);
+  }
+  if (event.kind == Kind::opened) {
+    const auto stream = std::make_shared<StreamState>(context_, peer_->id);
+    streams_.emplace(event.stream, stream);
+    return stream->start(*this, event.stream);
+  }
+  const auto found = streams_.find(event.stream);
+  if (found == streams_.end()) return;
+  const auto stream = found->second;
+  if (event.kind == Kind::data) stream->receive(event.data);
+  if (event.kind == Kind::ended) stream->receive_end();
+  if (event.kind == Kind::reset)
+    stream->fail({ErrorCode::unreachable, "the peer reset the stream"});
+}
+
+void Connection::flush() {
+  const auto self = shared_from_this();
+  if (!early_data_.empty()) receive(std::exchange(early_data_, {}));
+  if (closed()) return;
+  if (session_.output().size() > kMaxOutputBytes) {
+    return lose(Disconnect::broken,
+                fail(ErrorCode::refused, "the peer left {} bytes unread, over the limit of {}",
+                     session_.output().size(), kMaxOutputBytes));
+  }
+  if (yielding_ || pipe_->queued() > 0) return;
+
+  if (session_.can_fill()) last_used_ = Clock::now();
+  const std::vector<StreamId> emptied = session_.fill_output();
+  if (session_.output().size() >= Yamux::kBatchBytes) {
+    yielding_ = true;
+    context_.loop.post([weak = weak_from_this()] {
+      const auto connection = weak.lock();
+      if (!connection) return;
+      connection->yielding_ = false;
+      connection->flush();
+    });
+  }
+  send_output();
+  for (const StreamId id : emptied) {
+    if (const auto found = streams_.find(id); found != streams_.end()) found->second->wake();
+  }
+}
+
+void Connection::send_output() {
+  if (session_.output().empty()) return;
+  thread_local std::string scratch;  // shared, so that an idle connection has no buffer
+  pipe_->write(channel_.seal(session_.output(), scratch));
+  session_.clear_output();
+}
+
+}  // namespace hivekad::net

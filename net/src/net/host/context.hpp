@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "net/host.hpp"
+#include "net/wire/noise.hpp"
+
+namespace hivekad::net {
+
+/// What all parts of a Host share. It lasts to the end of the turn in which the Host goes.
+struct Context {
+  Context(Loop& host_loop, const PrivateKey& key, HostOptions options)
+      : loop(host_loop),
+        public_key(key.public_key()),
+        id(key.peer_id()),
+        noise(key),
+        limits(options.limits),
+        log(std::move(options.log)),
+        events(std::move(options.events)),
+        book(limits.max_known_peers) {}
+
+  /// Calls one of `events`, unless it is empty or the host has closed.
+  template <class Event, class... Args>
+  void tell(const Event& event, const Args&... args) {
+    if (event && !closed) loop.guard([&] { event(args...); });
+  }
+
+  Loop& loop;
+  const PublicKey public_key;
+  const PeerId id;
+  const NoiseIdentity noise;
+  const Limits limits;
+  const Logger log;
+  const HostEvents events;
+  AddressBook book;
+  std::map<std::string, Host::Handler, std::less<>> handlers;
+  bool closed = false;
+};
+
+inline Error host_closed() {
+  return {ErrorCode::cancelled, "the host was closed"};
+}
+
+}  // namespace hivekad::net

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "net/host/connection.hpp"
+#include "net/host/context.hpp"
+
+namespace hivekad::net {
+
+/// The open connections and what we know of their peers, within max_connections.
+class Pool {
+ public:
+  explicit Pool(Context& context) : context_(context), sweep_(context.loop) {}
+
+  /// Makes room, makes the connection, and asks the peer to identify itself.
+  Result<std::shared_ptr<Connection>> add(SecuredPipe pipe);
+  /// Calls `done` at once if identify is over or the peer is gone.
+  void when_identified(const PeerId& peer, Host::Connected done);
+
+  /// The peer's newest connection, since an older one may lead to a process that has died.
+  Connection* find(const PeerId& peer) const;
+  Connection* find_dialled(const Multiaddr& address) const;
+  std::vector<PeerId> peers() const;
+  std::size_t size() const { return size_; }
+
+  /// Closes the least recently used idle connection. False if none is idle.
+  bool evict_one();
+  void disconnect(const PeerId& peer, const Error& why);
+  void close();
+
+ private:
+  struct Peer {
+    std::shared_ptr<PeerInfo> info;
+    std::vector<std::shared_ptr<Connection>> connections;  // oldest first
+    std::vector<Host::Connected> waiting;                  // for identify
+  };
+
+  Result<> make_room(const PeerId& peer);
+  void identified(Connection& connection, Result<Identity> identity);
+  void remove(Connection& connection, Disconnect how, const Error& why);
+  void notify(const std::vector<Host::Connected>& waiting, const Result<PeerId>& outcome);
+  void schedule_sweep();
+  void sweep();
+
+  Context& context_;
+  std::unordered_map<PeerId, Peer> peers_;
+  std::size_t size_ = 0;
+  Timer sweep_;
+};
+
+}  // namespace hivekad::net

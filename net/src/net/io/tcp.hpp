@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <hivekad/result.hpp>
+
+#include "net/io/pipe.hpp"
+#include "net/io/socket.hpp"
+#include "net/io/watch.hpp"
+#include "net/loop.hpp"
+#include "net/multiaddr.hpp"
+
+namespace hivekad::net {
+
+/// Starts to connect to an IP address. The pipe can be written to at once.
+Result<std::unique_ptr<Pipe>> tcp_connect(Loop& loop, const TcpTarget& target);
+
+class TcpListener {
+ public:
+  /// An error is the system's lack of descriptors or memory. The listener then rests briefly.
+  using Accepted = std::function<void(Result<std::unique_ptr<Pipe>> pipe)>;
+
+  /// On an IP address.
+  static Result<std::unique_ptr<TcpListener>> open(Loop& loop, const TcpTarget& address,
+                                                   Accepted accepted);
+  TcpListener(Loop& loop, Socket socket, Accepted accepted);
+
+  /// With the real port.
+  Multiaddr address() const;
+
+ private:
+  void wait();
+  void accept();
+
+  Loop& loop_;
+  Socket socket_;
+  Watch watch_;
+  Timer rest_;
+  Accepted accepted_;
+};
+
+}  // namespace hivekad::net

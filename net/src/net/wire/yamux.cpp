@@ -1,0 +1,258 @@
+#include "net/wire/yamux.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace hivekad::net {
+namespace {
+
+using Kind = Yamux::Event::Kind;
+
+/// What one stream sends before the next has its turn.
+constexpr std::size_t kSliceBytes = 64 * 1024;
+/// An output buffer up to this size is kept for the next turn.
+constexpr std::size_t kKeptOutputBytes = 16 * 1024;
+constexpr std::size_t kLargestWindow = std::size_t{1} << 30;
+constexpr std::uint32_t kNormalEnd = 0;
+constexpr std::uint32_t kProtocolError = 1;
+
+}  // namespace
+
+Yamux::Yamux(Role role, const Limits& limits)
+    : limits_(limits), next_id_(role == Role::dialler ? 1 : 2) {}
+
+Result<Yamux::Event> Yamux::next(std::string_view& input) {
+  while (true) {
+    Result<Event> event = Event{};
+    if (!frame_) {
+      const auto header = take_header(input);
+      if (!header) return event;
+      event = begin_frame(*header);
+    } else if (frame_->length == 0) {
+      event = end_frame();
+    } else if (!input.empty()) {
+      event = take_data(input);
+    } else {
+      return event;
+    }
+    if (!event || event->kind != Kind::none) return event;
+  }
+}
+
+std::optional<Frame> Yamux::take_header(std::string_view& input) {
+  const std::string_view piece = input.substr(0, Frame::kBytes - header_.size());
+  input.remove_prefix(piece.size());
+  if (piece.size() == Frame::kBytes) return Frame::decode(piece);
+  header_ += piece;
+  if (header_.size() < Frame::kBytes) return std::nullopt;
+  return Frame::decode(std::exchange(header_, {}));
+}
+
+Result<Yamux::Event> Yamux::begin_frame(const Frame& frame) {
+  if (frame.version != 0 || frame.type > Frame::kGoAway) {
+    return fail(ErrorCode::malformed, "a yamux frame has version {} and type {}", frame.version,
+                frame.type);
+  }
+  if (frame.type == Frame::kGoAway) {
+    if (frame.length == kNormalEnd) return Event{Kind::goodbye};
+    return fail(ErrorCode::unreachable, "the peer hung up with yamux error {}", frame.length);
+  }
+  if (frame.type != Frame::kPing) return begin_stream_frame(frame);
+  if ((frame.flags & Frame::kSyn) != 0) put({Frame::kPing, Frame::kAck, 0, frame.length});
+  return Event{};
+}
+
+Result<Yamux::Event> Yamux::begin_stream_frame(const Frame& frame) {
+  const StreamId id = frame.stream;
+  Event event;
+  if ((frame.flags & Frame::kSyn) != 0) {
+    if (id == 0 || is_ours(id) || channels_.contains(id)) {
+      return fail(ErrorCode::malformed, "the peer may not open yamux stream {}", id);
+    }
+    const bool room = channels_.size() - our_streams_ < limits_.max_streams;
+    if (room) channels_.try_emplace(id);
+    put({Frame::kWindowUpdate, room ? Frame::kAck : Frame::kRst, id});
+    event = {room ? Kind::opened : Kind::refused, id};
+  }
+  frame_ = frame;
+  // Frames for a stream that we have forgotten may still be on their way, and are skipped.
+  Channel* channel = find(id);
+  if (frame.type == Frame::kWindowUpdate) {
+    frame_->length = 0;
+    if (channel == nullptr) return event;
+    channel->send_window += frame.length;
+    mark_ready(id, *channel);
+  } else if (channel != nullptr) {
+    if (frame.length > channel->receive_window) {
+      return fail(ErrorCode::malformed, "the peer sent {} bytes into a yamux window of {}",
+                  frame.length, channel->receive_window);
+    }
+    channel->receive_window -= frame.length;
+  }
+  return event;
+}
+
+Yamux::Event Yamux::take_data(std::string_view& input) {
+  const std::string_view data = input.substr(0, frame_->length);
+  input.remove_prefix(data.size());
+  frame_->length -= static_cast<std::uint32_t>(data.size());
+  const Channel* channel = find(frame_->stream);
+  if (channel == nullptr || channel->peer_finished) return {};
+  if (!channel->abandoned) return {Kind::data, frame_->stream, data};
+  // The peer may not read what we still have for it until its own writes are through.
+  consume(frame_->stream, data.size());
+  return {};
+}
+
+Yamux::Event Yamux::end_frame() {
+  const Frame frame = *std::exchange(frame_, std::nullopt);
+  Channel* channel =
+      (frame.flags & (Frame::kFin | Frame::kRst)) != 0 ? find(frame.stream) : nullptr;
+  if (channel == nullptr) return {};
+  const bool wanted = !channel->abandoned;
+  if ((frame.flags & Frame::kRst) != 0) {
+    forget(frame.stream);
+    return {wanted ? Kind::reset : Kind::none, frame.stream};
+  }
+  const bool repeated = std::exchange(channel->peer_finished, true);
+  return {wanted && !repeated ? Kind::ended : Kind::none, frame.stream};
+}
+
+Result<StreamId> Yamux::open() {
+  if (our_streams_ >= limits_.max_streams) {
+    return fail(ErrorCode::refused, "{} streams on one connection are over max_streams, {}",
+                our_streams_ + 1, limits_.max_streams);
+  }
+  // Ids wrap around on a connection that lasts long enough.
+  while (next_id_ == 0 || channels_.contains(next_id_)) next_id_ += 2;
+  const StreamId id = std::exchange(next_id_, next_id_ + 2);
+  channels_.try_emplace(id);
+  ++our_streams_;
+  put({Frame::kWindowUpdate, Frame::kSyn, id});
+  return id;
+}
+
+std::size_t Yamux::write(StreamId id, std::string_view data) {
+  Channel* channel = find(id);
+  if (channel == nullptr) return 0;
+  if (channel->outbox.empty() && ready_.empty()) data.remove_prefix(put_data(id, *channel, data));
+  channel->outbox.append(data);
+  waiting_ += data.size();
+  mark_ready(id, *channel);
+  return channel->outbox.size();
+}
+
+void Yamux::finish(StreamId id) {
+  Channel* channel = find(id);
+  if (channel == nullptr || std::exchange(channel->finished, true)) return;
+  if (channel->outbox.empty()) put({Frame::kWindowUpdate, Frame::kFin, id});
+}
+
+void Yamux::abandon(StreamId id) {
+  Channel* channel = find(id);
+  if (channel == nullptr) return;
+  channel->abandoned = true;
+  if (channel->outbox.empty()) forget(id);
+}
+
+void Yamux::reset(StreamId id) {
+  if (!channels_.contains(id)) return;
+  put({Frame::kWindowUpdate, Frame::kRst, id});
+  forget(id);
+}
+
+void Yamux::consume(StreamId id, std::size_t size) {
+  Channel* channel = find(id);
+  if (channel == nullptr || channel->peer_finished) return;
+  channel->consumed += size;
+  if (channel->consumed < channel->window_size / 2) return;
+  // A reader that keeps up earns a larger window, which is what a long link needs.
+  const std::size_t largest =
+      std::clamp<std::size_t>(limits_.max_stream_window, kInitialWindow, kLargestWindow);
+  const std::size_t growth = std::min(channel->window_size, largest - channel->window_size);
+  const std::size_t credit = std::exchange(channel->consumed, 0) + growth;
+  channel->window_size += growth;
+  channel->receive_window += credit;
+  put({Frame::kWindowUpdate, 0, id, static_cast<std::uint32_t>(credit)});
+}
+
+void Yamux::say_goodbye(bool in_good_order) {
+  put({Frame::kGoAway, 0, 0, in_good_order ? kNormalEnd : kProtocolError});
+}
+
+std::size_t Yamux::waiting(StreamId id) const {
+  const auto found = channels_.find(id);
+  return found == channels_.end() ? 0 : found->second.outbox.size();
+}
+
+std::vector<StreamId> Yamux::fill_output() {
+  std::vector<StreamId> emptied;
+  while (!ready_.empty() && output_.size() < kBatchBytes) {
+    const StreamId id = ready_.front();
+    ready_.pop_front();
+    Channel& channel = channels_.at(id);
+    channel.ready = false;
+    const std::size_t size = put_data(id, channel, channel.outbox.view().substr(0, kSliceBytes));
+    channel.outbox.drop(size);
+    waiting_ -= size;
+    mark_ready(id, channel);
+    if (!channel.outbox.empty()) continue;
+    if (channel.finished) put({Frame::kWindowUpdate, Frame::kFin, id});
+    channel.abandoned ? forget(id) : emptied.push_back(id);
+  }
+  return emptied;
+}
+
+void Yamux::clear_output() {
+  output_.clear();
+  last_data_frame_.reset();
+  if (ready_.empty() && output_.capacity() > kKeptOutputBytes) release(output_);
+}
+
+Yamux::Channel* Yamux::find(StreamId id) {
+  const auto found = channels_.find(id);
+  return found == channels_.end() ? nullptr : &found->second;
+}
+
+void Yamux::forget(StreamId id) {
+  const auto found = channels_.find(id);
+  if (found->second.ready) ready_.remove(id);
+  waiting_ -= found->second.outbox.size();
+  if (is_ours(id)) --our_streams_;
+  channels_.erase(found);
+}
+
+void Yamux::mark_ready(StreamId id, Channel& channel) {
+  if (channel.ready || channel.outbox.empty() || channel.send_window == 0) return;
+  channel.ready = true;
+  ready_.push_back(id);
+}
+
+void Yamux::put(const Frame& frame) {
+  output_.append(frame.encode().data(), Frame::kBytes);
+  last_data_frame_.reset();
+}
+
+std::size_t Yamux::put_data(StreamId id, Channel& channel, std::string_view data) {
+  const std::size_t room = kBatchBytes - std::min(output_.size(), kBatchBytes);
+  data = data.substr(0, std::min<std::uint64_t>(channel.send_window, room));
+  if (data.empty()) return 0;
+  channel.send_window -= data.size();
+
+  // Writes in a row to one stream share a frame, so that the reader gets them in one piece.
+  Frame frame;
+  if (last_data_frame_) frame = Frame::decode(output().substr(*last_data_frame_, Frame::kBytes));
+  if (frame.stream != id) {
+    frame = {Frame::kData, 0, id};
+    last_data_frame_ = output_.size();
+    output_.append(Frame::kBytes, '\0');
+  }
+  frame.length += static_cast<std::uint32_t>(data.size());
+  std::ranges::copy(frame.encode(), &output_[*last_data_frame_]);
+  output_ += data;
+  return data.size();
+}
+
+}  // namespace hivekad::net

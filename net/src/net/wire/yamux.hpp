@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include <hivekad/result.hpp>
+
+#include "net/byte_queue.hpp"
+#include "net/limits.hpp"
+#include "net/wire/role.hpp"
+#include "net/wire/yamux_frame.hpp"
+
+namespace hivekad::net {
+
+/// One side of a yamux session: frames, windows, and the turns that streams take at sending.
+/// It calls nobody, so its owner may do anything between two events. A call about a stream that
+/// is gone does nothing.
+class Yamux {
+ public:
+  static constexpr std::uint32_t kInitialWindow = 256 * 1024;
+  /// Stream data joins the output until that is this long, and then waits in its stream.
+  static constexpr std::size_t kBatchBytes = 256 * 1024;
+
+  struct Event {
+    enum class Kind {
+      none,     ///< The input has run out.
+      opened,   ///< The peer opened a stream.
+      refused,  ///< It opened one too many, which we reset.
+      data,
+      ended,
+      reset,  ///< The stream is gone.
+      goodbye,
+    };
+    Kind kind = Kind::none;
+    StreamId stream = 0;
+    std::string_view data;
+  };
+
+  Yamux(Role role, const Limits& limits);
+
+  /// Takes bytes from the front of `input` until something happens. An error ends the session.
+  Result<Event> next(std::string_view& input);
+
+  Result<StreamId> open();
+  /// Returns how many of the stream's bytes are waiting now.
+  std::size_t write(StreamId id, std::string_view data);
+  /// Ends our side after what is waiting.
+  void finish(StreamId id);
+  /// For a finished stream: no more events, and it is forgotten once all is sent.
+  void abandon(StreamId id);
+  void reset(StreamId id);
+  /// The reader is done with that many bytes, so the peer may send as many more.
+  void consume(StreamId id, std::size_t size);
+  /// Anything after this in the output will be ignored.
+  void say_goodbye(bool in_good_order);
+
+  std::size_t waiting(StreamId id) const;
+  /// All bytes not sent yet: the output, and what waits in streams.
+  std::size_t queued() const { return output_.size() + waiting_; }
+  /// Whether fill_output() has more to give.
+  bool can_fill() const { return !ready_.empty(); }
+  /// Moves waiting bytes to the output, stream by stream. Returns the streams that it emptied.
+  std::vector<StreamId> fill_output();
+  std::string_view output() const { return output_; }
+  void clear_output();
+
+ private:
+  struct Channel {
+    std::uint64_t send_window = kInitialWindow;
+    std::size_t receive_window = kInitialWindow;  // what the peer may still send
+    std::size_t window_size = kInitialWindow;
+    std::size_t consumed = 0;  // since our last window update
+    ByteQueue outbox;
+    bool ready = false;  // whether it is in ready_
+    bool finished = false;
+    bool peer_finished = false;
+    bool abandoned = false;
+  };
+
+  std::optional<Frame> take_header(std::string_view& input);
+  Result<Event> begin_frame(const Frame& frame);
+  Result<Event> begin_stream_frame(const Frame& frame);
+  Event take_data(std::string_view& input);
+  Event end_frame();
+
+  Channel* find(StreamId id);
+  bool is_ours(StreamId id) const { return id % 2 == next_id_ % 2; }
+  void forget(StreamId id);
+  void mark_ready(StreamId id, Channel& channel);
+  void put(const Frame& frame);
+  /// Returns how much of it the window and the batch had room for.
+  std::size_t put_data(StreamId id, Channel& channel, std::string_view data);
+
+  const Limits& limits_;
+  std::unordered_map<StreamId, Channel> channels_;
+  StreamId next_id_;
+  std::size_t our_streams_ = 0;
+
+  std::string header_;  // the start of one that came in pieces
+  /// The stream frame being read, with `length` as the data still to come.
+  std::optional<Frame> frame_;
+
+  std::string output_;
+  std::optional<std::size_t> last_data_frame_;  // where it starts, if it ends the output
+  std::list<StreamId> ready_;                   // streams with bytes waiting and window to send in
+  std::size_t waiting_ = 0;
+};
+
+}  // namespace hivekad::net

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# The stock programs that we test against. They live in the cache, so a clean checkout reuses them.
+. "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+hivemind_version=1.1.12
+hivemind_env=$cache/hivemind-$hivemind_version
+
+# Looks for the packages without importing them, which takes seconds.
+have_hivemind() {
+  "$hivemind_env/bin/python" - "$hivemind_version" 2>/dev/null <<'END'
+import sys
+from importlib.metadata import version
+
+for name in ("torch", "numpy", "pytest"):
+    version(name)
+sys.exit(version("hivemind") != sys.argv[1])
+END
+}
+
+need_hivemind() {
+  need_packages iproute2 util-linux
+  have_hivemind && return
+  say "Installing hivemind $hivemind_version into $hivemind_env"
+  rm -rf "$hivemind_env"
+  mkdir -p "$cache"
+  if command -v micromamba >/dev/null; then
+    # pip's default torch is several gigabytes larger than this one.
+    micromamba create -y -q -p "$hivemind_env" -c conda-forge python=3.11 pytorch-cpu pip >&2
+  else
+    need_packages python3-venv
+    python3 -m venv "$hivemind_env"
+  fi
+  # hivemind's 8-bit tensor decoding fails on later versions of numpy.
+  "$hivemind_env/bin/python" -m pip install --quiet --disable-pip-version-check \
+    "hivemind==$hivemind_version" 'numpy<2.3' pytest >&2
+  have_hivemind || die "hivemind did not install into $hivemind_env"
+}

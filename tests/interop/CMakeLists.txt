@@ -1,0 +1,18 @@
+hivekad_test_program(libp2p_peer SOURCES libp2p_peer.cpp LIBRARIES hivekad::net)
+
+# The tests find each program through HIVEKAD_<NAME>.
+set(programs)
+foreach(program IN ITEMS libp2p_peer dhtnode dhttool)
+  if(TARGET ${program})
+    string(TOUPPER ${program} name)
+    list(APPEND programs HIVEKAD_${name}=$<TARGET_FILE:${program}>)
+  endif()
+endforeach()
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+foreach(module IN LISTS modules)
+  get_filename_component(name ${module} NAME_WE)
+  string(REGEX REPLACE "^test_" "interop." name ${name})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${module})
+  set_tests_properties(${name} PROPERTIES LABELS peers ENVIRONMENT "${programs}")
+endforeach()

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Runs pytest with stock hivemind, in a network namespace that has only loopback, because stock
+# peers look for routers to open ports on.
+# Usage: tests/interop/run.sh [PYTEST ARGUMENT...]
+set -euo pipefail
+. "$(dirname "$0")/../../scripts/lib/peers.sh"
+
+have_hivemind || die "stock hivemind is not in $hivemind_env; scripts/test.sh installs it"
+as_root=()
+((EUID == 0)) || as_root=(--map-root-user)
+export PATH=$PATH:/usr/sbin:/sbin
+exec unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' sh \
+  "$hivemind_env/bin/python" -m pytest -q -p no:cacheprovider "$@"
