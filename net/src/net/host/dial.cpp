@@ -17,9 +17,10 @@ constexpr int kSearchTimeouts = 3;
 
 }  // namespace
 
-Dial::Dial(Context& context, const PeerId& peer, Done done)
+Dial::Dial(Context& context, const PeerId& peer, Task searching, Done done)
     : context_(context),
       peer_(peer),
+      searching_(std::move(searching)),
       done_(std::move(done)),
       stagger_(context.loop),
       search_deadline_(context.loop),
@@ -106,6 +107,7 @@ void Dial::end(AttemptRef attempt) {
 
 void Dial::search() {
   search_ = Search::running;
+  searching_();
   found_ = std::make_shared<Found>([this](const std::vector<Multiaddr>& addresses) {
     search_ = Search::over;
     search_deadline_.cancel();

@@ -20,8 +20,8 @@ class Dial {
   /// Called once, never from inside a call to the dial. It must destroy the dial.
   using Done = std::function<void(Result<SecuredPipe>)>;
 
-  /// An empty `peer` accepts whoever answers.
-  Dial(Context& context, const PeerId& peer, Done done);
+  /// An empty `peer` accepts whoever answers. `searching` is called when the search begins.
+  Dial(Context& context, const PeerId& peer, Task searching, Done done);
 
   /// Those that it has seen already are left out.
   void add(const std::vector<Multiaddr>& addresses);
@@ -57,6 +57,7 @@ class Dial {
 
   Context& context_;
   PeerId peer_;
+  Task searching_;
   Done done_;
   std::set<Multiaddr> seen_;
   std::deque<Candidate> candidates_;

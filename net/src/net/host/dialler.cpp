@@ -39,9 +39,10 @@ Result<Dial*> Dialler::join(const Key& key, Waiter waiter) {
   }
   job.waiters.push_back(std::move(waiter));
   if (!job.dial) {
-    job.dial = std::make_unique<Dial>(context_, key.first, [this, key](Result<SecuredPipe> result) {
-      finish(key, std::move(result));
-    });
+    // A search makes dials of its own, which must not wait for the place of the one they serve.
+    job.dial = std::make_unique<Dial>(
+        context_, key.first, [this, &job] { free_place(job); },
+        [this, key](Result<SecuredPipe> result) { finish(key, std::move(result)); });
     queued_.push_back(key);
     start_queued();
   }
@@ -72,8 +73,7 @@ void Dialler::close() {
 std::vector<Dialler::Waiter> Dialler::take_waiters(const Key& key) {
   auto job = jobs_.extract(key);
   if (!job) return {};
-  if (job.mapped().dial->started()) --running_;
-  start_queued();
+  free_place(job.mapped());
   return std::move(job.mapped().waiters);
 }
 
@@ -81,11 +81,17 @@ void Dialler::notify(const std::vector<Waiter>& waiters, const Outcome& outcome)
   for (const Waiter& waiter : waiters) context_.loop.guard([&] { waiter(outcome); });
 }
 
+void Dialler::free_place(Job& job) {
+  if (std::exchange(job.counted, false)) --running_;
+  start_queued();
+}
+
 void Dialler::start_queued() {
   for (; !queued_.empty() && running_ < context_.limits.max_dials; queued_.pop_front()) {
     const auto job = jobs_.find(queued_.front());
     if (job == jobs_.end() || job->second.dial->started()) continue;
     job->second.dial->start();
+    job->second.counted = true;
     ++running_;
   }
 }

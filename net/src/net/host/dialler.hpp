@@ -37,6 +37,7 @@ class Dialler {
   struct Job {
     std::unique_ptr<Dial> dial;
     std::vector<Waiter> waiters;
+    bool counted = false;  // in running_
   };
 
   Result<Dial*> join(const Key& key, Waiter waiter);
@@ -44,6 +45,7 @@ class Dialler {
   /// Ends the dial, if there is one.
   std::vector<Waiter> take_waiters(const Key& key);
   void notify(const std::vector<Waiter>& waiters, const Outcome& outcome);
+  void free_place(Job& job);
   void start_queued();
 
   Context& context_;

@@ -1,0 +1,8 @@
+hivekad_test(net
+  SOURCES
+    address_test.cpp
+    host_test.cpp
+    loop_test.cpp
+    stream_test.cpp
+    wire_test.cpp
+  LIBRARIES hivekad::net Boost::headers)

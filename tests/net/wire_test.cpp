@@ -1,0 +1,169 @@
+#include <gtest/gtest.h>
+
+#include "core/varint.hpp"
+#include "net/harness.hpp"
+#include "net/wire/identify.hpp"
+#include "net/wire/upgrade.hpp"
+#include "net/wire/yamux.hpp"
+#include "support/results.hpp"
+
+namespace hivekad::net {
+namespace {
+
+using test::fails;
+using Kind = Yamux::Event::Kind;
+
+/// One side of an upgrade, fed a byte at a time.
+struct Side {
+  Side(Role role, const NoiseIdentity& identity) : upgrade(role, identity, out) {}
+
+  void take(Side& other) {
+    for (char byte : std::exchange(other.out, {})) {
+      if (result && !*result) result = upgrade.read({&byte, 1}, out);
+    }
+  }
+
+  std::string out;
+  Upgrade upgrade;
+  Result<std::optional<Secured>> result = std::nullopt;
+};
+
+void shake(Side& dialler, Side& listener) {
+  while (!dialler.out.empty()) {
+    listener.take(dialler);
+    dialler.take(listener);
+  }
+}
+
+std::string bytes_of(const Frame& frame) {
+  return {frame.encode().data(), Frame::kBytes};
+}
+
+/// The kind of the last event.
+Result<Kind> feed(Yamux& session, std::string_view input, std::string* data = nullptr) {
+  for (Kind last = Kind::none;;) {
+    const auto event = session.next(input);
+    if (!event) return event.error();
+    if (event->kind == Kind::none) return last;
+    last = event->kind;
+    if (data != nullptr) *data += event->data;
+  }
+}
+
+TEST(Upgrade, SecuresALinkWithOrWithoutTheMuxerExtension) {
+  const PrivateKey a = PrivateKey::generate();
+  const PrivateKey b = PrivateKey::generate();
+  for (const auto& [ours, theirs] :
+       {std::pair{kYamuxProtocol, kYamuxProtocol}, {kYamuxProtocol, ""}, {"", kYamuxProtocol}}) {
+    const NoiseIdentity first(a, ours);
+    const NoiseIdentity second(b, theirs);
+    Side dialler(Role::dialler, first);
+    Side listener(Role::listener, second);
+    shake(dialler, listener);
+    EXPECT_EQ(dialler.result->value().peer, b.peer_id());
+    EXPECT_EQ(listener.result->value().peer, a.peer_id());
+
+    // The last record is short, so both cipher libraries take part.
+    const std::string text = test::random_bytes(2 * SecureChannel::kMaxRecordText + 5);
+    std::string scratch;
+    std::string sealed(dialler.result->value().channel.seal(text, scratch));
+    std::span<char> input = sealed;
+    std::string opened;
+    while (const auto piece = *listener.result->value().channel.open(input)) opened += *piece;
+    EXPECT_TRUE(opened == text);
+  }
+}
+
+TEST(Upgrade, RefusesAPayloadSignedForAnotherStaticKey) {
+  const NoiseIdentity honest(PrivateKey::generate());
+  NoiseIdentity impostor(PrivateKey::generate());
+  impostor.payload = honest.payload;
+  Side dialler(Role::dialler, impostor);
+  Side listener(Role::listener, honest);
+  shake(dialler, listener);
+  EXPECT_TRUE(fails(listener.result, ErrorCode::malformed, "signature is wrong"));
+}
+
+TEST(Cipher, RefusesChangedAndReplayedRecords) {
+  for (const std::size_t size : {10, 10000}) {
+    std::string sealed(size + Cipher::kTagBytes, '\0');
+    Cipher({}).encrypt(std::string(size, 'x'), sealed.data());
+    std::string changed = sealed;
+    std::string replayed = sealed;
+    changed[5] ^= 1;
+    EXPECT_FALSE(Cipher({}).decrypt(changed));
+    Cipher reader({});
+    EXPECT_EQ(reader.decrypt(sealed), std::string(size, 'x'));
+    EXPECT_FALSE(reader.decrypt(replayed));
+  }
+}
+
+TEST(Multistream, RefusesUntilItServesOneAndLeavesThePayload) {
+  const std::string sent = Proposal("/tls/1.0.0").opening() + "\7/noise\npayload";
+  std::string_view input = sent;
+  std::string answer;
+  EXPECT_EQ(*Selection().read(input, answer, [](auto name) { return name == "/noise"; }), "/noise");
+  EXPECT_EQ(answer, "\x13/multistream/1.0.0\n\3na\n\7/noise\n");
+  EXPECT_EQ(input, "payload");
+}
+
+TEST(Yamux, AnswersPingsAndRefusesViolations) {
+  const Limits limits{.max_streams = 1};
+  const std::string opening = bytes_of({Frame::kWindowUpdate, Frame::kSyn, 1});
+  Yamux session(Role::listener, limits);
+  EXPECT_EQ(*feed(session, bytes_of({Frame::kPing, Frame::kSyn, 0, 7})), Kind::none);
+  EXPECT_EQ(session.output(), bytes_of({Frame::kPing, Frame::kAck, 0, 7}));
+  EXPECT_EQ(*feed(session, opening), Kind::opened);
+  EXPECT_EQ(*feed(session, bytes_of({Frame::kData, Frame::kSyn, 3, 1}) + "x"), Kind::refused);
+  EXPECT_TRUE(session.output().ends_with(bytes_of({Frame::kWindowUpdate, Frame::kRst, 3})));
+
+  for (const Frame& bad : {Frame{Frame::kData, 0, 1, Yamux::kInitialWindow + 1}, Frame{4},
+                           Frame{Frame::kData, Frame::kSyn, 1}, Frame{Frame::kData, Frame::kSyn, 2},
+                           Frame{.version = 1}}) {
+    Yamux fresh(Role::listener, limits);
+    EXPECT_TRUE(fails(feed(fresh, opening + bytes_of(bad)), ErrorCode::malformed));
+  }
+}
+
+TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
+  const Limits limits;
+  Yamux sender(Role::dialler, limits);
+  Yamux receiver(Role::listener, limits);
+  std::string received;
+  const auto carry = [&] {
+    for (sender.fill_output(); !sender.output().empty(); sender.fill_output()) {
+      feed(receiver, sender.output(), &received).value();
+      sender.clear_output();
+    }
+  };
+  const StreamId bulk = *sender.open();
+  const StreamId small = *sender.open();
+  sender.write(bulk, std::string(4 * Yamux::kInitialWindow, 'b'));
+  carry();
+  EXPECT_EQ(received.size(), Yamux::kInitialWindow);
+
+  receiver.consume(bulk, std::exchange(received, {}).size());
+  feed(sender, receiver.output()).value();
+  sender.write(small, "s");
+  carry();
+  EXPECT_EQ(received.size(), 2 * Yamux::kInitialWindow + 1);
+  EXPECT_EQ(received.find('s'), 64 * 1024);
+}
+
+TEST(Identify, SplitsALongAnswerAndMergesIt) {
+  Identity sent{.agent = "agent", .listen_addresses = {*Multiaddr::parse("10.0.0.1:1")}};
+  sent.protocols.assign(200, std::string(100, 'p'));
+  const std::string bytes = encode_identity(sent, PrivateKey::generate().public_key());
+  Identity merged;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view message = take_prefixed(rest).value();
+    EXPECT_LT(message.size(), 8192);
+    merge_identity(message, merged).value();
+  }
+  EXPECT_EQ(merged.protocols, sent.protocols);
+  EXPECT_EQ(merged.listen_addresses, sent.listen_addresses);
+  EXPECT_TRUE(fails(merge_identity("\x12\x7f", merged), ErrorCode::malformed));
+}
+
+}  // namespace
+}  // namespace hivekad::net
