@@ -22,7 +22,8 @@ std::string json_list(const Items& items, const Spell& spell) {
 }
 
 std::string identify(Loop& loop, Host& host, const Multiaddr& address) {
-  const PeerId id = *test::await<PeerId>(loop, [&](auto done) { host.connect(address, done); });
+  const PeerId id =
+      *test::await<PeerId>(loop, [&](const auto& done) { host.connect(address, done); });
   Identity identity;
   loop.run([&] { identity = host.peer(id)->identity; });
   return fmt::format(
@@ -34,7 +35,7 @@ std::string identify(Loop& loop, Host& host, const Multiaddr& address) {
 
 std::string ping(Loop& loop, Host& host, const PeerId& peer) {
   const auto time = test::await<Duration>(
-      loop, [&](auto done) { host.ping(peer, std::chrono::minutes(1), done); });
+      loop, [&](const auto& done) { host.ping(peer, std::chrono::minutes(1), done); });
   return fmt::format(R"({{"seconds": {}}})", to_seconds(*time));
 }
 

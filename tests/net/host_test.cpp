@@ -89,7 +89,8 @@ TEST_F(HostTest, ConnectsIdentifiesAndPings) {
     EXPECT_EQ(b.host->address_book().addresses(a.id), std::vector{a.address.without_peer()});
     EXPECT_EQ(a.host->connection_count(), 1);
   });
-  EXPECT_GT(*test::await<Duration>(loop, [&](auto done) { a.host->ping(b.id, 1min, done); }), 0s);
+  EXPECT_GT(*test::await<Duration>(loop, [&](const auto& done) { a.host->ping(b.id, 1min, done); }),
+            0s);
 }
 
 TEST_F(HostTest, ListensAndDialsByName) {

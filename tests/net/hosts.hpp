@@ -56,7 +56,7 @@ class Hosts : public testing::Test {
 
   template <class Target>
   Result<PeerId> connect(Node& from, const Target& target) {
-    return await<PeerId>(loop, [&](auto done) { from.host->connect(target, done); });
+    return await<PeerId>(loop, [&](const auto& done) { from.host->connect(target, done); });
   }
 
   /// Connects them, and waits until each has identified the other.

@@ -16,6 +16,7 @@
 #include "core/text.hpp"
 #include "core/varint.hpp"
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
 namespace hivekad {
 namespace {
 
@@ -245,3 +246,4 @@ Result<PrivateKey> load_or_create_key(const std::filesystem::path& path, KeyType
 }
 
 }  // namespace hivekad
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -44,9 +44,11 @@ class Host::Impl {
 
   /// `existing` is a connection that will do; without one, `target` is dialled.
   template <class Target>
-  void connect(const Connection* existing, const Target& target, const Connected& done) {
+  void connect(const Connection* existing, const Target& target, Connected done) {
     if (existing != nullptr) {
-      return later([this, peer = existing->peer().id, done] { pool.when_identified(peer, done); });
+      return later([this, peer = existing->peer().id, done = std::move(done)] {
+        pool.when_identified(peer, done);
+      });
     }
     const auto started = dialler.dial(target, [this, done](const Dialler::Outcome& connection) {
       if (!connection) return done(connection.error());
@@ -166,11 +168,11 @@ void Host::set_announced(std::vector<Multiaddr> addresses) {
 void Host::connect(const Multiaddr& address, Connected done) {
   const auto peer = address.peer();
   const Pool& pool = impl_->pool;
-  impl_->connect(peer ? pool.find(*peer) : pool.find_dialled(address), address, done);
+  impl_->connect(peer ? pool.find(*peer) : pool.find_dialled(address), address, std::move(done));
 }
 
 void Host::connect(const PeerId& peer, Connected done) {
-  impl_->connect(impl_->pool.find(peer), peer, done);
+  impl_->connect(impl_->pool.find(peer), peer, std::move(done));
 }
 
 void Host::disconnect(const PeerId& peer) {
@@ -194,10 +196,12 @@ Stream Host::open(const PeerId& peer, std::string_view protocol, StreamEvents ev
 
 Result<> Host::add_handler(std::string protocol, Handler handler) {
   if (!is_protocol_name(protocol)) return bad_protocol_name(protocol);
-  const auto [entry, added] =
-      impl_->context.handlers.try_emplace(std::move(protocol), std::move(handler));
-  if (added) return {};
-  return fail(ErrorCode::invalid_argument, "'{}' has a handler already", printable(entry->first));
+  const auto [entry, added] = impl_->context.handlers.try_emplace(std::move(protocol));
+  if (!added) {
+    return fail(ErrorCode::invalid_argument, "'{}' has a handler already", printable(entry->first));
+  }
+  entry->second = std::move(handler);
+  return {};
 }
 
 void Host::remove_handler(std::string_view protocol) {

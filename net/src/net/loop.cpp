@@ -203,6 +203,7 @@ Loop::Loop(Logger log) {
 Loop::Loop(asio::io_context& context, Logger log)
     : state_(std::make_shared<LoopState>(context, std::move(log))) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only arming the timer throws, and stopping does not
 Loop::~Loop() {
   state_->stop();
 }

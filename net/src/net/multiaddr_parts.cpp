@@ -156,6 +156,7 @@ std::string format_value(Form form, std::string_view value) {
       return PeerId::from_bytes(value)->to_string();
     case Form::hash: {
       std::string text(sodium_base64_encoded_len(value.size(), kBase64Url), '\0');
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows
       sodium_bin2base64(text.data(), text.size(), as_bytes(value.data()), value.size(), kBase64Url);
       text.pop_back();
       return "u" + text;

@@ -76,14 +76,14 @@ void Pool::identified(Connection& connection, Result<Identity> identity) {
   notify(waiting, context_.closed ? Result<PeerId>(host_closed()) : info.id);
 }
 
-void Pool::when_identified(const PeerId& peer, Host::Connected done) {
+void Pool::when_identified(const PeerId& peer, const Host::Connected& done) {
   if (context_.closed) return done(host_closed());
   const auto found = peers_.find(peer);
   if (found == peers_.end()) {
     return done(fail(ErrorCode::unreachable, "lost the connection to {}", peer.to_string()));
   }
   if (found->second.info->identified) return done(peer);
-  found->second.waiting.push_back(std::move(done));
+  found->second.waiting.push_back(done);
 }
 
 void Pool::remove(Connection& connection, Disconnect how, const Error& why) {

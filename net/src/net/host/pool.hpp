@@ -18,7 +18,7 @@ class Pool {
   /// Makes room, makes the connection, and asks the peer to identify itself.
   Result<std::shared_ptr<Connection>> add(SecuredPipe pipe);
   /// Calls `done` at once if identify is over or the peer is gone.
-  void when_identified(const PeerId& peer, Host::Connected done);
+  void when_identified(const PeerId& peer, const Host::Connected& done);
 
   /// The peer's newest connection, since an older one may lead to a process that has died.
   Connection* find(const PeerId& peer) const;

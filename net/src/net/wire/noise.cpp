@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "net/wire/protobuf.hpp"
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
 namespace hivekad::net {
 namespace {
 
@@ -189,3 +190,4 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
 }
 
 }  // namespace hivekad::net
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -11,6 +11,7 @@
 #include "core/errors.hpp"
 #include "net/byte_queue.hpp"
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
 namespace hivekad::net {
 namespace {
 
@@ -138,3 +139,4 @@ Result<std::optional<std::string_view>> SecureChannel::open(std::span<char>& inp
 }
 
 }  // namespace hivekad::net
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -24,7 +24,7 @@ namespace hivekad::net {
 /// is gone does nothing.
 class Yamux {
  public:
-  static constexpr std::uint32_t kInitialWindow = 256 * 1024;
+  static constexpr std::size_t kInitialWindow = 256 * 1024;
   /// Stream data joins the output until that is this long, and then waits in its stream.
   static constexpr std::size_t kBatchBytes = 256 * 1024;
 
