@@ -79,7 +79,7 @@ Result<std::string> read_file(const std::filesystem::path& path, std::size_t max
 }
 
 Result<> write_file(const std::filesystem::path& path, std::string_view content,
-                    WriteOptions options) {
+                    FileOptions options) {
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::string draft = folder / ".hivekad-XXXXXX";
   const OpenFile file(::mkostemp(draft.data(), O_CLOEXEC));

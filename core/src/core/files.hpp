@@ -17,7 +17,7 @@ Result<std::string> read_file(const std::filesystem::path& path,
 
 enum class IfExists { replace, refuse };
 
-struct WriteOptions {
+struct FileOptions {
   /// Exactly these permissions, whatever the umask.
   unsigned mode = 0644;
   /// With `refuse`, an existing file stays as it is and the error is `refused`.
@@ -26,6 +26,6 @@ struct WriteOptions {
 
 /// The file appears whole or not at all, and is on disk when this returns.
 Result<> write_file(const std::filesystem::path& path, std::string_view content,
-                    WriteOptions options = {});
+                    FileOptions options = {});
 
 }  // namespace hivekad

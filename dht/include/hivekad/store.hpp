@@ -30,6 +30,8 @@ struct ReadOptions {
   std::string_view after;
   /// A page ends once its subkeys and values reach this size. It has one record at least.
   std::size_t page_bytes = std::numeric_limits<std::size_t>::max();
+  /// Or once it has this many records.
+  std::size_t page_records = std::numeric_limits<std::size_t>::max();
 };
 
 /// Live records of one key. The plain one, if any, is first; subkeys follow in a fixed order.

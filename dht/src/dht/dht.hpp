@@ -55,10 +55,6 @@ class Dht {
   void on_failure(const PeerId& peer, RequestId id, const Error& error) {
     requests_.on_failure(peer, id, error);
   }
-  /// Fails all that is pending with the peer.
-  void on_link_failure(const PeerId& peer, const Error& error) {
-    requests_.on_link_failure(peer, error);
-  }
   /// The connection to the peer broke without a goodbye, as it does when a process is killed.
   void on_broken_connection(const PeerId& peer);
 

@@ -25,14 +25,15 @@ class Environment {
   /// Asks for a call of Dht::wake at that time, in place of any asked for before.
   virtual void wake_at(Instant when) = 0;
 
-  /// Leads to Dht::on_reply, Dht::on_failure or Dht::on_link_failure, or to nothing at all.
+  /// Leads to Dht::on_reply or Dht::on_failure, or to nothing at all.
   virtual void send(const PeerId& to, RequestId id, const Request& request) = 0;
 
   /// Whether any bytes have come from the peer since then, as they do during a long transfer.
   virtual bool has_heard(const PeerId& peer, Instant since) const = 0;
 
-  /// The peer has gone silent, so the next request should not trust the same connection.
-  virtual void hang_up(const PeerId& peer) = 0;
+  /// All that was sent to the peer is given up. If it is silent, the next request should not
+  /// trust the same connection either.
+  virtual void hang_up(const PeerId& peer, bool is_silent) = 0;
 
   /// Connects to one of Config::seeds, and says who is there.
   virtual void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) = 0;

@@ -100,10 +100,11 @@ struct Reply {
 
 using RequestId = std::uint64_t;
 
-/// Roughly what a record takes in a message.
+/// The most that a record takes in a message beside its subkey and value.
+inline constexpr std::size_t kRecordFramingBytes = 48;
+
 inline std::size_t size_of(const Record& record) {
-  constexpr std::size_t kKeyAndFraming = 48;
-  return kKeyAndFraming + record.subkey.size() + record.value.size();
+  return kRecordFramingBytes + record.subkey.size() + record.value.size();
 }
 
 }  // namespace hivekad::dht

@@ -66,11 +66,14 @@ void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
 void Requests::on_failure(const PeerId& peer, RequestId id, const Error& error) {
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.peer != peer) return;
-  if (error.code != ErrorCode::refused) contacts_.failed(peer);
+  const bool is_blameless = error.code == ErrorCode::refused ||
+                            error.code == ErrorCode::local_failure ||
+                            error.code == ErrorCode::cancelled;
+  if (!is_blameless) contacts_.failed(peer);
   finish(id, error);
 }
 
-void Requests::on_link_failure(const PeerId& peer, const Error& error) {
+void Requests::fail_all(const PeerId& peer, const Error& error) {
   std::vector<RequestId> ids;
   for (const auto& [id, pending] : pending_) {
     if (pending.peer == peer) ids.push_back(id);
@@ -112,9 +115,8 @@ void Requests::on_silence(RequestId id) {
   }
   const Error error =
       fail(ErrorCode::timed_out, "no answer in {:.3g} s", to_seconds(now - pending.sent));
-  if (sending) return on_failure(peer, id, error);
-  context_.environment.hang_up(peer);
-  on_link_failure(peer, error);
+  context_.environment.hang_up(peer, !sending);
+  fail_all(peer, error);
 }
 
 void Requests::finish(RequestId id, Result<Reply> outcome) {

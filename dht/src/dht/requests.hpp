@@ -25,9 +25,8 @@ class Requests {
 
   void on_reply(const PeerId& from, RequestId id, Reply reply);
 
-  /// `refused` means that the peer is there, and said no. Any other code counts against it.
+  /// It counts against the peer, unless that is there and said no, or the fault is our own.
   void on_failure(const PeerId& peer, RequestId id, const Error& error);
-  void on_link_failure(const PeerId& peer, const Error& error);
 
  private:
   struct Pending {
@@ -44,6 +43,7 @@ class Requests {
   Duration patience(const PeerId& peer, const Request::Body& body) const;
   void on_slow(RequestId id);
   void on_silence(RequestId id);
+  void fail_all(const PeerId& peer, const Error& error);
   void finish(RequestId id, Result<Reply> outcome);
 
   Context& context_;

@@ -25,7 +25,7 @@ FindReply Server::find(const PeerId& from, const Find& request, std::size_t repl
       answer.page.more = true;
       continue;
     }
-    answer.page = read(key, {after, reply_bytes});
+    answer.page = read(key, {after, reply_bytes, reply_bytes / kRecordFramingBytes + 1});
     for (const Record& record : answer.page.records) {
       reply_bytes -= std::min(reply_bytes, size_of(record));
     }
@@ -67,7 +67,8 @@ std::uint64_t Server::digest(const Id& key) {
   const UnixTime now = context_.environment.unix_now();
   std::uint64_t sum = 0;
   for (std::string after;;) {
-    const auto page = context_.store.read(key, now, {after, kBatchBytes});
+    const auto page =
+        context_.store.read(key, now, {after, kBatchBytes, kBatchBytes / kRecordFramingBytes});
     if (!page) return 0;
     sum += digest_of(page->records);
     if (!page->more) return sum;

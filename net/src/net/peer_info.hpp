@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct PeerInfo {
   /// The far end of its newest connection.
   Multiaddr remote_address;
   Link link = Link::network;
+  /// When bytes last came from it, on any connection.
+  std::chrono::steady_clock::time_point last_heard;
   /// Whether identify is over. If it failed, `identity` is empty.
   bool identified = false;
   /// Its list of protocols also follows what the peer has since accepted and refused.

@@ -18,8 +18,8 @@ std::string_view version();
 ///
 /// Any thread may call any method. A blocking call made from the node's own loop, as from a
 /// callback, fails at once with would_deadlock. An asynchronous call runs its callback exactly
-/// once, on that loop, where it must not block; after the node has stopped, the callback runs at
-/// once in the calling thread, with `cancelled`.
+/// once, on that loop, where it must not block and what it throws is logged; after the node has
+/// stopped, the callback runs at once in the calling thread, with `cancelled`.
 ///
 /// Calls made while the node first tries to join wait for that attempt, within their timeouts.
 /// A store that times out or is cancelled may still have reached some holders.
@@ -65,10 +65,11 @@ class Node {
                      Callback<Result<std::vector<Holder>>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
 
-  /// Ends pending calls with `cancelled`, and closes the connections and the store. It waits for
-  /// that, unless it is called from the node's loop or the node runs on the caller's io_context.
+  /// Ends pending calls with `cancelled`, hands the node's records to other holders for at most two
+  /// seconds, and frees its ports and its data folder. From the node's own loop it only begins
+  /// that. On a caller's io_context, which may not be running, it leaves out the hand-over.
   void stop();
-  /// As stop(), and says when the data folder and the ports are free.
+  /// Stops, always with the hand-over, and says when it is done.
   void async_stop(std::function<void()> done);
 
   const PeerId& peer_id() const;
@@ -78,7 +79,7 @@ class Node {
   std::vector<std::string> addresses() const;
 
   /// The routing table, nearest first.
-  Result<std::vector<Peer>> peers();
+  std::vector<Peer> peers() const;
 
  private:
   class Impl;

@@ -54,8 +54,9 @@ struct NodeOptions {
   LogSink log;
   LogLevel log_level = LogLevel::info;
 
-  /// Runs the node on a strand of this context, which must outlive it, instead of on a thread of
-  /// its own. Node::start and Node::stop then never wait, since the context may not be running.
+  /// Runs the node on this context, which must outlive it, instead of on a thread of its own. Any
+  /// number of threads may run it, and any number of nodes share it. Node::start then does not wait
+  /// for the join, since the context may not be running.
   boost::asio::io_context* io_context = nullptr;
 };
 

@@ -52,7 +52,7 @@ class RowStore final : public Store {
     return attempt([&] {
       std::optional<std::string> after;
       if (!options.after.empty()) after = dht::slot_of(options.after).value();
-      return table_.read(key, now, after, options.page_bytes);
+      return table_.read(key, now, after, options);
     });
   }
 

@@ -93,13 +93,14 @@ std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
 }
 
 Page Table::read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
-                 std::size_t page_bytes) {
+                 const ReadOptions& options) {
   Page page;
   std::size_t bytes = 0;
   const auto add = [&](std::string_view, std::string_view content) {
     const RecordView view = decode_record(content);
     if (view.expiration <= now) return true;
-    page.more = !page.records.empty() && bytes >= page_bytes;
+    page.more = !page.records.empty() &&
+                (bytes >= options.page_bytes || page.records.size() >= options.page_records);
     if (page.more) return false;
     bytes += view.subkey.size() + view.value.size();
     page.records.push_back(view.to_record(key));

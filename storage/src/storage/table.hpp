@@ -24,7 +24,7 @@ class Table {
 
   /// Starts after that slot, or at the beginning.
   Page read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
-            std::size_t page_bytes);
+            const ReadOptions& options);
   std::vector<Id> keys(const Id& from, std::size_t limit);
   StoreUsage usage() const { return ledger_.usage(); }
 

@@ -32,12 +32,9 @@ class Courier : public std::enable_shared_from_this<Courier> {
     const UnixTime now = context_.environment.unix_now();
     std::size_t bytes = 0;
     while (next_key_ < keys_.size() && bytes < kBatchBytes && put.records.size() < kBatchKeys) {
-      auto read = context_.store.read(keys_[next_key_], now, {after_, kBatchBytes - bytes});
+      auto read = context_.store.read(
+          keys_[next_key_], now, {after_, kBatchBytes - bytes, kBatchKeys - put.records.size()});
       Page page = read ? std::move(*read) : Page{};
-      if (const std::size_t room = kBatchKeys - put.records.size(); page.records.size() > room) {
-        page.records.resize(room);
-        page.more = true;
-      }
       after_ = page.more ? page.records.back().subkey : "";
       if (!page.more) ++next_key_;
       for (Record& record : page.records) {

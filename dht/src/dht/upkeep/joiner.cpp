@@ -31,11 +31,18 @@ void Joiner::start(const std::vector<PeerId>& old_peers) {
   for (const PeerId& peer : old_peers) {
     searches_.contacts.remember(peer);
     ++old_peers_trying_;
-    enter_through(peer, [this](const Result<>& /*outcome*/) {
-      --old_peers_trying_;
-      conclude();
-    });
+    const auto on_pong = [this, peer](const Result<Reply>& reply) {
+      // One way in is enough.
+      if (!reply || std::exchange(has_old_peer_, true)) return on_old_peer_tried();
+      enter_through(peer, [this](const Result<>& /*outcome*/) { on_old_peer_tried(); });
+    };
+    searches_.requests.send(peer, Ping{}, {on_pong});
   }
+  conclude();
+}
+
+void Joiner::on_old_peer_tried() {
+  --old_peers_trying_;
   conclude();
 }
 

@@ -53,6 +53,7 @@ class Joiner {
 
   void try_seed(std::size_t index);
   void on_seed_outcome(std::size_t index, const Result<>& outcome);
+  void on_old_peer_tried();
   void enter_through(const PeerId& peer, Handler done);
   void conclude();
   bool has_seeds() const;
@@ -64,6 +65,7 @@ class Joiner {
   std::deque<Seed> seeds_;
   std::list<Waiter> waiters_;
   std::size_t old_peers_trying_ = 0;
+  bool has_old_peer_ = false;
   bool has_entered_ = false;
   bool is_stopped_ = false;
 };

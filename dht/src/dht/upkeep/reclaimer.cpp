@@ -33,7 +33,7 @@ void Reclaimer::round() {
   }
   if (jump > kClockJumpSeconds) {
     delay = kWaitAfterJump;
-  } else if (context_.store.usage().records > 0) {
+  } else {
     const auto freed = context_.store.reclaim(context_.environment.unix_now(), kRecordsAtOnce);
     if (freed && *freed == kRecordsAtOnce) delay = kPauseInBacklog;
   }

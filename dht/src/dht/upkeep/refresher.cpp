@@ -53,12 +53,18 @@ void Refresher::plan_refresh() {
 
 void Refresher::refresh() {
   plan_refresh();
-  // Our own id is looked up from a random far corner. If two swarms have met anywhere, that sooner
-  // or later leads to our neighbours in the other one, which our own table never would.
-  auto start = searches_.contacts.table().nearest(context_.random_id(), 1);
-  if (start.empty()) return;
-  explore(searches_, {.places = {context_.self.id}, .starting_points = std::move(start)},
-          [this] { fill_far_buckets(); });
+  // Our own id is looked up from a random neighbour of a random contact. If two swarms have met
+  // anywhere, that sooner or later starts in the other one and leads to our neighbours there. Our
+  // own contacts never would, since their far buckets are full of old acquaintances.
+  const auto contacts = searches_.contacts.table().nearest(context_.random_id(), 1);
+  if (contacts.empty()) return;
+  ask_for_neighbours(contacts[0].peer, contacts[0].id, [this](std::vector<Contact> strangers) {
+    Exploration exploration{.places = {context_.self.id}};
+    if (!strangers.empty()) {
+      exploration.starting_points = {strangers[context_.random() % strangers.size()]};
+    }
+    explore(searches_, std::move(exploration), [this] { fill_far_buckets(); });
+  });
 }
 
 void Refresher::fill_far_buckets() {
@@ -79,17 +85,26 @@ void Refresher::fill_far_buckets() {
 /// or those beyond a split that has just healed.
 void Refresher::greet(const Contact& neighbour) {
   if (searches_.contacts.table().find(neighbour.peer) == nullptr) return;
-  const auto on_reply = [this](Result<Reply> reply) {
-    if (!reply || is_stopped_) return;
-    for (const Contact& contact : std::get<FindReply>(reply->body).answers[0].nearest) {
-      const bool is_news = contact.peer != context_.self.peer &&
-                           searches_.contacts.table().find(contact.peer) == nullptr &&
-                           !searches_.contacts.is_avoided(contact.peer);
-      if (is_news && is_neighbour(contact.id)) searches_.requests.send(contact.peer, Ping{}, {});
+  ask_for_neighbours(neighbour.peer, context_.self.id, [this](const std::vector<Contact>& others) {
+    for (const auto& [id, peer] : others) {
+      const bool is_news = searches_.contacts.table().find(peer) == nullptr;
+      if (is_news && is_neighbour(id)) searches_.requests.send(peer, Ping{}, {});
     }
+  });
+}
+
+void Refresher::ask_for_neighbours(const PeerId& peer, const Id& place,
+                                   std::function<void(std::vector<Contact>)> done) {
+  const auto on_reply = [this, done = std::move(done)](Result<Reply> reply) {
+    if (is_stopped_) return;
+    if (!reply) return done({});
+    auto& nearest = std::get<FindReply>(reply->body).answers[0].nearest;
+    std::erase_if(nearest, [&](const Contact& contact) {
+      return contact.peer == context_.self.peer || searches_.contacts.is_avoided(contact.peer);
+    });
+    done(std::move(nearest));
   };
-  searches_.requests.send(
-      neighbour.peer, Find{Find::Want::contacts, kBucketSize, {{context_.self.id}}}, {on_reply});
+  searches_.requests.send(peer, Find{Find::Want::contacts, kBucketSize, {{place}}}, {on_reply});
 }
 
 bool Refresher::is_neighbour(const Id& id) const {

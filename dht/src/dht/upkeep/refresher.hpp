@@ -1,6 +1,7 @@
 #pragma once
 
-#include <optional>
+#include <functional>
+#include <vector>
 
 #include "dht/search/search.hpp"
 
@@ -28,6 +29,9 @@ class Refresher {
   void refresh();
   void fill_far_buckets();
   void greet(const Contact& neighbour);
+  /// `done` gets those worth a request, which is none if the peer does not answer.
+  void ask_for_neighbours(const PeerId& peer, const Id& place,
+                          std::function<void(std::vector<Contact>)> done);
   bool is_neighbour(const Id& id) const;
 
   Searches& searches_;

@@ -102,6 +102,7 @@ Result<> Connection::count_unread(std::size_t before, std::size_t after) {
 
 void Connection::on_data(std::span<char> data) {
   const auto self = shared_from_this();
+  peer_->last_heard = Clock::now();
   while (!closed()) {
     const auto text = channel_.open(data);
     if (!text) return lose(Disconnect::broken, text.error());

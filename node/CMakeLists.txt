@@ -1,0 +1,20 @@
+hivekad_library(node
+  calls.cpp
+  data_dir.cpp
+  links/native_client.cpp
+  links/native_server.cpp
+  links/network.cpp
+  node.cpp
+  node_calls.cpp
+  node_impl.cpp
+  records.cpp
+  runtime.cpp
+  saved_peers.cpp
+  setup.cpp)
+target_compile_definitions(hivekad_node PRIVATE HIVEKAD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hivekad_node
+  PUBLIC hivekad::storage hivekad::tensor
+  PRIVATE hivekad::net)
+
+# The name that users link.
+add_library(hivekad::hivekad ALIAS hivekad_node)

@@ -1,0 +1,76 @@
+#include "node/calls.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "dht/entry.hpp"
+#include "node/records.hpp"
+
+namespace hivekad::node {
+
+void store(const Venue& venue, std::vector<Result<Record>> records, Duration timeout,
+           Done<std::vector<StoreResult>> done) {
+  std::vector<StoreResult> results(records.size());
+  std::vector<Record> sound;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (!records[i] || !venue) {
+      results[i].error = records[i] ? venue.error() : records[i].error();
+    } else {
+      results[i].expiration = records[i]->expiration;
+      sound.push_back(std::move(*records[i]));
+    }
+  }
+  if (sound.empty()) return done(std::move(results));
+
+  auto on_written = [results = std::move(results),
+                     done = std::move(done)](std::vector<dht::WriteOutcome> outcomes) mutable {
+    auto outcome = outcomes.begin();
+    for (StoreResult& result : results) {
+      if (!result.error) result = to_result(std::move(*outcome++), result.expiration);
+    }
+    done(std::move(results));
+  };
+  (*venue)->dht().write(std::move(sound), timeout, std::move(on_written));
+}
+
+void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
+         Done<std::vector<GetResult>> done) {
+  const auto plan = plan_of(options);
+  if (!plan || !venue) {
+    return done(std::vector<GetResult>(keys.size(), plan ? venue.error() : plan.error()));
+  }
+  auto on_read = [done = std::move(done)](const std::vector<dht::ReadOutcome>& outcomes) {
+    std::vector<GetResult> results;
+    results.reserve(outcomes.size());
+    for (const dht::ReadOutcome& outcome : outcomes) results.push_back(to_result(outcome));
+    done(std::move(results));
+  };
+  (*venue)->dht().read(std::move(keys), *plan, options.timeout, std::move(on_read));
+}
+
+void holders(const Venue& venue, const Id& key, Duration timeout,
+             Done<Result<std::vector<Holder>>> done) {
+  if (!venue) return done(venue.error());
+  auto on_read = [runtime = *venue,
+                  done = std::move(done)](const std::vector<dht::ReadOutcome>& outcomes) {
+    const dht::ReadOutcome& outcome = outcomes.front();
+    if (outcome.versions.empty() && outcome.error) return done(*outcome.error);
+    const auto latest = dht::visible(std::span(outcome.records));
+    std::vector<Holder> holders;
+    for (const auto& [contact, records] : outcome.versions) {
+      const bool up_to_date = records && !records->empty() &&
+                              std::ranges::equal(dht::visible(std::span(*records)), latest);
+      holders.push_back({runtime->describe(contact),
+                         records ? to_found(*records) : GetResult(records.error()), up_to_date});
+    }
+    done(std::move(holders));
+  };
+  (*venue)->dht().read({key}, {.survey = true}, timeout, std::move(on_read));
+}
+
+void join(const Venue& venue, Duration timeout, Done<Result<>> done) {
+  if (!venue) return done(venue.error());
+  (*venue)->dht().join(timeout, std::move(done));
+}
+
+}  // namespace hivekad::node

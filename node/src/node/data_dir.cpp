@@ -1,0 +1,32 @@
+#include "node/data_dir.hpp"
+
+#include <sstream>
+#include <string>
+
+#include "core/files.hpp"
+
+namespace hivekad::node {
+
+std::vector<net::Multiaddr> DataDir::load(std::string_view name) const {
+  constexpr std::size_t kMaxFileBytes = 4 << 20;
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (!exists()) return {};
+  auto content = read_file(path_ / name, kMaxFileBytes);
+  if (!content) return {};
+  if (content->starts_with(kByteOrderMark)) content->erase(0, kByteOrderMark.size());
+  std::vector<net::Multiaddr> addresses;
+  std::istringstream lines(*content);
+  for (std::string line; std::getline(lines, line);) {
+    if (auto address = net::Multiaddr::parse(line)) addresses.push_back(std::move(*address));
+  }
+  return addresses;
+}
+
+Result<> DataDir::save(std::string_view name, const std::vector<net::Multiaddr>& addresses) const {
+  if (!exists() || addresses == load(name)) return {};
+  std::string content;
+  for (const net::Multiaddr& address : addresses) content += address.to_string() + '\n';
+  return write_file(path_ / name, content);
+}
+
+}  // namespace hivekad::node

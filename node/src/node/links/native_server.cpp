@@ -1,0 +1,63 @@
+#include "node/links/native_server.hpp"
+
+#include <string>
+#include <utility>
+
+#include "node/links/book_addresses.hpp"
+
+namespace hivekad::node {
+namespace {
+
+/// A peer that asks faster than it reads is not listened to until it has caught up.
+constexpr std::size_t kPauseAtQueuedBytes = 2 << 20;
+constexpr std::size_t kUsualReplyBytes = 1024;
+
+}  // namespace
+
+NativeServer::NativeServer(net::Host& host, dht::Dht& dht, std::size_t max_message_bytes)
+    : host_(host), dht_(dht), max_message_bytes_(max_message_bytes) {
+  host_
+      .add_handler(std::string(dht::native::kProtocol),
+                   std::bind_front(&NativeServer::accept, this))
+      .value();
+}
+
+void NativeServer::accept(net::Stream stream) {
+  const auto session = streams_.insert(streams_.end(), std::move(stream));
+  session->set_idle(true);
+  session->listen({
+      .on_message = [this, session](std::string_view message) { answer(session, message); },
+      .max_message_bytes = max_message_bytes_,
+      .on_end =
+          [this, session] {
+            session->close();
+            streams_.erase(session);
+          },
+      .on_error = [this, session](const Error& /*error*/) { streams_.erase(session); },
+      .on_drained = [session] { session->resume(); },
+  });
+}
+
+void NativeServer::answer(Session session, std::string_view message) {
+  auto incoming = dht::native::decode_request(message);
+  if (!incoming) {
+    streams_.erase(session);
+    return;
+  }
+  std::string out;
+  out.reserve(kUsualReplyBytes);
+  if (incoming->request) {
+    const dht::Reply reply = dht_.serve(session->peer(), std::move(*incoming->request));
+    dht::native::encode_reply(out, incoming->id, reply,
+                              BookAddresses(host_.address_book(), session->link()));
+  } else {
+    dht::native::encode_refusal(out, incoming->id, incoming->request.error().message);
+  }
+  if (!session->write_message(out)) {
+    streams_.erase(session);
+  } else if (session->queued_bytes() > kPauseAtQueuedBytes) {
+    session->pause();
+  }
+}
+
+}  // namespace hivekad::node

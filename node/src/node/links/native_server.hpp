@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <string_view>
+
+#include "dht/dht.hpp"
+#include "net/host.hpp"
+
+namespace hivekad::node {
+
+/// Answers the native requests that come on peers' streams.
+class NativeServer {
+ public:
+  NativeServer(net::Host& host, dht::Dht& dht, std::size_t max_message_bytes);
+
+ private:
+  using Session = std::list<net::Stream>::iterator;
+
+  void accept(net::Stream stream);
+  void answer(Session session, std::string_view message);
+
+  net::Host& host_;
+  dht::Dht& dht_;
+  std::size_t max_message_bytes_;
+  std::list<net::Stream> streams_;
+};
+
+}  // namespace hivekad::node

@@ -1,0 +1,168 @@
+// A Node's verbs. Values are encoded in the caller's thread, and the rest happens on the loop.
+
+#include <future>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "node/calls.hpp"
+#include "node/node_impl.hpp"
+#include "node/records.hpp"
+
+namespace hivekad {
+namespace {
+
+using node::Done;
+using node::Venue;
+
+/// A verb with its arguments bound. It is called once.
+template <class T>
+using Verb = std::function<void(const Venue&, Done<T>)>;
+
+Venue venue_of(node::Runtime* runtime) {
+  if (runtime == nullptr) return Error{ErrorCode::cancelled, "the node has stopped"};
+  return runtime;
+}
+
+template <class T>
+T wait_for(auto& impl, const Verb<T>& verb) {
+  // Shared, since the loop may still be inside set_value() when this thread wakes.
+  const auto promise = std::make_shared<std::promise<T>>();
+  auto future = promise->get_future();
+  Done<T> done = [promise](T result) { promise->set_value(std::move(result)); };
+  if (impl.loop().would_deadlock()) {
+    verb(Error{ErrorCode::would_deadlock,
+               "a blocking call was made on the node's own loop; use its async_ twin"},
+         std::move(done));
+  } else {
+    impl.run([&](node::Runtime* runtime) { verb(venue_of(runtime), std::move(done)); });
+  }
+  return future.get();
+}
+
+template <class T>
+void launch(auto& impl, Verb<T> verb, Done<T> done) {
+  // What a callback throws must not unwind through the DHT.
+  Done<T> guarded = [&loop = impl.loop(), done = std::move(done)](T result) {
+    if (done) loop.guard([&] { done(std::move(result)); });
+  };
+  impl.post([verb = std::move(verb), guarded = std::move(guarded)](node::Runtime* runtime) mutable {
+    verb(venue_of(runtime), std::move(guarded));
+  });
+}
+
+template <class T>
+Verb<T> single(Verb<std::vector<T>> batch) {
+  return [batch = std::move(batch)](const Venue& venue, Done<T> done) {
+    batch(venue, [done = std::move(done)](std::vector<T> results) { done(std::move(results[0])); });
+  };
+}
+
+/// `terms` is a Write or a WriteOptions.
+Result<Record> record_for(auto& impl, const Key& key, const Value& value, const auto& terms) {
+  if (!terms.expiration && terms.ttl <= Duration::zero()) {
+    return fail(ErrorCode::invalid_argument, "the time to live must be above zero, not {} s",
+                to_seconds(terms.ttl));
+  }
+  return node::to_record(key.id, value, terms.subkey,
+                         terms.expiration ? *terms.expiration : impl.expiration_after(terms.ttl));
+}
+
+Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records, Duration timeout) {
+  return [records = std::move(records), timeout](const Venue& venue, auto done) mutable {
+    node::store(venue, std::move(records), timeout, std::move(done));
+  };
+}
+
+Verb<StoreResult> storing(auto& impl, const Key& key, const Value& value,
+                          const WriteOptions& options) {
+  std::vector<Result<Record>> records;
+  records.push_back(record_for(impl, key, value, options));
+  return single(storing(std::move(records), options.timeout));
+}
+
+Verb<std::vector<StoreResult>> storing(auto& impl, const std::vector<Write>& writes,
+                                       const CallOptions& options) {
+  std::vector<Result<Record>> records;
+  records.reserve(writes.size());
+  for (const Write& write : writes)
+    records.push_back(record_for(impl, write.key, write.value, write));
+  return storing(std::move(records), options.timeout);
+}
+
+Verb<std::vector<GetResult>> getting(std::span<const Key> keys, const GetOptions& options) {
+  std::vector<Id> ids;
+  ids.reserve(keys.size());
+  for (const Key& key : keys) ids.push_back(key.id);
+  return [ids = std::move(ids), options](const Venue& venue, auto done) mutable {
+    node::get(venue, std::move(ids), options, std::move(done));
+  };
+}
+
+Verb<Result<std::vector<Holder>>> surveying(const Key& key, const CallOptions& options) {
+  return [key, options](const Venue& venue, auto done) {
+    node::holders(venue, key.id, options.timeout, std::move(done));
+  };
+}
+
+Verb<Result<>> joining(const CallOptions& options) {
+  return [options](const Venue& venue, auto done) {
+    node::join(venue, options.timeout, std::move(done));
+  };
+}
+
+}  // namespace
+
+StoreResult Node::store(const Key& key, const Value& value, const WriteOptions& options) {
+  return wait_for(*impl_, storing(*impl_, key, value, options));
+}
+
+GetResult Node::get(const Key& key, const GetOptions& options) {
+  return wait_for(*impl_, single(getting({&key, 1}, options)));
+}
+
+std::vector<StoreResult> Node::store_many(const std::vector<Write>& writes,
+                                          const CallOptions& options) {
+  return wait_for(*impl_, storing(*impl_, writes, options));
+}
+
+std::vector<GetResult> Node::get_many(const std::vector<Key>& keys, const GetOptions& options) {
+  return wait_for(*impl_, getting(keys, options));
+}
+
+Result<std::vector<Holder>> Node::holders(const Key& key, const CallOptions& options) {
+  return wait_for(*impl_, surveying(key, options));
+}
+
+Result<> Node::join(const CallOptions& options) {
+  return wait_for(*impl_, joining(options));
+}
+
+void Node::async_store(const Key& key, const Value& value, const WriteOptions& options,
+                       Callback<StoreResult> done) {
+  launch(*impl_, storing(*impl_, key, value, options), std::move(done));
+}
+
+void Node::async_get(const Key& key, const GetOptions& options, Callback<GetResult> done) {
+  launch(*impl_, single(getting({&key, 1}, options)), std::move(done));
+}
+
+void Node::async_store_many(const std::vector<Write>& writes, const CallOptions& options,
+                            Callback<std::vector<StoreResult>> done) {
+  launch(*impl_, storing(*impl_, writes, options), std::move(done));
+}
+
+void Node::async_get_many(const std::vector<Key>& keys, const GetOptions& options,
+                          Callback<std::vector<GetResult>> done) {
+  launch(*impl_, getting(keys, options), std::move(done));
+}
+
+void Node::async_holders(const Key& key, const CallOptions& options,
+                         Callback<Result<std::vector<Holder>>> done) {
+  launch(*impl_, surveying(key, options), std::move(done));
+}
+
+void Node::async_join(const CallOptions& options, Callback<Result<>> done) {
+  launch(*impl_, joining(options), std::move(done));
+}
+
+}  // namespace hivekad

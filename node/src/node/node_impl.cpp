@@ -1,0 +1,114 @@
+#include "node/node_impl.hpp"
+
+#include <algorithm>
+#include <future>
+#include <utility>
+
+namespace hivekad {
+namespace {
+
+std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
+  const Logger log(options.log, options.log_level);
+  if (options.io_context == nullptr) return std::make_unique<net::Loop>(log);
+  return std::make_unique<net::Loop>(*options.io_context, log);
+}
+
+}  // namespace
+
+Node::Impl::Impl(const NodeOptions& options)
+    : has_own_thread_(options.io_context == nullptr), loop_(make_loop(options)) {}
+
+Result<> Node::Impl::start(node::Setup setup) {
+  peer_id = setup.dht.peer_id;
+  node_id = setup.store->node_id();
+  Result<> outcome;
+  loop_->run([&] {
+    auto runtime = node::Runtime::start(*loop_, std::move(setup));
+    if (runtime) {
+      runtime_ = std::move(*runtime);
+    } else {
+      outcome = runtime.error();
+    }
+  });
+  return outcome;
+}
+
+void Node::Impl::post(Call call) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!is_closed_) {
+      posted_.push_back(std::move(call));
+      if (posted_.size() == 1) loop_->post([this] { run_posted(); });
+      return;
+    }
+  }
+  call(nullptr);
+}
+
+void Node::Impl::run(const Call& call) {
+  loop_->run([&] { call(running()); });
+}
+
+void Node::Impl::run_posted() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Call> calls = std::exchange(posted_, {});
+  lock.unlock();
+  for (const Call& call : calls) {
+    loop_->guard([&] { call(running()); });
+  }
+}
+
+void Node::Impl::async_stop(std::function<void()> done) {
+  // The node stays alive until it has stopped, even if its last handle goes meanwhile.
+  post([self = shared_from_this(), done = std::move(done)](node::Runtime* runtime) {
+    self->loop_->run([&] {
+      if (!self->runtime_) return done();
+      self->stop_waiters_.push_back(done);
+      if (runtime == nullptr) return;
+      self->is_leaving_ = true;
+      runtime->leave([self] { self->finish(); });
+    });
+  });
+}
+
+void Node::Impl::stop() {
+  if (!has_own_thread_) {
+    // At the end of the turn, since this may be a callback from deep inside the runtime.
+    return loop_->run(
+        [self = shared_from_this()] { self->loop_->defer([self] { self->finish(); }); });
+  }
+  if (loop_->would_deadlock()) return async_stop([] {});
+  const auto stopped = std::make_shared<std::promise<void>>();
+  async_stop([stopped] { stopped->set_value(); });
+  stopped->get_future().wait();
+  // Waits for that turn to end, and with it for the references that it holds.
+  loop_->run([] {});
+}
+
+void Node::Impl::finish() {
+  const auto self = shared_from_this();
+  is_leaving_ = true;
+  {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+  }
+  runtime_.reset();
+  run_posted();
+  for (const auto& done : std::exchange(stop_waiters_, {})) loop_->guard(done);
+}
+
+UnixTime Node::Impl::expiration_after(Duration ttl) {
+  // Large enough to show in a double for the next two hundred years.
+  constexpr double kStep = 2e-6;
+  // A clock that was put back by more than this was wrong, and must not be carried along.
+  constexpr double kLongestLead = 10;
+  const UnixTime now = unix_now();
+  UnixTime last = last_stamp_.load();
+  UnixTime stamp = 0;
+  do {
+    stamp = last - now > kLongestLead ? now : std::max(now, last + kStep);
+  } while (!last_stamp_.compare_exchange_weak(last, stamp));
+  return stamp + to_seconds(ttl);
+}
+
+}  // namespace hivekad

@@ -1,0 +1,96 @@
+#include "node/records.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "dht/entry.hpp"
+
+namespace hivekad {
+namespace {
+
+Value decoded(std::string_view msgpack) {
+  auto value = Value::from_msgpack(msgpack);
+  return value ? std::move(*value) : Value(Bytes(std::string(msgpack)));
+}
+
+}  // namespace
+
+const Item* Found::find(const Value& subkey) const {
+  const auto exact = std::ranges::find(items, subkey, &Item::subkey);
+  if (exact != items.end()) return &*exact;
+  const auto slot = dht::slot_of(subkey.to_msgpack());
+  if (!slot || subkey.get_if<std::string>() != nullptr || subkey.get_if<Bytes>() != nullptr) {
+    return nullptr;
+  }
+  const auto equal = std::ranges::find_if(items, [&](const Item& item) {
+    const auto other = dht::slot_of(item.subkey.to_msgpack());
+    return other && *other == *slot;
+  });
+  return equal != items.end() ? &*equal : nullptr;
+}
+
+namespace node {
+
+Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
+                         UnixTime expiration) {
+  if (!std::isfinite(expiration)) {
+    return fail(ErrorCode::invalid_argument, "the expiration must be a finite time, not {}",
+                expiration);
+  }
+  Record record{key, subkey.to_msgpack(), value.to_msgpack(), expiration};
+  if (const auto slot = dht::slot_of(record.subkey); !slot) {
+    return Error{ErrorCode::invalid_argument, slot.error().message};
+  }
+  if (value.get_if<Bytes>() == nullptr) {
+    if (const auto readable = Value::from_msgpack(record.value); !readable) {
+      return fail(ErrorCode::invalid_argument, "the value could not be read back: {}",
+                  readable.error().message);
+    }
+  }
+  return record;
+}
+
+Result<dht::ReadPlan> plan_of(const GetOptions& options) {
+  if (!options.fresh_until) return options.latest ? dht::kLatest : dht::ReadPlan{};
+  if (std::isnan(*options.fresh_until)) {
+    return fail(ErrorCode::invalid_argument, "fresh_until is not a number");
+  }
+  if (options.latest) {
+    return fail(ErrorCode::invalid_argument, "ask for latest or for fresh_until, not for both");
+  }
+  return dht::ReadPlan{.enough = *options.fresh_until};
+}
+
+StoreResult to_result(dht::WriteOutcome outcome, UnixTime expiration) {
+  StoreResult result{std::move(outcome.error), outcome.replicas, outcome.local_only, expiration};
+  for (auto& [peer, receipt] : outcome.refusals) {
+    result.refusals.push_back({peer, receipt.verdict, std::move(receipt.detail)});
+  }
+  return result;
+}
+
+GetResult to_result(const dht::ReadOutcome& outcome) {
+  if (outcome.error) return *outcome.error;
+  GetResult found = to_found(outcome.records);
+  if (found) found->local_only = outcome.local_only;
+  return found;
+}
+
+GetResult to_found(std::span<const Record> records) {
+  if (records.empty()) return Error{ErrorCode::not_found, "there is no such record"};
+  Found found;
+  for (const Record& record : dht::visible(records)) {
+    found.expiration = std::max(found.expiration, record.expiration);
+    if (record.is_plain()) {
+      found.value = decoded(record.value);
+    } else {
+      found.items.push_back({decoded(record.subkey), decoded(record.value), record.expiration});
+    }
+  }
+  return found;
+}
+
+}  // namespace node
+}  // namespace hivekad

@@ -1,0 +1,84 @@
+#include "node/runtime.hpp"
+
+#include <chrono>
+#include <utility>
+
+namespace hivekad::node {
+namespace {
+
+/// What is not handed over by then is repaired by the other holders.
+constexpr Duration kLongestHandOver = std::chrono::seconds(2);
+
+}  // namespace
+
+Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
+  const Logger log = setup.dht.log;
+  auto runtime = std::make_unique<Runtime>(loop, setup);
+  const auto listening = listen(runtime->host_, setup.listen, setup.folder, log);
+  if (!listening) return listening.error();
+  runtime->dht_.start(runtime->saved_peers_.peers());
+  return runtime;
+}
+
+Runtime::Runtime(net::Loop& loop, Setup& setup)
+    : store_(std::move(setup.store)),
+      host_(loop, setup.identity, with_events(std::move(setup.host))),
+      saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
+      network_(loop, host_, dht_, std::move(setup.seeds), setup.max_message_bytes),
+      dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
+      leave_deadline_(loop) {
+  host_.address_book().pin_if([this](const PeerId& peer) {
+    return dht_.contacts().is_wanted(peer) || saved_peers_.contains(peer);
+  });
+}
+
+Runtime::~Runtime() {
+  leave([] {});
+  network_.close();
+}
+
+void Runtime::leave(std::function<void()> done) {
+  if (std::exchange(has_left_, true)) return;
+  saved_peers_.flush();
+  leave_deadline_.start(kLongestHandOver, done);
+  // Through the timer, so that `done` runs outside the DHT and may destroy it.
+  dht_.leave(network_.native_peers(), [this, done = std::move(done)] {
+    if (leave_deadline_.pending()) leave_deadline_.start({}, done);
+  });
+}
+
+std::vector<std::string> Runtime::addresses() const {
+  std::vector<std::string> texts;
+  for (const net::Multiaddr& address : host_.addresses()) {
+    texts.push_back(address.with_peer(host_.id()).to_string());
+  }
+  return texts;
+}
+
+Peer Runtime::describe(const dht::Contact& contact) {
+  if (contact.peer == host_.id()) return {contact.peer, contact.id, addresses()};
+  Peer peer{contact.peer, contact.id};
+  for (const net::Multiaddr& address : host_.address_book().addresses(contact.peer)) {
+    peer.addresses.push_back(address.with_peer(contact.peer).to_string());
+  }
+  return peer;
+}
+
+net::HostOptions Runtime::with_events(net::HostOptions options) {
+  options.events.on_identified = [this](const net::PeerInfo& peer) {
+    if (saved_peers_.contains(peer.id)) saved_peers_.save_soon();
+  };
+  options.events.on_disconnected = [this](const PeerId& peer, net::Disconnect how) {
+    if (how == net::Disconnect::broken) dht_.on_broken_connection(peer);
+  };
+  return options;
+}
+
+void Runtime::on_contact(const dht::Contact& contact, dht::Contacts::Change change) {
+  if (change != dht::Contacts::Change::joined) return;
+  saved_peers_.add(contact.peer, [this](const PeerId& peer) {
+    return dht_.contacts().table().find(peer) != nullptr;
+  });
+}
+
+}  // namespace hivekad::node

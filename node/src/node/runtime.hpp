@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <hivekad/operations.hpp>
+
+#include "node/links/network.hpp"
+#include "node/saved_peers.hpp"
+#include "node/setup.hpp"
+
+namespace hivekad::node {
+
+/// A running node: its store, host and DHT, wired together. It is made, used and destroyed on the
+/// loop.
+class Runtime {
+ public:
+  /// Listens, and starts to join.
+  static Result<std::unique_ptr<Runtime>> start(net::Loop& loop, Setup setup);
+
+  Runtime(net::Loop& loop, Setup& setup);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  /// Cancels the pending calls, says goodbye, and hands the records over, for a bounded time.
+  void leave(std::function<void()> done);
+
+  dht::Dht& dht() { return dht_; }
+  net::Host& host() { return host_; }
+
+  /// Our own full multiaddrs.
+  std::vector<std::string> addresses() const;
+  Peer describe(const dht::Contact& contact);
+
+ private:
+  net::HostOptions with_events(net::HostOptions options);
+  void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
+
+  std::unique_ptr<Store> store_;
+  net::Host host_;
+  SavedPeers saved_peers_;
+  Network network_;
+  dht::Dht dht_;
+  net::Timer leave_deadline_;
+  bool has_left_ = false;
+};
+
+}  // namespace hivekad::node

@@ -1,0 +1,140 @@
+#include "node/setup.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include <hivekad/node.hpp>
+
+#include "core/crypto.hpp"
+#include "core/errors.hpp"
+#include "dht/messages.hpp"
+
+namespace hivekad::node {
+namespace {
+
+using net::Multiaddr;
+
+/// Beside its largest value, a message may hold a batch of others and their contacts.
+constexpr std::size_t kMessageBytesBesideValue = 4 * dht::kBatchBytes;
+
+Result<std::vector<Multiaddr>> parse_all(const std::vector<std::string>& texts) {
+  std::vector<Multiaddr> addresses;
+  for (const std::string& text : texts) {
+    auto address = Multiaddr::parse(text);
+    if (!address) return address.error();
+    if (std::ranges::count(addresses, *address) == 0) addresses.push_back(std::move(*address));
+  }
+  return addresses;
+}
+
+/// Lists are often copied whole from programs that also speak QUIC, so an address that we cannot
+/// use is an error only if there is no other.
+Result<std::vector<Multiaddr>> usable(const std::vector<std::string>& texts, std::string_view verb,
+                                      const Logger& log) {
+  auto addresses = parse_all(texts);
+  if (!addresses) return addresses;
+  const auto others = std::ranges::stable_partition(
+      *addresses, [](const Multiaddr& address) { return address.tcp().has_value(); });
+  for (const Multiaddr& other : others) {
+    if (others.size() == addresses->size()) {
+      return fail(ErrorCode::invalid_argument, "cannot {} {}: only TCP is supported", verb,
+                  other.to_string());
+    }
+    log(LogLevel::warning, "skipping {}: only TCP is supported", other.to_string());
+  }
+  addresses->erase(others.begin(), others.end());
+  return addresses;
+}
+
+Result<> check_numbers(const NodeOptions& options) {
+  if (options.replicas < 1 || options.replicas > dht::kBucketSize) {
+    return fail(ErrorCode::invalid_argument, "replicas must be from 1 to {}, not {}",
+                dht::kBucketSize, options.replicas);
+  }
+  if (options.request_timeout <= Duration::zero() ||
+      options.request_timeout > std::chrono::hours(1)) {
+    return fail(ErrorCode::invalid_argument,
+                "the request timeout must be above zero and at most an hour, not {} s",
+                to_seconds(options.request_timeout));
+  }
+  if (options.storage.read_only) {
+    return fail(ErrorCode::invalid_argument, "a node cannot run on a read-only store");
+  }
+  return {};
+}
+
+Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folder) {
+  if (!options.identity_file.empty()) {
+    return load_or_create_key(options.identity_file, KeyType::ed25519);
+  }
+  if (folder.exists()) return load_or_create_key(folder.identity(), KeyType::ed25519);
+  return PrivateKey::generate();
+}
+
+}  // namespace
+
+Result<Setup> prepare(const NodeOptions& options) {
+  const Logger log(options.log, options.log_level);
+  if (const auto numbers = check_numbers(options); !numbers) return numbers.error();
+  auto seeds = usable(options.initial_peers, "dial", log);
+  if (!seeds) return seeds.error();
+  auto listen = usable(options.listen, "listen on", log);
+  if (!listen) return listen.error();
+  auto announce = parse_all(options.announce);
+  if (!announce) return announce.error();
+  for (Multiaddr& address : *announce) address = address.without_peer();
+
+  // The store comes first, since its lock is what keeps a second process out of the folder.
+  const DataDir folder(options.data_dir);
+  auto store = folder.exists() ? open_disk_store(folder.records(), options.storage)
+                               : open_memory_store(options.storage);
+  if (!store) return store.error();
+  auto identity = identity_for(options, folder);
+  if (!identity) return identity.error();
+
+  dht::Config config{.peer_id = identity->peer_id(),
+                     .random_seed = random_u64(),
+                     .client_only = options.client_only || listen->empty(),
+                     .replicas = options.replicas,
+                     .request_timeout = options.request_timeout,
+                     .log = log};
+  for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
+  const std::size_t max_message_bytes = config.max_value_bytes + kMessageBytesBesideValue;
+  return Setup{.folder = folder,
+               .store = std::move(*store),
+               .identity = std::move(*identity),
+               .seeds = std::move(*seeds),
+               .listen = std::move(*listen),
+               .host = {.announce = std::move(*announce),
+                        .agent = fmt::format("hivekad/{}", version()),
+                        .log = log},
+               .dht = std::move(config),
+               .max_message_bytes = max_message_bytes};
+}
+
+Result<> listen(net::Host& host, const std::vector<Multiaddr>& addresses, const DataDir& folder,
+                const Logger& log) {
+  const std::vector<Multiaddr> last_time = folder.load(DataDir::kListening);
+  std::vector<Multiaddr> bound;
+  for (const Multiaddr& address : addresses) {
+    const net::TcpTarget wanted = *address.tcp();
+    const auto remembered = std::ranges::find_if(last_time, [&](const Multiaddr& old) {
+      return wanted.port == 0 && old.tcp() && old.tcp()->host == wanted.host;
+    });
+    auto listening = host.listen(remembered != last_time.end() ? *remembered : address);
+    if (!listening && remembered != last_time.end()) {
+      log(LogLevel::info, "{}; taking a new port", listening.error().message);
+      listening = host.listen(address);
+    }
+    if (!listening) return listening.error();
+    bound.push_back(std::move(*listening));
+  }
+  // A node must be able to start on a full disk, if only to serve what it has.
+  if (const auto saved = folder.save(DataDir::kListening, bound); !saved) {
+    log(LogLevel::warning, "cannot save the port: {}", saved.error().message);
+  }
+  return {};
+}
+
+}  // namespace hivekad::node

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <hivekad/node_options.hpp>
+
+#include "core/keys.hpp"
+#include "dht/config.hpp"
+#include "net/host.hpp"
+#include "node/data_dir.hpp"
+
+namespace hivekad::node {
+
+/// NodeOptions after checking, with the files that they name opened.
+struct Setup {
+  DataDir folder;
+  std::unique_ptr<Store> store;
+  PrivateKey identity;
+  std::vector<net::Multiaddr> seeds;
+  std::vector<net::Multiaddr> listen;
+  net::HostOptions host;
+  dht::Config dht;
+  std::size_t max_message_bytes = 0;
+};
+
+/// Bad options are found before anything on disk is touched.
+Result<Setup> prepare(const NodeOptions& options);
+
+/// Listens on each address. For port 0 it prefers the port that it had last time, so that peers
+/// who remember this node find it again.
+Result<> listen(net::Host& host, const std::vector<net::Multiaddr>& addresses,
+                const DataDir& folder, const Logger& log);
+
+}  // namespace hivekad::node

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include <hivekad/value.hpp>
+
+#include "dht/cache.hpp"
+#include "dht/entry.hpp"
+#include "dht/gate.hpp"
+#include "support/results.hpp"
+
+namespace hivekad::dht {
+namespace {
+
+const Value kOwned = Bytes("[owner:ssh-rsa AAAA]");
+
+Record plain(std::string value, UnixTime expiration) {
+  return {.value = std::move(value), .expiration = expiration};
+}
+
+Record item(const Value& subkey, std::string value, UnixTime expiration) {
+  return {{}, subkey.to_msgpack(), std::move(value), expiration};
+}
+
+Entry merged(const std::vector<Record>& records) {
+  Entry entry;
+  for (const Record& record : records) entry.merge(record);
+  return entry;
+}
+
+/// Few slots, values and times, so that every kind of collision is common.
+std::vector<Record> random_records(std::mt19937& random) {
+  const std::vector<Value> subkeys = {nullptr, nullptr, "a", Bytes("a"), 1, 1.0, true, kOwned};
+  std::vector<Record> records(1 + random() % 10);
+  for (Record& record : records) {
+    record = item(subkeys[random() % subkeys.size()], std::to_string(random() % 3),
+                  static_cast<double>(1 + random() % 5));
+  }
+  return records;
+}
+
+TEST(Merge, AnyOrderGroupingOrRepetitionGivesTheSameState) {
+  for (unsigned seed = 0; seed < 3000; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    auto records = random_records(random);
+    const Entry expected = merged(records);
+
+    records.push_back(records[random() % records.size()]);
+    std::ranges::shuffle(records, random);
+    ASSERT_TRUE(merged(records) == expected);
+
+    const auto middle = records.begin() + static_cast<long>(random() % records.size());
+    Entry left = merged({records.begin(), middle});
+    for (const Record& record : merged({middle, records.end()}).records()) left.merge(record);
+    ASSERT_TRUE(left == expected);
+  }
+}
+
+TEST(Merge, ExpiryAndMergingCommute) {
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    std::mt19937 random(seed);
+    auto records = random_records(random);
+    Entry late = merged(records);
+    late.drop_expired(2);
+    std::erase_if(records, [](const Record& record) { return record.expiration <= 2; });
+    ASSERT_TRUE(merged(records) == late) << seed;
+  }
+}
+
+TEST(Merge, ARefusedWriteChangesNothing) {
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    std::mt19937 random(seed);
+    Entry entry;
+    for (const Record& record : random_records(random)) {
+      const Entry before = entry;
+      const bool stored = entry.merge(record, Arrival::write) == Verdict::stored;
+      ASSERT_TRUE(stored ? entry.contains(record) : entry == before) << seed;
+    }
+  }
+}
+
+TEST(Merge, OneFloatStepDecides) {
+  const UnixTime time = 1'800'000'000.25;
+  Entry entry = merged({plain("a", time)});
+  EXPECT_EQ(entry.merge(plain("a", time), Arrival::write), Verdict::stored);
+  EXPECT_EQ(entry.merge(plain("b", time), Arrival::write), Verdict::conflict);
+  EXPECT_EQ(entry.merge(plain("b", std::nextafter(time, 0)), Arrival::write), Verdict::superseded);
+  EXPECT_EQ(entry.merge(plain("b", std::nextafter(time, 1e99)), Arrival::write), Verdict::stored);
+}
+
+TEST(Merge, RepairBreaksATieByTheBytes) {
+  EXPECT_EQ(merged({plain("b", 5), plain("a", 5)}).records(), std::vector{plain("b", 5)});
+  EXPECT_EQ(merged({plain("a", 5), plain("b", 5)}).records(), std::vector{plain("b", 5)});
+}
+
+TEST(Merge, PlainValuesAndDictionariesReplaceEachOtherOnlyByExpiringLater) {
+  Entry entry = merged({item("a", "1", 5), item("b", "2", 20)});
+  EXPECT_EQ(entry.expiration(), 20);
+  EXPECT_EQ(entry.merge(plain("x", 10), Arrival::write), Verdict::superseded);
+  EXPECT_EQ(entry.merge(plain("x", 20), Arrival::write), Verdict::conflict);
+  EXPECT_EQ(entry.records().size(), 2);
+  EXPECT_EQ(entry.merge(plain("x", 21), Arrival::write), Verdict::stored);
+  EXPECT_EQ(entry.records(), std::vector{plain("x", 21)});
+  EXPECT_EQ(entry.merge(item("a", "3", 21), Arrival::write), Verdict::conflict);
+  EXPECT_EQ(entry.merge(item("a", "3", 22), Arrival::write), Verdict::stored);
+  EXPECT_TRUE(entry.is_dictionary());
+}
+
+TEST(Merge, ASupersededPlainValueStaysAsAFloor) {
+  Entry entry = merged({plain("x", 10), item("b", "2", 20)});
+  EXPECT_EQ(entry.merge(item("a", "1", 5), Arrival::write), Verdict::superseded);
+  const auto records = entry.records();
+  EXPECT_TRUE(std::ranges::equal(visible(std::span(records)), std::vector{item("b", "2", 20)}));
+}
+
+TEST(Merge, APlainValueNeitherReplacesNorBlocksOwnedSubkeys) {
+  Entry entry = merged({item(kOwned, "1", 5)});
+  entry.merge(plain("wipe", 100), Arrival::write);
+  EXPECT_TRUE(entry.contains(item(kOwned, "1", 5)));
+  EXPECT_EQ(entry.merge(item(kOwned, "2", 6), Arrival::write), Verdict::stored);
+  EXPECT_EQ(entry.expiration(), 6);
+}
+
+TEST(Merge, SubkeysCompareAsPythonDoes) {
+  const auto slot = [](const Value& subkey) { return slot_of(subkey.to_msgpack()); };
+  EXPECT_EQ(*slot(1), *slot(1.0));
+  EXPECT_EQ(*slot(1), *slot(true));
+  EXPECT_EQ(*slot(0), *slot(-0.0));
+  EXPECT_EQ(*slot(Tuple{1, "x"}), *slot(Tuple{true, "x"}));
+  EXPECT_EQ(*slot(1), *slot_of(std::string_view("\xcd\x00\x01", 3)));
+  EXPECT_NE(*slot("a"), *slot(Bytes("a")));
+  EXPECT_NE(*slot(0x1p53), *slot((std::int64_t{1} << 53) + 1));
+  EXPECT_TRUE(test::fails(slot(List{1}), ErrorCode::invalid_argument, "use a tuple"));
+  EXPECT_TRUE(test::fails(slot(Tuple{1, Map{}}), ErrorCode::invalid_argument));
+  EXPECT_TRUE(test::fails(slot(NAN), ErrorCode::invalid_argument, "nan"));
+  EXPECT_TRUE(test::fails(slot_of(""), ErrorCode::malformed));
+}
+
+TEST(Gate, NamesTheBoundAndBothNumbers) {
+  const Config config{
+      .max_value_bytes = 4, .max_subkey_bytes = 3, .max_lifetime = std::chrono::hours(1)};
+  const Gate gate(config);
+  EXPECT_EQ(gate.check(item("ab", "1234", 3700), 100).verdict, Verdict::stored);
+  EXPECT_EQ(gate.check(plain("12345", 200), 100).detail,
+            "a value of 5 bytes is over max_value_bytes, 4");
+  EXPECT_EQ(gate.check(item("abc", "", 200), 100).detail,
+            "a subkey of 4 bytes is over max_subkey_bytes, 3");
+  EXPECT_EQ(gate.check(plain("", 3701), 100).detail,
+            "a lifetime of 3601 s is over max_lifetime, 3600 s");
+  EXPECT_EQ(gate.check(plain("", 100), 100).verdict, Verdict::expired);
+  EXPECT_EQ(gate.check(plain("", NAN), 100).verdict, Verdict::invalid);
+  EXPECT_TRUE(gate.is_readable(plain("12345", 1e12), 100));
+}
+
+TEST(Cache, DropsItsOldestKeysToStayWithinItsBound) {
+  Cache cache;
+  const auto key = [](int number) { return Id::of(number); };
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_EQ(cache.put({key(i), std::string(kNoSubkey), std::string(100'000, 'x'), 10}),
+              Verdict::stored);
+  }
+  EXPECT_EQ(cache.find(key(20), 1), nullptr);
+  EXPECT_NE(cache.find(key(50), 1), nullptr);
+  EXPECT_EQ(cache.find(key(199), 10), nullptr);
+}
+
+}  // namespace
+}  // namespace hivekad::dht

@@ -1,0 +1,6 @@
+hivekad_test(node
+  SOURCES
+    asio_test.cpp
+    lifecycle_test.cpp
+    records_test.cpp
+  LIBRARIES hivekad::hivekad)

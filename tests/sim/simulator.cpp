@@ -1,0 +1,145 @@
+#include "sim/simulator.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+namespace hivekad::sim {
+namespace {
+
+constexpr UnixTime kStart = 1'800'000'000;
+constexpr Duration kCallTimeout = 30s;
+
+}  // namespace
+
+PeerId peer_numbered(std::uint64_t number) {
+  std::string multihash("\0\x08________", 10);
+  std::memcpy(&multihash[2], &number, sizeof number);
+  return PeerId::from_bytes(multihash).value();
+}
+
+Node& Simulator::add(NodeSetup setup) {
+  Node& node = nodes_.emplace_back(*this, nodes_.size(), std::move(setup));
+  node.start();
+  return node;
+}
+
+void Simulator::grow(std::size_t count, std::size_t seed, Duration interval) {
+  for (std::size_t i = 0; i < count; ++i) {
+    add({.seeds = {seed}});
+    run_for(interval);
+  }
+  run_for(1s + 50 * conditions.latency);
+}
+
+Node& Simulator::any_running() {
+  while (true) {
+    Node& node = nodes_[below(nodes_.size())];
+    if (node.is_running()) return node;
+  }
+}
+
+std::vector<Node*> Simulator::nearest(const Id& key, std::size_t count) {
+  std::vector<Node*> holders;
+  for (Node& node : nodes_) {
+    if (node.is_holder()) holders.push_back(&node);
+  }
+  const auto end = holders.begin() + static_cast<std::ptrdiff_t>(std::min(count, holders.size()));
+  std::ranges::partial_sort(holders, end, {},
+                            [&](const Node* node) { return dht::distance(key, node->id()); });
+  holders.erase(end, holders.end());
+  return holders;
+}
+
+void Simulator::run_for(Duration duration) {
+  const Duration end = elapsed_ + duration;
+  while (!events_.empty() && events_.top().time <= end) step();
+  elapsed_ = end;
+}
+
+bool Simulator::run_until(const std::function<bool()>& condition, Duration limit,
+                          Duration interval) {
+  for (const Duration end = elapsed_ + limit; !condition(); run_for(interval)) {
+    if (elapsed_ >= end) return false;
+  }
+  return true;
+}
+
+template <class T>
+T Simulator::wait(const std::function<void(std::function<void(T)>)>& call) {
+  std::optional<T> result;
+  call([&](T outcome) { result = std::move(outcome); });
+  for (const Duration end = elapsed_ + 2 * kCallTimeout; !result; step()) {
+    if (elapsed_ > end || events_.empty()) throw std::logic_error("a call outlived its deadline");
+  }
+  return std::move(*result);
+}
+
+std::vector<dht::WriteOutcome> Simulator::write(Node& node, std::vector<Record> records) {
+  return wait<std::vector<dht::WriteOutcome>>(
+      [&](auto done) { node.dht().write(std::move(records), kCallTimeout, done); });
+}
+
+dht::WriteOutcome Simulator::write(Node& node, const Record& record) {
+  return write(node, std::vector{record}).at(0);
+}
+
+std::vector<dht::ReadOutcome> Simulator::read(Node& node, std::vector<Id> keys,
+                                              const dht::ReadPlan& plan) {
+  return wait<std::vector<dht::ReadOutcome>>(
+      [&](auto done) { node.dht().read(std::move(keys), plan, kCallTimeout, done); });
+}
+
+dht::ReadOutcome Simulator::read(Node& node, const Id& key, const dht::ReadPlan& plan) {
+  return read(node, std::vector{key}, plan).at(0);
+}
+
+Result<> Simulator::join(Node& node) {
+  return wait<Result<>>([&](auto done) { node.dht().join(kCallTimeout, done); });
+}
+
+UnixTime Simulator::unix_now() const {
+  return kStart + to_seconds(elapsed_);
+}
+
+Id Simulator::random_id() {
+  Id id;
+  for (std::uint8_t& octet : id.octets) octet = static_cast<std::uint8_t>(random());
+  return id;
+}
+
+Record Simulator::random_record(Duration ttl) {
+  return {.key = random_id(),
+          .value = std::to_string(random()),
+          .expiration = unix_now() + to_seconds(ttl)};
+}
+
+bool Simulator::chance(double probability) {
+  return probability > 0 && static_cast<double>(random() >> 11) * 0x1p-53 < probability;
+}
+
+void Simulator::after(Duration delay, std::function<void()> action) {
+  events_.push({elapsed_ + std::max(delay, Duration()), ++events_made_, std::move(action)});
+}
+
+void Simulator::transmit(const Node& from, const Node& to, std::function<void()> action) {
+  if (from.side != to.side || chance(conditions.loss)) return;
+  after(conditions.latency + Duration(below(conditions.jitter.count() + 1)), std::move(action));
+}
+
+Node* Simulator::find(const PeerId& peer) {
+  std::uint64_t number = 0;
+  std::memcpy(&number, &peer.bytes()[2], sizeof number);
+  return number < nodes_.size() ? &nodes_[number] : nullptr;
+}
+
+void Simulator::step() {
+  elapsed_ = events_.top().time;
+  const auto action = std::move(events_.top().action);
+  events_.pop();
+  action();
+}
+
+}  // namespace hivekad::sim

@@ -1,0 +1,178 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <queue>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <hivekad/storage.hpp>
+
+#include "dht/dht.hpp"
+
+// Runs the real DHT, on real memory stores, over a made-up network on virtual time. All that
+// happens follows from the seed.
+
+namespace hivekad::sim {
+
+using namespace std::chrono_literals;
+
+struct Conditions {
+  /// One way. Each message takes up to `jitter` longer, so they may pass each other.
+  Duration latency = 10ms;
+  Duration jitter = 0ms;
+  /// The share of messages that vanish.
+  double loss = 0;
+  /// Whether messages go through the native codec, which is slower.
+  bool encode = true;
+};
+
+struct NodeSetup {
+  /// Indexes of nodes, which need not exist yet.
+  std::vector<std::size_t> seeds;
+  bool client_only = false;
+  double clock_offset = 0;
+  /// Answers with contacts that do not exist, and that are nearer to the key than any that do.
+  bool lies = false;
+  StoreOptions storage;
+};
+
+class Simulator;
+
+class Node : private dht::Environment {
+ public:
+  enum class State { running, frozen, dead };
+
+  Node(Simulator& simulator, std::size_t number, NodeSetup how);
+
+  /// Starts a dead node, with the records that it had. `old_peers` are its saved contacts.
+  void start(const std::vector<std::size_t>& old_peers = {});
+  /// As kill -9: its peers' connections break, and new ones are refused.
+  void crash();
+  /// As a lost machine: it never says anything again.
+  void freeze() { state_ = State::frozen; }
+  /// Says goodbye and hands over, and then dies.
+  void stop();
+  /// For a dead node: its next start has no records and a new id.
+  void wipe();
+
+  bool is_running() const { return state_ == State::running; }
+  bool is_holder() const { return is_running() && dht_->sender().node_id; }
+  dht::Dht& dht() { return *dht_; }
+  Store& store() { return *store_; }
+  const Id& id() const { return store_->node_id(); }
+  std::vector<Record> records(const Id& key);
+  UnixTime unix_now() const override;
+
+  const std::size_t index;
+  const PeerId peer;
+  NodeSetup setup;
+  /// Nodes hear only those on their own side.
+  int side = 0;
+  std::vector<std::string> log;
+
+ private:
+  dht::Instant now() const override;
+  void wake_at(dht::Instant when) override;
+  void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
+  bool has_heard(const PeerId& /*peer*/, dht::Instant /*since*/) const override { return false; }
+  void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
+  void dial_seed(std::size_t seed, std::function<void(Result<PeerId>)> done) override;
+
+  /// Runs the action later, unless this run of the node is over by then.
+  void after(Duration delay, std::function<void()> action);
+  void answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::Request request);
+  void lie(const dht::Request& request, dht::Reply& reply);
+  void die();
+
+  Simulator& simulator_;
+  State state_ = State::dead;
+  std::uint64_t run_ = 0;
+  std::uint64_t wake_ups_ = 0;
+  std::set<std::size_t> connected_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<dht::Dht> dht_;
+};
+
+struct Traffic {
+  std::uint64_t requests = 0;
+  /// Questions about digests, and records sent as repair.
+  std::uint64_t keys_compared = 0;
+  std::uint64_t records_repaired = 0;
+};
+
+class Simulator {
+ public:
+  explicit Simulator(std::uint64_t seed, const Conditions& network = {})
+      : conditions(network), random(seed) {}
+
+  Node& add(NodeSetup setup = {});
+  /// Adds nodes at that interval, joining through `seed`, and waits until they have.
+  void grow(std::size_t count, std::size_t seed = 0, Duration interval = 20ms);
+
+  Node& operator[](std::size_t index) { return nodes_[index]; }
+  std::size_t size() const { return nodes_.size(); }
+  Node& any_running();
+  /// The live holders nearest to the key, by the simulator's own reckoning.
+  std::vector<Node*> nearest(const Id& key, std::size_t count);
+
+  void run_for(Duration duration);
+  /// Returns whether the condition, which is tested at that interval, came true in time.
+  bool run_until(const std::function<bool()>& condition, Duration limit, Duration interval = 100ms);
+
+  /// These run the simulation until the call ends.
+  std::vector<dht::WriteOutcome> write(Node& node, std::vector<Record> records);
+  dht::WriteOutcome write(Node& node, const Record& record);
+  std::vector<dht::ReadOutcome> read(Node& node, std::vector<Id> keys,
+                                     const dht::ReadPlan& plan = dht::kLatest);
+  dht::ReadOutcome read(Node& node, const Id& key, const dht::ReadPlan& plan = dht::kLatest);
+  Result<> join(Node& node);
+
+  Duration elapsed() const { return elapsed_; }
+  UnixTime unix_now() const;
+  Id random_id();
+  /// A plain record under a random key.
+  Record random_record(Duration ttl = 24h);
+  std::uint64_t below(std::uint64_t limit) { return random() % limit; }
+  bool chance(double probability);
+
+  Conditions conditions;
+  Traffic traffic;
+  std::mt19937_64 random;
+
+ private:
+  friend class Node;
+
+  struct Event {
+    Duration time;
+    std::uint64_t order;
+    mutable std::function<void()> action;
+
+    bool operator<(const Event& other) const {
+      return std::tie(time, order) > std::tie(other.time, other.order);
+    }
+  };
+
+  void after(Duration delay, std::function<void()> action);
+  /// Runs the action when a message between the two arrives, if it does.
+  void transmit(const Node& from, const Node& to, std::function<void()> action);
+  Node* find(const PeerId& peer);
+  void step();
+  template <class T>
+  T wait(const std::function<void(std::function<void(T)>)>& call);
+
+  Duration elapsed_{};
+  std::uint64_t events_made_ = 0;
+  std::priority_queue<Event> events_;
+  std::deque<Node> nodes_;
+};
+
+PeerId peer_numbered(std::uint64_t number);
+
+}  // namespace hivekad::sim
