@@ -1,0 +1,38 @@
+find_package(CLI11 2 REQUIRED)
+find_package(spdlog REQUIRED)
+
+# CLI11, spdlog and nlohmann-json are slow to compile, so each is included by one file here.
+add_library(hivekad_tools STATIC
+  common/command_line.cpp
+  common/config_file.cpp
+  common/console.cpp
+  common/files.cpp
+  common/json.cpp
+  common/logging.cpp
+  common/node_flags.cpp
+  common/options.cpp
+  common/units.cpp)
+hivekad_configure(hivekad_tools)
+target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(hivekad_tools
+  PUBLIC hivekad::node hivekad::storage hivekad::tensor
+  PRIVATE hivekad::net CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
+
+add_executable(dhtnode
+  dhtnode/main.cpp
+  dhtnode/settings.cpp)
+
+add_executable(dhttool
+  dhttool/arguments.cpp
+  dhttool/get.cpp
+  dhttool/hashes.cpp
+  dhttool/keys.cpp
+  dhttool/main.cpp
+  dhttool/report.cpp
+  dhttool/store.cpp
+  dhttool/swarm.cpp)
+
+foreach(program IN ITEMS dhtnode dhttool)
+  hivekad_configure(${program})
+  target_link_libraries(${program} PRIVATE hivekad_tools)
+endforeach()

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <hivekad/result.hpp>
+
+#include "common/options.hpp"
+
+namespace hivekad::tools {
+
+/// A program, or one of its subcommands.
+struct Command {
+  std::string name;
+  /// One line.
+  std::string summary;
+  /// The end of its help.
+  std::string examples;
+  /// Those of a program hold for all of its subcommands. One named "--config" names a file with
+  /// values for the others, and needs no setter.
+  Options options;
+  /// Called once the options are set.
+  std::function<Result<>()> run;
+  std::vector<Command> subcommands;
+};
+
+/// Sets the options and runs the command that the arguments name, or prints its help or the
+/// version. A flag wins over the environment, and that over the config file.
+Result<> run_command_line(const Command& program, const std::vector<std::string>& arguments);
+
+}  // namespace hivekad::tools

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include <hivekad/result.hpp>
+
+#include "common/options.hpp"
+
+namespace hivekad::tools {
+
+/// Sets options from the file's "name = value" lines, except those for which `overridden` is true.
+/// An error names the file and the line, which CLI11's own reader cannot.
+Result<> apply_config_file(const std::filesystem::path& path, const Options& options,
+                           const std::function<bool(const Option&)>& overridden);
+
+}  // namespace hivekad::tools

@@ -1,0 +1,44 @@
+#include "common/logging.hpp"
+
+#include <array>
+#include <memory>
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+
+#include "common/options.hpp"
+#include "core/text.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+// Both in the order of LogLevel.
+constexpr std::array<std::string_view, 4> kNames = {"debug", "info", "warning", "error"};
+constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                                spdlog::level::err};
+
+}  // namespace
+
+Result<LogLevel> parse_log_level(std::string_view text) {
+  if (lower_case(text) == "warn") return LogLevel::warning;
+  const auto index = parse_choice(text, {kNames.begin(), kNames.end()});
+  if (!index) return index.error();
+  return static_cast<LogLevel>(*index);
+}
+
+std::string_view name_of(LogLevel level) {
+  return kNames.at(static_cast<std::size_t>(level));
+}
+
+LogSink standard_error_log(LogLevel least) {
+  auto logger =
+      std::make_shared<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
+  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  logger->set_level(kLevels.at(static_cast<std::size_t>(least)));
+  return [logger](LogLevel level, std::string_view line) {
+    const std::string safe = printable(line);
+    logger->log(kLevels.at(static_cast<std::size_t>(level)), spdlog::string_view_t(safe));
+  };
+}
+
+}  // namespace hivekad::tools

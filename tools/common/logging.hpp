@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include <hivekad/log.hpp>
+#include <hivekad/result.hpp>
+
+namespace hivekad::tools {
+
+Result<LogLevel> parse_log_level(std::string_view text);
+std::string_view name_of(LogLevel level);
+
+/// Writes lines of level `least` and above to standard error, each with its time, from any thread.
+LogSink standard_error_log(LogLevel least);
+
+}  // namespace hivekad::tools

@@ -1,0 +1,116 @@
+#include "dhtnode/settings.hpp"
+
+#include <limits>
+
+#include "common/logging.hpp"
+#include "common/node_flags.hpp"
+#include "common/units.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+constexpr std::string_view kAllInterfaces = "/ip4/0.0.0.0/tcp/";
+
+/// Also takes "PORT" and ":PORT", for that port on all interfaces.
+Result<std::string> parse_listen_address(std::string_view text) {
+  std::string_view port = trim(text);
+  if (port.starts_with(':')) port.remove_prefix(1);
+  if (port.empty() || port.find_first_not_of("0123456789") != port.npos) return parse_address(text);
+  const auto number = parse_count(port, 0, 65535);
+  if (!number) return number.error().within("bad port");
+  return fmt::format("{}{}", kAllInterfaces, *number);
+}
+
+Options address_options(NodeOptions& node) {
+  return {
+      {.name = "--listen",
+       .value_name = "ADDR",
+       .help = "A multiaddr, HOST:PORT or PORT to listen on (all interfaces, a free port)",
+       .set = onto(node.listen, parse_listen_address),
+       .repeatable = true},
+      {.name = "--announce",
+       .value_name = "ADDR",
+       .help = "What to tell peers instead, as behind a forwarded port",
+       .set = onto(node.announce, parse_address),
+       .repeatable = true},
+  };
+}
+
+Options storage_options(NodeOptions& node) {
+  const auto parse_subkeys = [](std::string_view text) {
+    return parse_count(text, 1, std::numeric_limits<std::uint32_t>::max());
+  };
+  return {
+      {"--data-dir", "DIR", "Keeps the identity, records and known peers (all in memory)",
+       into(node.data_dir, parse_path)},
+      {"--identity", "FILE", "A libp2p key file, made if missing (the one in --data-dir)",
+       into(node.identity_file, parse_path)},
+      {"--sync", "", "Wait for the disk before acknowledging, to survive a power cut",
+       into(node.storage.sync, parse_bool)},
+      {"--max-bytes", "SIZE", "Bound on all records (64GiB on disk, 2GiB in memory)",
+       into(node.storage.max_bytes, parse_size)},
+      {"--max-writer-bytes", "SIZE", "Bound on the records of one writer (half of --max-bytes)",
+       into(node.storage.max_writer_bytes, parse_size)},
+      {"--max-subkeys", "N", "Bound on the subkeys of one key (1000000)",
+       into(node.storage.max_subkeys, parse_subkeys)},
+      {"--cache-bytes", "SIZE", "Memory for blocks read from disk (64MiB)",
+       into(node.storage.cache_bytes, parse_size)},
+  };
+}
+
+std::string quoted_path(const std::filesystem::path& path) {
+  const std::string text = printable(path.string());
+  const char quote = text.find('"') == text.npos ? '"' : '\'';
+  return quote + text + quote;
+}
+
+}  // namespace
+
+Options daemon_options(DaemonSettings& settings) {
+  NodeOptions& node = settings.node;
+  const Options general = {
+      {"--log-level", "LEVEL", "debug, info, warning or error (info)",
+       into(node.log_level, parse_log_level)},
+      {"--config", "FILE", "Lines of NAME = VALUE, with the names of these options"},
+      {"--check", "", "Print the settings in force, and exit without starting",
+       into(settings.check_only, parse_bool)},
+  };
+  return concat({address_options(node), node_flags(node), storage_options(node), general});
+}
+
+Result<> complete(DaemonSettings& settings) {
+  NodeOptions& node = settings.node;
+  if (node.listen.empty()) node.listen.push_back(fmt::format("{}0", kAllInterfaces));
+  if (node.storage.sync && node.data_dir.empty()) {
+    return fail(ErrorCode::invalid_argument,
+                "--sync needs --data-dir: without it all is in memory");
+  }
+  return {};
+}
+
+std::string describe(const DaemonSettings& settings) {
+  const NodeOptions& node = settings.node;
+  const StoreOptions& storage = node.storage;
+  std::string text;
+  const auto add = [&](std::string_view name, const auto& value) {
+    text += fmt::format("{} = {}\n", name, value);
+  };
+  for (const std::string& address : node.listen) add("listen", address);
+  for (const std::string& address : node.announce) add("announce", address);
+  for (const std::string& address : node.initial_peers) add("peer", address);
+  add("replicas", node.replicas);
+  add("request-timeout", fmt::format("{}s", to_seconds(node.request_timeout)));
+  if (!node.data_dir.empty()) add("data-dir", quoted_path(node.data_dir));
+  if (!node.identity_file.empty()) add("identity", quoted_path(node.identity_file));
+  add("sync", storage.sync);
+  if (storage.max_bytes) add("max-bytes", *storage.max_bytes);
+  if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);
+  add("max-subkeys", storage.max_subkeys);
+  add("cache-bytes", storage.cache_bytes);
+  add("log-level", name_of(node.log_level));
+  return text;
+}
+
+}  // namespace hivekad::tools

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <hivekad/id.hpp>
+#include <hivekad/schema.hpp>
+#include <hivekad/value.hpp>
+
+#include "common/options.hpp"
+
+// Keys, subkeys and values on the command line. Each is text unless its --*-as option says
+// otherwise.
+
+namespace hivekad::tools {
+
+enum class Form { text, literal, hex, file, schema, id };
+
+/// --device and --requires-grad, which change a schema hash.
+class SchemaArguments {
+ public:
+  Options options();
+  bool any_given() const { return options_.device || options_.requires_grad; }
+  Result<Bytes> hash(const std::vector<std::filesystem::path>& files) const;
+
+ private:
+  SchemaOptions options_;
+};
+
+class KeyArgument {
+ public:
+  Options options();
+  Result<Id> read() const;
+
+ private:
+  Result<Id> read_id() const;
+
+  std::string text_;
+  Form form_ = Form::text;
+  SchemaArguments schema_;
+};
+
+class SubkeyArgument {
+ public:
+  Options options(std::string help);
+  /// None if there is no --subkey.
+  Result<Value> read() const;
+
+ private:
+  std::optional<std::string> text_;
+  std::optional<Form> form_;
+};
+
+class ValueArgument {
+ public:
+  Options options();
+  Result<Value> read() const;
+
+ private:
+  std::string text_;
+  Form form_ = Form::text;
+};
+
+}  // namespace hivekad::tools

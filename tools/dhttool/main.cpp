@@ -1,0 +1,38 @@
+#include "common/command_line.hpp"
+#include "common/console.hpp"
+#include "dhttool/commands.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+constexpr const char* kExamples = R"(  export HIVEKAD_PEERS=127.0.0.1:4001
+  dhttool store greeting hello --ttl 1h
+  dhttool get greeting
+  dhttool get model.safetensors --key-as schema --json
+  dhttool store --help
+
+Exit status: 0 done, 1 no such record, 2 bad usage or input, 3 no peer reached,
+4 timed out, 5 refused, 6 a local failure.)";
+
+Result<> run(const std::vector<std::string>& arguments) {
+  Report report;
+  const Command program{
+      .name = "dhttool",
+      .summary = "Stores, reads and inspects the records of a hivekad swarm.",
+      .examples = kExamples,
+      .options = {report.json_option()},
+      .subcommands = {id_command(report), schema_command(report), store_command(report),
+                      get_command(report), holders_command(report), keys_command(report)},
+  };
+  const Result<> outcome = run_command_line(program, arguments);
+  report.finish(outcome);
+  return outcome;
+}
+
+}  // namespace
+}  // namespace hivekad::tools
+
+int main(int argc, char** argv) {
+  using namespace hivekad::tools;
+  return run_main("dhttool", [&] { return run({argv + 1, argv + argc}); });
+}

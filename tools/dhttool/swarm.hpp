@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+
+#include <hivekad/node.hpp>
+
+#include "common/options.hpp"
+
+namespace hivekad::tools {
+
+/// How a command reaches the swarm: as a client, which holds nothing and enters no routing table,
+/// so that it leaves no dead contact behind.
+class Swarm {
+ public:
+  Options options();
+
+  /// Starts the clock of --timeout, which covers the join and all that follows.
+  Result<Node> join();
+  Duration time_left() const;
+
+ private:
+  NodeOptions node_{.listen = {}, .client_only = true, .wait_for_join = false};
+  Duration timeout_ = kDefaultTimeout;
+  std::chrono::steady_clock::time_point deadline_;
+};
+
+}  // namespace hivekad::tools
