@@ -1,0 +1,11 @@
+set(environment HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin PYTHONDONTWRITEBYTECODE=1)
+
+foreach(name IN ITEMS config daemon offline swarm)
+  add_test(NAME cli.${name}
+    COMMAND Python3::Interpreter -m unittest test_${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "${environment}")
+endforeach()
+
+add_test(NAME cli.demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo.sh)
+set_tests_properties(cli.demo PROPERTIES ENVIRONMENT "${environment}")
