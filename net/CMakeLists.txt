@@ -6,6 +6,7 @@ hivekad_library(net
   multiaddr.cpp
   multiaddr_parts.cpp
   stream.cpp
+  calls/unary.cpp
   host/acceptor.cpp
   host/connection.cpp
   host/dial.cpp
