@@ -24,7 +24,10 @@ hivekad_library(dht
   wire/msgpack_io.cpp
   wire/native_reply.cpp
   wire/native_request.cpp
-  wire/records.cpp)
+  wire/records.cpp
+  wire/stock_decode.cpp
+  wire/stock_encode.cpp
+  wire/stock_fit.cpp)
 target_link_libraries(hivekad_dht
   PUBLIC hivekad::core
   PRIVATE hivekad_deps::msgpack hivekad_deps::protozero)

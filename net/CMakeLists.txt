@@ -18,6 +18,8 @@ hivekad_library(net
   io/resolver.cpp
   io/socket.cpp
   io/tcp.cpp
+  search/address_search.cpp
+  search/kad_messages.cpp
   wire/identify.cpp
   wire/message_reader.cpp
   wire/multistream.cpp
@@ -26,5 +28,5 @@ hivekad_library(net
   wire/upgrade.cpp
   wire/yamux.cpp)
 target_link_libraries(hivekad_net
-  PUBLIC hivekad::core Threads::Threads
+  PUBLIC hivekad::core hivekad::dht Threads::Threads
   PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::sodium hivekad_deps::protozero)

@@ -1,9 +1,12 @@
 hivekad_library(node
   calls.cpp
   data_dir.cpp
+  links/identity_check.cpp
   links/native_client.cpp
   links/native_server.cpp
   links/network.cpp
+  links/stock_exchange.cpp
+  links/stock_server.cpp
   node.cpp
   node_calls.cpp
   node_impl.cpp

@@ -22,13 +22,14 @@ Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
 
 Runtime::Runtime(net::Loop& loop, Setup& setup)
     : store_(std::move(setup.store)),
-      host_(loop, setup.identity, with_events(std::move(setup.host))),
+      host_(loop, setup.identity, with_events(setup.host)),
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
-      network_(loop, host_, dht_, std::move(setup.seeds), setup.max_message_bytes),
+      network_(loop, host_, dht_, setup),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       leave_deadline_(loop) {
   host_.address_book().pin_if([this](const PeerId& peer) {
-    return dht_.contacts().is_wanted(peer) || saved_peers_.contains(peer);
+    return dht_.contacts().is_wanted(peer) || network_.is_wanted(peer) ||
+           saved_peers_.contains(peer);
   });
 }
 
@@ -66,10 +67,14 @@ Peer Runtime::describe(const dht::Contact& contact) {
 
 net::HostOptions Runtime::with_events(net::HostOptions options) {
   options.events.on_identified = [this](const net::PeerInfo& peer) {
+    network_.on_identified(peer);
     if (saved_peers_.contains(peer.id)) saved_peers_.save_soon();
   };
   options.events.on_disconnected = [this](const PeerId& peer, net::Disconnect how) {
-    if (how == net::Disconnect::broken) dht_.on_broken_connection(peer);
+    network_.on_disconnected(peer, how);
+  };
+  options.events.find_addresses = [this](const PeerId& peer, net::AddressSearch::Found done) {
+    network_.find_addresses(peer, std::move(done));
   };
   return options;
 }

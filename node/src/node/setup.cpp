@@ -104,6 +104,7 @@ Result<Setup> prepare(const NodeOptions& options) {
   return Setup{.folder = folder,
                .store = std::move(*store),
                .identity = std::move(*identity),
+               .is_identity_from_file = folder.exists() || !options.identity_file.empty(),
                .seeds = std::move(*seeds),
                .listen = std::move(*listen),
                .host = {.announce = std::move(*announce),

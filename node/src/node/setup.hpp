@@ -17,6 +17,8 @@ struct Setup {
   DataDir folder;
   std::unique_ptr<Store> store;
   PrivateKey identity;
+  /// If so, another process may have it too.
+  bool is_identity_from_file = false;
   std::vector<net::Multiaddr> seeds;
   std::vector<net::Multiaddr> listen;
   net::HostOptions host;

@@ -158,7 +158,8 @@ Error Joiner::failure() const {
     error.message += std::exchange(separator, "; ");
     error.message +=
         seed.error ? seed.error->message : context_.config.seeds[index] + ": no answer yet";
-    if (seed.error && seed.error->code == ErrorCode::refused) error.code = ErrorCode::refused;
+    const ErrorCode code = seed.error ? seed.error->code : ErrorCode::unreachable;
+    if (code == ErrorCode::refused || code == ErrorCode::local_failure) error.code = code;
   }
   return error;
 }

@@ -3,10 +3,9 @@
 #include <optional>
 #include <utility>
 
-#include <protozero/pbf_writer.hpp>
-
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
+#include "core/protobuf.hpp"
 #include "core/text.hpp"
 #include "net/wire/protobuf.hpp"
 
@@ -28,10 +27,6 @@ std::optional<std::string_view> field_of(std::optional<std::string_view> message
         if (number == wanted) found = bytes;
       });
   return sound ? found : std::nullopt;
-}
-
-void add_bytes(protozero::pbf_writer& writer, std::uint32_t number, std::string_view bytes) {
-  writer.add_bytes(number, bytes.data(), bytes.size());
 }
 
 std::string too_long(std::size_t size) {

@@ -1,19 +1,37 @@
 #include "node/links/network.hpp"
 
-#include <algorithm>
+#include <chrono>
 
 #include "dht/wire/native.hpp"
 
 namespace hivekad::node {
+namespace {
 
-Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, std::vector<net::Multiaddr> seeds,
-                 std::size_t max_message_bytes)
-    : host_(host),
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstAdvertisement = 200ms;
+/// As often as stock peers do it.
+constexpr Duration kBetweenAdvertisements = 10min;
+
+}  // namespace
+
+Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, const Setup& setup)
+    : loop_(loop),
+      host_(host),
       dht_(dht),
-      seeds_(std::move(seeds)),
+      seeds_(setup.seeds),
+      request_timeout_(setup.dht.request_timeout),
+      stranger_options_(setup.host),
       wake_up_(loop),
-      native_server_(host, dht, max_message_bytes),
-      native_client_(loop, host, dht, max_message_bytes) {}
+      native_server_(host, dht, setup.max_message_bytes),
+      native_client_(loop, host, dht, setup.max_message_bytes),
+      address_search_(loop, host),
+      next_advertisement_(loop),
+      is_identity_ours_(!setup.is_identity_from_file) {
+  if (setup.dht.client_only) return;
+  stock_server_.emplace(loop, host, dht, setup.dht.log);
+  address_search_.serve();
+}
 
 std::vector<PeerId> Network::native_peers() const {
   std::vector<PeerId> peers = host_.peers();
@@ -25,7 +43,34 @@ std::vector<PeerId> Network::native_peers() const {
 
 void Network::close() {
   is_closed_ = true;
+  identity_checks_.clear();
   host_.close();
+}
+
+void Network::on_identified(const net::PeerInfo& peer) {
+  address_search_.on_identified(peer);
+  if (peer.supports(dht::native::kProtocol) || !peer.supports(net::kKadProtocol)) return;
+  if (!std::exchange(has_met_stock_peer_, true) && !host_.addresses().empty()) {
+    next_advertisement_.start(kFirstAdvertisement, [this] { advertise(); });
+  }
+}
+
+void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {
+  address_search_.on_disconnected(peer, how);
+  if (how == net::Disconnect::broken) dht_.on_broken_connection(peer);
+}
+
+void Network::find_addresses(const PeerId& peer, net::AddressSearch::Found done) {
+  // Our own nodes pass addresses on with their contacts, so among them a peer whose addresses fail
+  // is dead, and a search would only put off the news.
+  const bool may_help = has_met_stock_peer_ || !host_.address_book().contains(peer);
+  if (!may_help || address_search_.is_asking(peer)) return done({});
+  address_search_.find(peer, std::move(done));
+}
+
+void Network::advertise() {
+  next_advertisement_.start(kBetweenAdvertisements, [this] { advertise(); });
+  address_search_.advertise();
 }
 
 void Network::wake_at(dht::Instant when) {
@@ -36,10 +81,9 @@ void Network::send(const PeerId& to, dht::RequestId id, const dht::Request& requ
   if (is_closed_) return;
   // Requests keep their order, so none may pass those that wait.
   if (!waiting_.contains(to)) {
-    const net::PeerInfo* peer = native_client_.has_stream_to(to) ? nullptr : host_.peer(to);
-    if (native_client_.has_stream_to(to) || (peer != nullptr && peer->identified)) {
-      return native_client_.send(to, id, request);
-    }
+    if (native_client_.has_stream_to(to)) return native_client_.send(to, id, request);
+    const net::PeerInfo* peer = host_.peer(to);
+    if (peer != nullptr && peer->identified) return send_connected(to, id, request);
     host_.connect(to, [this, to](const Result<PeerId>& outcome) { on_connected(to, outcome); });
   }
   waiting_[to].emplace_back(id, request);
@@ -49,8 +93,34 @@ void Network::on_connected(const PeerId& peer, const Result<PeerId>& outcome) {
   const auto waiting = waiting_.extract(peer);
   if (!waiting) return;
   for (const auto& [id, request] : waiting.mapped()) {
-    outcome ? native_client_.send(peer, id, request) : dht_.on_failure(peer, id, outcome.error());
+    outcome ? send_connected(peer, id, request) : dht_.on_failure(peer, id, outcome.error());
   }
+}
+
+void Network::send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request) {
+  const net::PeerInfo* peer = host_.peer(to);
+  if (peer != nullptr && peer->supports(dht::native::kProtocol)) {
+    return native_client_.send(to, id, request);
+  }
+  // Not every stock peer lists its handlers: one that has just joined has not added them yet.
+  stock_exchanges_.try_emplace(
+      {to, id}, loop_, host_, to, request, request_timeout_ / 3,
+      [this, to, id](Result<dht::Reply> reply) { on_stock_outcome(to, id, std::move(reply)); });
+}
+
+void Network::on_stock_outcome(const PeerId& peer, dht::RequestId id, Result<dht::Reply> reply) {
+  stock_exchanges_.erase({peer, id});
+  if (!reply) return dht_.on_failure(peer, id, reply.error());
+  const auto note_referrals = [&](const auto& answers) {
+    for (const auto& answer : answers) {
+      for (const dht::Contact& named : answer.nearest) {
+        if (host_.peer(named.peer) == nullptr) address_search_.note_referral(named.peer, peer);
+      }
+    }
+  };
+  if (const auto* found = std::get_if<dht::FindReply>(&reply->body)) note_referrals(found->answers);
+  if (const auto* put = std::get_if<dht::PutReply>(&reply->body)) note_referrals(put->answers);
+  dht_.on_reply(peer, id, std::move(*reply));
 }
 
 bool Network::has_heard(const PeerId& peer, dht::Instant since) const {
@@ -61,22 +131,26 @@ bool Network::has_heard(const PeerId& peer, dht::Instant since) const {
 void Network::hang_up(const PeerId& peer, bool is_silent) {
   waiting_.erase(peer);
   native_client_.drop(peer);
+  stock_exchanges_.erase(stock_exchanges_.lower_bound({peer, 0}),
+                         stock_exchanges_.upper_bound({peer, UINT64_MAX}));
   if (is_silent) host_.disconnect(peer);
 }
 
 void Network::dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) {
-  host_.connect(seeds_[index], [this, index, done = std::move(done)](Result<PeerId> peer) {
-    const bool has_our_identity = !peer && peer.error().code == ErrorCode::invalid_argument;
-    done(has_our_identity && is_ours(seeds_[index]) ? host_.id() : std::move(peer));
-  });
-}
-
-/// Only the port is compared, since the host may be any name or forwarded address of this machine.
-bool Network::is_ours(const net::Multiaddr& address) const {
-  const auto target = address.tcp();
-  return target && std::ranges::any_of(host_.addresses(), [&](const net::Multiaddr& own) {
-           return own.tcp() && own.tcp()->port == target->port;
-         });
+  if (is_identity_ours_) {
+    return host_.connect(seeds_[index], [this, done = std::move(done)](Result<PeerId> peer) {
+      const bool is_ourselves = !peer && peer.error().code == ErrorCode::invalid_argument;
+      done(is_ourselves ? host_.id() : std::move(peer));
+    });
+  }
+  const auto check = identity_checks_.emplace(identity_checks_.end());
+  check->emplace(loop_, host_, seeds_[index], stranger_options_,
+                 [this, check, index, done = std::move(done)](const Result<>& outcome) {
+                   identity_checks_.erase(check);
+                   if (!outcome) return done(outcome.error());
+                   is_identity_ours_ = true;
+                   dial_seed(index, done);
+                 });
 }
 
 }  // namespace hivekad::node

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "net/host.hpp"
+#include "net/search/address_search.hpp"
+
+namespace hivekad::node {
+
+/// Finds out whether another live node has our identity, as after a key file was copied. Peers
+/// would send each of the two the other's calls. The check goes under a throwaway identity, so
+/// that it does not disturb the other. Destroying it cancels it, which is safe from inside `done`.
+class IdentityCheck {
+ public:
+  /// `done` gets `local_failure` for a twin, or why the seed could not be reached.
+  IdentityCheck(net::Loop& loop, const net::Host& ours, const net::Multiaddr& seed,
+                const net::HostOptions& options, std::function<void(Result<>)> done);
+  IdentityCheck(const IdentityCheck&) = delete;
+  IdentityCheck& operator=(const IdentityCheck&) = delete;
+  ~IdentityCheck();
+
+ private:
+  void on_seed(const Result<PeerId>& seed);
+  void on_addresses(const std::vector<net::Multiaddr>& addresses);
+  void judge();
+  void finish(Result<> outcome);
+
+  const net::Host& ours_;
+  std::function<void(Result<>)> done_;
+  net::Host stranger_;
+  net::AddressSearch search_;
+  net::Timer end_;
+  bool is_over_ = false;
+};
+
+}  // namespace hivekad::node
