@@ -3,8 +3,10 @@ hivekad_library(core
   crypto.cpp
   files.cpp
   keys.cpp
+  owner_key.cpp
   peer_id.cpp
   result.cpp
+  rsa.cpp
   text.cpp
   value/pack.cpp
   value/parse.cpp

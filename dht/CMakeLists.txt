@@ -21,6 +21,10 @@ hivekad_library(dht
   upkeep/reclaimer.cpp
   upkeep/refresher.cpp
   upkeep/repairer.cpp
+  validators/signatures.cpp
+  validators/tags.cpp
+  validators/types.cpp
+  validators/validators.cpp
   wire/msgpack_io.cpp
   wire/native_reply.cpp
   wire/native_request.cpp

@@ -3,4 +3,5 @@ hivekad_test(node
     asio_test.cpp
     lifecycle_test.cpp
     records_test.cpp
+    validators_test.cpp
   LIBRARIES hivekad::hivekad)

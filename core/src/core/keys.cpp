@@ -13,6 +13,7 @@
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/rsa.hpp"
 #include "core/text.hpp"
 #include "core/varint.hpp"
 
@@ -20,16 +21,9 @@
 namespace hivekad {
 namespace {
 
-// libp2p's bounds. The upper one keeps a peer from making us verify for long.
-constexpr int kMinRsaBits = 2048;
-constexpr int kMaxRsaBits = 8192;
 constexpr std::size_t kLongestInlineKey = 42;
-constexpr std::size_t kLongestKeyFile = 64 * 1024;
 constexpr char kTypeTag = 0x08;
 constexpr char kDataTag = 0x12;
-
-using RsaKey = std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)>;
-using Digest = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;
 
 struct KeyMessage {
   KeyType type;
@@ -63,19 +57,6 @@ Result<KeyMessage> decode(std::string_view message) {
 RsaKey parse_public_rsa(std::string_view der) {
   const unsigned char* next = as_bytes(der.data());
   return {d2i_PUBKEY(nullptr, &next, static_cast<long>(der.size())), EVP_PKEY_free};
-}
-
-Result<> check_rsa(const RsaKey& key) {
-  ERR_clear_error();
-  if (!key || EVP_PKEY_get_base_id(key.get()) != EVP_PKEY_RSA) {
-    return fail(ErrorCode::malformed, "the RSA key is damaged");
-  }
-  const int bits = EVP_PKEY_get_bits(key.get());
-  if (bits < kMinRsaBits || bits > kMaxRsaBits) {
-    return fail(ErrorCode::unsupported, "the RSA key has {} bits, not {} to {}", bits, kMinRsaBits,
-                kMaxRsaBits);
-  }
-  return {};
 }
 
 std::string to_der(int (*write)(const EVP_PKEY*, unsigned char**), const RsaKey& key) {
@@ -147,11 +128,7 @@ struct PrivateKey::Secret {
 };
 
 PrivateKey PrivateKey::generate(KeyType type) {
-  if (type == KeyType::rsa) {
-    RsaKey key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{kMinRsaBits}), EVP_PKEY_free);
-    if (!key) throw std::runtime_error("OpenSSL cannot generate an RSA key");
-    return PrivateKey(std::make_shared<Secret>(std::move(key)));
-  }
+  if (type == KeyType::rsa) return PrivateKey(std::make_shared<Secret>(generate_rsa()));
   std::array<std::uint8_t, crypto_sign_SEEDBYTES> seed{};
   fill_random(seed);
   PrivateKey key(std::make_shared<Secret>(seed.data()));
@@ -228,8 +205,7 @@ Result<PrivateKey> load_key(const std::filesystem::path& path) {
   if (!key && PublicKey::from_protobuf(*content)) why = "it holds a public key, not a private one";
   sodium_memzero(content->data(), content->size());
   if (key) return key;
-  return fail(ErrorCode::invalid_argument, "cannot use '{}' as a key file: {}",
-              printable(path.string()), why);
+  return unusable_key_file(path, why);
 }
 
 Result<PrivateKey> load_or_create_key(const std::filesystem::path& path, KeyType type) {

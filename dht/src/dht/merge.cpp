@@ -6,6 +6,7 @@
 #include <hivekad/value.hpp>
 
 #include "core/errors.hpp"
+#include "dht/validators/tags.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -47,9 +48,7 @@ Result<std::string> slot_of(std::string_view subkey) {
 }
 
 bool has_owner(std::string_view subkey) {
-  constexpr std::string_view kTag = "[owner:";
-  const auto start = subkey.find(kTag);
-  return start != subkey.npos && subkey.find(']', start + kTag.size() + 1) != subkey.npos;
+  return find_tag(subkey, kOwnerTag).has_value();
 }
 
 bool is_under_floor(const Record& record, UnixTime floor) {

@@ -5,4 +5,5 @@
 #include <hivekad/node.hpp>
 #include <hivekad/schema.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/validators.hpp>
 #include <hivekad/value.hpp>

@@ -65,6 +65,10 @@ class Node {
                      Callback<Result<std::vector<Holder>>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
 
+  /// In force when this returns. Records that are held already stay until they expire, but this
+  /// node no longer reads those that fail it.
+  void add_validator(Validator validator);
+
   /// Ends pending calls with `cancelled`, hands the node's records to other holders for at most two
   /// seconds, and frees its ports and its data folder. From the node's own loop it only begins
   /// that. On a caller's io_context, which may not be running, it leaves out the hand-over.
@@ -80,6 +84,8 @@ class Node {
 
   /// The routing table, nearest first.
   std::vector<Peer> peers() const;
+
+  Status status() const;
 
  private:
   class Impl;

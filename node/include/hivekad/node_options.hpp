@@ -9,6 +9,7 @@
 #include <hivekad/log.hpp>
 #include <hivekad/storage.hpp>
 #include <hivekad/time.hpp>
+#include <hivekad/validators.hpp>
 
 namespace boost::asio {
 class io_context;
@@ -49,6 +50,12 @@ struct NodeOptions {
   Duration request_timeout = std::chrono::seconds(3);
 
   StoreOptions storage;
+
+  /// Checks on what the node stores, holds and reads, beside that of owners' signatures.
+  std::vector<Validator> validators;
+
+  /// The node signs each record that it stores whose subkey has the tag of one of these.
+  std::vector<SigningKey> signing_keys;
 
   /// Called on the node's loop. Without a sink the node is silent.
   LogSink log;

@@ -3,12 +3,14 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <hivekad/id.hpp>
+#include <hivekad/item.hpp>
 #include <hivekad/peer_id.hpp>
 #include <hivekad/record.hpp>
 #include <hivekad/result.hpp>
@@ -87,13 +89,6 @@ struct GetOptions {
   Duration timeout = kDefaultTimeout;
 };
 
-/// One subkey of a dictionary.
-struct Item {
-  Value subkey;
-  Value value;
-  UnixTime expiration = 0;
-};
-
 /// What a key holds: a plain value, or a dictionary. A value that a peer stored and that is not
 /// msgpack is given as its Bytes.
 struct Found {
@@ -120,6 +115,17 @@ struct Peer {
   PeerId peer_id;
   Id node_id;
   std::vector<std::string> addresses;
+};
+
+/// How a node is doing. A stopped one has nothing, and is not healthy.
+struct Status {
+  /// Whether it has peers, or was given none to join.
+  bool healthy = false;
+  /// The size of its routing table.
+  std::size_t peers = 0;
+  /// What it holds, with expired records until they are reclaimed.
+  std::uint64_t records = 0;
+  std::uint64_t bytes = 0;
 };
 
 /// A node near a key, and its version.

@@ -43,6 +43,20 @@ void Node::async_stop(std::function<void()> done) {
   impl_->async_stop(done ? std::move(done) : [] {});
 }
 
+void Node::add_validator(Validator validator) {
+  impl_->run([&](node::Runtime* runtime) {
+    if (runtime != nullptr) runtime->validators().add(std::move(validator));
+  });
+}
+
+Status Node::status() const {
+  Status status;
+  impl_->run([&](const node::Runtime* runtime) {
+    if (runtime != nullptr) status = runtime->status();
+  });
+  return status;
+}
+
 const PeerId& Node::peer_id() const {
   return impl_->peer_id;
 }

@@ -1,4 +1,5 @@
-// A Node's verbs. Values are encoded in the caller's thread, and the rest happens on the loop.
+// A Node's verbs. Values are encoded and signed in the caller's thread, and the rest happens on the
+// loop.
 
 #include <future>
 #include <utility>
@@ -63,8 +64,10 @@ Result<Record> record_for(auto& impl, const Key& key, const Value& value, const 
     return fail(ErrorCode::invalid_argument, "the time to live must be above zero, not {} s",
                 to_seconds(terms.ttl));
   }
-  return node::to_record(key.id, value, terms.subkey,
-                         terms.expiration ? *terms.expiration : impl.expiration_after(terms.ttl));
+  auto record =
+      node::to_record(key.id, value, terms.subkey,
+                      terms.expiration ? *terms.expiration : impl.expiration_after(terms.ttl));
+  return record ? dht::Validators::sign(impl.signing_keys, std::move(*record)) : record;
 }
 
 Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records, Duration timeout) {

@@ -16,7 +16,9 @@ std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
 }  // namespace
 
 Node::Impl::Impl(const NodeOptions& options)
-    : has_own_thread_(options.io_context == nullptr), loop_(make_loop(options)) {}
+    : signing_keys(options.signing_keys),
+      has_own_thread_(options.io_context == nullptr),
+      loop_(make_loop(options)) {}
 
 Result<> Node::Impl::start(node::Setup setup) {
   peer_id = setup.dht.peer_id;

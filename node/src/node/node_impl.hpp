@@ -41,6 +41,7 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
 
   PeerId peer_id;
   Id node_id;
+  const std::vector<SigningKey> signing_keys;
 
  private:
   node::Runtime* running() { return is_leaving_ ? nullptr : runtime_.get(); }

@@ -6,16 +6,9 @@
 
 #include "core/errors.hpp"
 #include "dht/entry.hpp"
+#include "dht/validators/tags.hpp"
 
 namespace hivekad {
-namespace {
-
-Value decoded(std::string_view msgpack) {
-  auto value = Value::from_msgpack(msgpack);
-  return value ? std::move(*value) : Value(Bytes(std::string(msgpack)));
-}
-
-}  // namespace
 
 const Item* Found::find(const Value& subkey) const {
   const auto exact = std::ranges::find(items, subkey, &Item::subkey);
@@ -84,9 +77,9 @@ GetResult to_found(std::span<const Record> records) {
   for (const Record& record : dht::visible(records)) {
     found.expiration = std::max(found.expiration, record.expiration);
     if (record.is_plain()) {
-      found.value = decoded(record.value);
+      found.value = dht::to_item(record).value;
     } else {
-      found.items.push_back({decoded(record.subkey), decoded(record.value), record.expiration});
+      found.items.push_back(dht::to_item(record));
     }
   }
   return found;

@@ -27,6 +27,8 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       network_(loop, host_, dht_, setup),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       leave_deadline_(loop) {
+  for (Validator& validator : setup.validators) validators_.add(std::move(validator));
+  dht_.add_validator([this](const Record& record) { return validators_.check(record); });
   host_.address_book().pin_if([this](const PeerId& peer) {
     return dht_.contacts().is_wanted(peer) || network_.is_wanted(peer) ||
            saved_peers_.contains(peer);
@@ -54,6 +56,11 @@ std::vector<std::string> Runtime::addresses() const {
     texts.push_back(address.with_peer(host_.id()).to_string());
   }
   return texts;
+}
+
+Status Runtime::status() const {
+  const StoreUsage usage = store_->usage();
+  return {dht_.is_healthy(), dht_.contacts().table().size(), usage.records, usage.bytes};
 }
 
 Peer Runtime::describe(const dht::Contact& contact) {

@@ -7,6 +7,7 @@
 
 #include <hivekad/operations.hpp>
 
+#include "dht/validators/validators.hpp"
 #include "node/links/network.hpp"
 #include "node/saved_peers.hpp"
 #include "node/setup.hpp"
@@ -29,10 +30,12 @@ class Runtime {
   void leave(std::function<void()> done);
 
   dht::Dht& dht() { return dht_; }
+  dht::Validators& validators() { return validators_; }
   net::Host& host() { return host_; }
 
   /// Our own full multiaddrs.
   std::vector<std::string> addresses() const;
+  Status status() const;
   Peer describe(const dht::Contact& contact);
 
  private:
@@ -40,6 +43,7 @@ class Runtime {
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
   std::unique_ptr<Store> store_;
+  dht::Validators validators_;
   net::Host host_;
   SavedPeers saved_peers_;
   Network network_;

@@ -111,7 +111,8 @@ Result<Setup> prepare(const NodeOptions& options) {
                         .agent = fmt::format("hivekad/{}", version()),
                         .log = log},
                .dht = std::move(config),
-               .max_message_bytes = max_message_bytes};
+               .max_message_bytes = max_message_bytes,
+               .validators = options.validators};
 }
 
 Result<> listen(net::Host& host, const std::vector<Multiaddr>& addresses, const DataDir& folder,

@@ -24,6 +24,7 @@ struct Setup {
   net::HostOptions host;
   dht::Config dht;
   std::size_t max_message_bytes = 0;
+  std::vector<Validator> validators;
 };
 
 /// Bad options are found before anything on disk is touched.
