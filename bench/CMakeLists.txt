@@ -10,3 +10,5 @@ endfunction()
 
 hivekad_benchmark(value hivekad::dht)
 hivekad_benchmark(store hivekad::storage)
+hivekad_benchmark(dht hivekad::dht)
+hivekad_benchmark(swarm hivekad::hivekad)

@@ -23,7 +23,5 @@ function(hivekad_test name)
 endfunction()
 
 foreach(folder IN ITEMS core tensor dht storage net sim node cli interop)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -29,7 +29,7 @@ class Life(ProgramTest):
         for number in [signal.SIGINT, signal.SIGTERM]:
             node = self.daemon("--data-dir", self.folder, preexec_fn=ignore_interrupts)
             self.assertEqual(node.stop(number), 0)
-            self.assertIn(f"stopping on {number.name}", node.log)
+            self.assertIn(f"stopped on {number.name}", node.log)
             self.assertNotIn("in memory", node.log)
             self.assertEqual(node.process.stdout.read(), b"")
 

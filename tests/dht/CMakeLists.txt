@@ -2,5 +2,6 @@ hivekad_test(dht
   SOURCES
     merge_test.cpp
     routing_test.cpp
+    stock_test.cpp
     wire_test.cpp
   LIBRARIES hivekad_simulator nlohmann_json::nlohmann_json)

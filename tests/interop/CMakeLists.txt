@@ -1,7 +1,7 @@
 hivekad_test_program(libp2p_peer SOURCES libp2p_peer.cpp LIBRARIES hivekad::net)
 
 # The tests find each program through HIVEKAD_<NAME>.
-set(programs)
+set(programs HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin)
 foreach(program IN ITEMS libp2p_peer dhtnode dhttool)
   if(TARGET ${program})
     string(TOUPPER ${program} name)

@@ -1,10 +1,13 @@
 """Shared by the tests against stock hivemind. run.sh starts them, and ctest starts run.sh."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 
+import hivemind
 import pytest
+from daemons import Daemon
 from hivemind.p2p import P2P
 
 DEADLINE = 120  # seconds, for any one step on a loaded machine
@@ -57,3 +60,26 @@ def stock_p2p(run):
     yield start
     for daemon in daemons:
         run(daemon.shutdown())
+
+
+@pytest.fixture
+def stock_dht():
+    """Starts a stock hivemind.DHT that joins through these addresses, and ends it after the test."""
+    peers = []
+
+    def start(*seeds, **options):
+        options = {"nat_port_map": False, "startup_timeout": DEADLINE} | options
+        peers.append(hivemind.DHT(initial_peers=list(map(str, seeds)), start=True, **options))
+        return peers[-1]
+
+    yield start
+    for peer in peers:
+        if peer.is_alive():
+            peer.shutdown()
+
+
+@pytest.fixture
+def dhtnode():
+    """Starts a Daemon of tests/cli, and kills it after the test."""
+    with contextlib.ExitStack() as daemons:
+        yield lambda *arguments, **options: daemons.enter_context(Daemon(*arguments, **options))

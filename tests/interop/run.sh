@@ -8,6 +8,6 @@ set -euo pipefail
 have_hivemind || die "stock hivemind is not in $hivemind_env; scripts/test.sh installs it"
 as_root=()
 ((EUID == 0)) || as_root=(--map-root-user)
-export PATH=$PATH:/usr/sbin:/sbin
+export PATH=$PATH:/usr/sbin:/sbin PYTHONPATH=$root/tests/cli
 exec unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' sh \
   "$hivemind_env/bin/python" -m pytest -q -p no:cacheprovider "$@"

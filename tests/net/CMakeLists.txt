@@ -1,6 +1,7 @@
 hivekad_test(net
   SOURCES
     address_test.cpp
+    calls_test.cpp
     host_test.cpp
     loop_test.cpp
     stream_test.cpp

@@ -1,6 +1,8 @@
 #include <csignal>
+#include <future>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <hivekad/node.hpp>
 
@@ -57,9 +59,19 @@ Result<> serve(NodeOptions options) {
   // Whoever started us needs the addresses, and with port 0 has no other way to learn them.
   if (auto flushed = flush_output(); !flushed) return flushed;
 
-  log(LogLevel::info, fmt::format("stopping on {}", signals.wait()));
+  // Any other failure to join may pass, and the node keeps trying. Its twin would go on answering
+  // for it, though, so it must not stay up.
+  std::promise<Result<>> first_join;
+  node->async_join({}, [&](Result<> joined) {
+    const bool is_fatal = !joined && joined.error().code == ErrorCode::local_failure;
+    first_join.set_value(is_fatal ? std::move(joined) : Result<>());
+    if (is_fatal) kill(getpid(), SIGTERM);
+  });
+
+  const std::string_view signal = signals.wait();
   node->stop();
-  log(LogLevel::info, "stopped");
+  if (auto joined = first_join.get_future().get(); !joined) return joined;
+  log(LogLevel::info, fmt::format("stopped on {}", signal));
   return {};
 }
 

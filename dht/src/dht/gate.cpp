@@ -13,7 +13,7 @@ Receipt Gate::check(const Record& record, UnixTime now) const {
   }
   if (record.expiration - now > to_seconds(config_.max_lifetime)) {
     return {Verdict::over_limit,
-            fmt::format("a lifetime of {:.0f} s is over max_lifetime, {:.0f} s",
+            fmt::format("a lifetime of {:.10g} s is over max_lifetime, {:.10g} s",
                         record.expiration - now, to_seconds(config_.max_lifetime))};
   }
   if (record.value.size() > config_.max_value_bytes) {
