@@ -20,6 +20,7 @@ target_link_libraries(hivekad_tools
 
 add_executable(dhtnode
   dhtnode/main.cpp
+  dhtnode/reports.cpp
   dhtnode/settings.cpp)
 
 add_executable(dhttool
@@ -28,6 +29,7 @@ add_executable(dhttool
   dhttool/hashes.cpp
   dhttool/keys.cpp
   dhttool/main.cpp
+  dhttool/owners.cpp
   dhttool/report.cpp
   dhttool/store.cpp
   dhttool/swarm.cpp)
@@ -36,3 +38,4 @@ foreach(program IN ITEMS dhtnode dhttool)
   hivekad_configure(${program})
   target_link_libraries(${program} PRIVATE hivekad_tools)
 endforeach()
+target_link_libraries(dhtnode PRIVATE hivekad::net)

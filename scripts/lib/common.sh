@@ -9,7 +9,7 @@ build_packages=(
   libboost-dev libsodium-dev libssl-dev libmsgpack-cxx-dev librocksdb-dev libprotozero-dev
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
 )
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3 openssl openssh-client)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -3,5 +3,6 @@ hivekad_test(dht
     merge_test.cpp
     routing_test.cpp
     stock_test.cpp
+    validators_test.cpp
     wire_test.cpp
   LIBRARIES hivekad_simulator nlohmann_json::nlohmann_json)

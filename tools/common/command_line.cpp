@@ -44,6 +44,28 @@ struct Sorted {
   Arguments positionals;
 };
 
+/// Spells each list, "--initial_peers A B", as its option repeated: "--peer=A --peer=B".
+Arguments unroll_lists(const Options& options, const Arguments& arguments) {
+  Arguments unrolled;
+  const Option* list = nullptr;
+  for (const std::string& argument : arguments) {
+    std::string_view values = argument;
+    if (looks_like_option(argument)) {
+      const std::string name = argument.substr(0, argument.find('='));
+      const auto named = std::ranges::find(options, name, &Option::list_name);
+      list = named != options.end() ? &*named : nullptr;
+      values.remove_prefix(std::min(name.size() + 1, values.size()));
+    }
+    if (list == nullptr) {
+      unrolled.push_back(argument);
+      continue;
+    }
+    for (const std::string& value : split_list(values))
+      unrolled.push_back(list->name + "=" + value);
+  }
+  return unrolled;
+}
+
 Sorted sort_arguments(const Command& program, const Arguments& arguments) {
   Sorted sorted;
   bool options_ended = false;
@@ -127,7 +149,8 @@ class Parser {
   void declare(const Option& option) {
     CLI::Option* declared =
         option.is_flag() ? app_.add_flag(option.name) : app_.add_option(option.name);
-    declared->description(option.help);
+    declared->description(option.help +
+                          (option.list_name.empty() ? "" : "; also " + option.list_name));
     if (option.is_flag()) return;
     if (option.is_positional()) {
       if (option.repeatable) declared->expected(1, -1)->allow_extra_args();
@@ -196,11 +219,11 @@ class Parser {
 }  // namespace
 
 Result<> run_command_line(const Command& program, const std::vector<std::string>& arguments) {
-  Sorted sorted = sort_arguments(program, arguments);
+  Sorted sorted = sort_arguments(program, unroll_lists(program.options, arguments));
   // The program's own flags hold even on a line that is wrong, since --json shapes the error.
   for (const Option& option : program.options) {
     if (option.is_flag() && std::ranges::count(sorted.options, option.name) > 0) {
-      option.set("true").value();
+      if (auto set = option.set("true"); !set) return set.error().within(option.name);
     }
   }
 

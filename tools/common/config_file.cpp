@@ -64,6 +64,13 @@ bool opens_list(std::string_view value) {
   return value.starts_with('[') && (next == value.npos || !value.substr(next).starts_with("]:"));
 }
 
+/// One spelling for "data_dir", "Data-Dir" and "--data-dir".
+std::string dashed(std::string_view key) {
+  std::string name = lower_case(key);
+  std::ranges::replace(name, '_', '-');
+  return name.starts_with("--") ? name : "--" + name;
+}
+
 class ConfigReader {
  public:
   ConfigReader(std::string_view text, const Options& options,
@@ -91,10 +98,10 @@ class ConfigReader {
   }
 
   Result<const Option*> find_option(std::string_view key) const {
-    std::string name = lower_case(key);
-    std::ranges::replace(name, '_', '-');
-    if (!name.starts_with("--")) name.insert(0, "--");
-    const auto found = std::ranges::find(options_, name, &Option::name);
+    const auto found = std::ranges::find_if(options_, [name = dashed(key)](const Option& option) {
+      return name == dashed(option.name) ||
+             (!option.list_name.empty() && name == dashed(option.list_name));
+    });
     if (found != options_.end() && found->set) return &*found;
     if (key.empty() || key.find_first_of(" \t:[") != key.npos) {
       return fail(ErrorCode::invalid_argument, "expected NAME = VALUE, found {}", in_quotes(key));
@@ -128,10 +135,13 @@ class ConfigReader {
     return overridden_(option) ? Result<>() : option.set(*text);
   }
 
-  /// A list in brackets may go on over the following lines.
+  /// A list in brackets may go on over the following lines, and one pair of quotes may hold a whole
+  /// list.
   Result<> set_list(const Option& option, std::string_view value) {
     bool open = opens_list(value);
     if (open) value.remove_prefix(1);
+    const bool is_one_quote = !open && is_quote(value[0]) && unquoted(value);
+    if (is_one_quote) value = value.substr(1, value.size() - 2);
     const std::size_t first_line = line_number_;
     for (;; value = next_line()) {
       if (open && value.ends_with(']')) {

@@ -30,6 +30,8 @@ struct Option {
   bool repeatable = false;
   /// The variable to read if the option is not given. For a repeatable one, it holds a list.
   std::string environment;
+  /// hivemind's name for a repeatable option, after which any number of values may follow.
+  std::string list_name;
 
   bool is_positional() const { return !name.starts_with('-'); }
   bool is_flag() const { return !is_positional() && value_name.empty(); }

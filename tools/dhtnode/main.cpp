@@ -9,6 +9,8 @@
 #include "common/command_line.hpp"
 #include "common/console.hpp"
 #include "common/logging.hpp"
+#include "core/keys.hpp"
+#include "dhtnode/reports.hpp"
 #include "dhtnode/settings.hpp"
 
 namespace hivekad::tools {
@@ -17,6 +19,7 @@ namespace {
 constexpr const char* kExamples = R"(  dhtnode --listen 4001 --data-dir state
   dhtnode --listen 127.0.0.1:0 --peer 127.0.0.1:4001
   dhtnode --listen 4001 --announce /dns4/seed.example.org/tcp/4001 --data-dir state
+  dhtnode --host_maddrs /ip4/0.0.0.0/tcp/31337 --identity_path seed.id
   dhtnode --config dhtnode.conf --check
 
 Prints its addresses once it accepts connections. SIGINT or SIGTERM stops it.)";
@@ -32,10 +35,12 @@ class StopSignals {
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  /// The name of the signal that came.
-  std::string_view wait() const {
-    int number = 0;
-    sigwait(&signals_, &number);
+  /// The name of the signal that came, or nothing if the time ran out first.
+  std::optional<std::string_view> wait(Duration limit) const {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+    const timespec timeout{seconds.count(), (limit - seconds).count()};
+    const int number = sigtimedwait(&signals_, nullptr, &timeout);
+    if (number < 0) return std::nullopt;
     return number == SIGINT ? "SIGINT" : "SIGTERM";
   }
 
@@ -43,8 +48,27 @@ class StopSignals {
   sigset_t signals_{};
 };
 
-Result<> serve(NodeOptions options) {
+/// Gives the name of the signal that ended it.
+std::string_view run_until_signal(Node& node, std::optional<Duration> refresh_period,
+                                  const StopSignals& signals, const LogSink& log) {
+  for (;;) {
+    if (refresh_period) {
+      log_status(node.status(), log);
+      // One lookup, as hivemind-dht makes. The whole table is refreshed on its own schedule.
+      node.async_get(Id::random(), {.latest = true}, {});
+    }
+    if (const auto name = signals.wait(refresh_period.value_or(std::chrono::days(1)))) return *name;
+  }
+}
+
+Result<> serve(const DaemonSettings& settings) {
   const StopSignals signals;
+  NodeOptions options = settings.node;
+  if (!settings.identity_path.empty()) {
+    if (auto key = load_or_create_key(settings.identity_path, KeyType::rsa); !key)
+      return key.error();
+    options.identity_file = settings.identity_path;
+  }
   const LogSink log = standard_error_log(options.log_level);
   options.log = log;
   auto node = Node::start(options);
@@ -55,7 +79,9 @@ Result<> serve(NodeOptions options) {
   if (options.data_dir.empty()) {
     log(LogLevel::warning, "no --data-dir: all is in memory, and is lost when this node stops");
   }
-  for (const std::string& address : node->addresses()) print_line(address);
+  const auto addresses = node->addresses();
+  log_addresses(addresses, log);
+  for (const std::string& address : addresses) print_line(address);
   // Whoever started us needs the addresses, and with port 0 has no other way to learn them.
   if (auto flushed = flush_output(); !flushed) return flushed;
 
@@ -68,7 +94,7 @@ Result<> serve(NodeOptions options) {
     if (is_fatal) kill(getpid(), SIGTERM);
   });
 
-  const std::string_view signal = signals.wait();
+  const std::string_view signal = run_until_signal(*node, settings.refresh_period, signals, log);
   node->stop();
   if (auto joined = first_join.get_future().get(); !joined) return joined;
   log(LogLevel::info, fmt::format("stopped on {}", signal));
@@ -79,7 +105,7 @@ Result<> run(const std::vector<std::string>& arguments) {
   DaemonSettings settings;
   const auto start = [&]() -> Result<> {
     if (auto completed = complete(settings); !completed) return completed;
-    if (!settings.check_only) return serve(settings.node);
+    if (!settings.check_only) return serve(settings);
     print(describe(settings));
     return {};
   };

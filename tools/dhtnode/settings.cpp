@@ -1,5 +1,6 @@
 #include "dhtnode/settings.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "common/logging.hpp"
@@ -29,12 +30,14 @@ Options address_options(NodeOptions& node) {
        .value_name = "ADDR",
        .help = "A multiaddr, HOST:PORT or PORT to listen on (all interfaces, a free port)",
        .set = onto(node.listen, parse_listen_address),
-       .repeatable = true},
+       .repeatable = true,
+       .list_name = "--host_maddrs"},
       {.name = "--announce",
        .value_name = "ADDR",
        .help = "What to tell peers instead, as behind a forwarded port",
        .set = onto(node.announce, parse_address),
-       .repeatable = true},
+       .repeatable = true,
+       .list_name = "--announce_maddrs"},
   };
 }
 
@@ -60,6 +63,25 @@ Options storage_options(NodeOptions& node) {
   };
 }
 
+/// Those of hivemind-dht's options that are not just other names for ours.
+Options hivemind_options(DaemonSettings& settings) {
+  const auto refuse_ipfs = [](const std::string& text) -> Result<> {
+    const auto wanted = parse_bool(text);
+    if (!wanted) return wanted.error();
+    if (!*wanted) return {};
+    return fail(ErrorCode::invalid_argument,
+                "the public IPFS network is not supported: a node contacts only the swarm that you "
+                "name, so give full multiaddrs to --initial_peers");
+  };
+  return {
+      {"--identity_path", "FILE", "As --identity, but a new key is one that hivemind can read",
+       into(settings.identity_path, parse_path)},
+      {"--refresh_period", "DURATION", "Log the status and look up a random key this often (never)",
+       into(settings.refresh_period, parse_duration)},
+      {"--use_ipfs", "", "Not supported", refuse_ipfs},
+  };
+}
+
 std::string quoted_path(const std::filesystem::path& path) {
   const std::string text = printable(path.string());
   const char quote = text.find('"') == text.npos ? '"' : '\'';
@@ -77,12 +99,18 @@ Options daemon_options(DaemonSettings& settings) {
       {"--check", "", "Print the settings in force, and exit without starting",
        into(settings.check_only, parse_bool)},
   };
-  return concat({address_options(node), node_flags(node), storage_options(node), general});
+  Options joining = node_flags(node);
+  std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
+  return concat(
+      {address_options(node), joining, storage_options(node), hivemind_options(settings), general});
 }
 
 Result<> complete(DaemonSettings& settings) {
   NodeOptions& node = settings.node;
   if (node.listen.empty()) node.listen.push_back(fmt::format("{}0", kAllInterfaces));
+  if (!settings.identity_path.empty() && !node.identity_file.empty()) {
+    return fail(ErrorCode::invalid_argument, "give --identity or --identity_path, not both");
+  }
   if (node.storage.sync && node.data_dir.empty()) {
     return fail(ErrorCode::invalid_argument,
                 "--sync needs --data-dir: without it all is in memory");
@@ -104,6 +132,10 @@ std::string describe(const DaemonSettings& settings) {
   add("request-timeout", fmt::format("{}s", to_seconds(node.request_timeout)));
   if (!node.data_dir.empty()) add("data-dir", quoted_path(node.data_dir));
   if (!node.identity_file.empty()) add("identity", quoted_path(node.identity_file));
+  if (!settings.identity_path.empty()) add("identity_path", quoted_path(settings.identity_path));
+  if (const auto period = settings.refresh_period) {
+    add("refresh_period", fmt::format("{}s", to_seconds(*period)));
+  }
   add("sync", storage.sync);
   if (storage.max_bytes) add("max-bytes", *storage.max_bytes);
   if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);

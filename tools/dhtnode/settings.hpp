@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 
 #include <hivekad/node_options.hpp>
@@ -11,6 +13,9 @@ namespace hivekad::tools {
 struct DaemonSettings {
   /// The daemon serves whether or not it has joined, and keeps trying.
   NodeOptions node{.listen = {}, .wait_for_join = false};
+  /// As `node.identity_file`, but made as RSA, the only kind that hivemind reads.
+  std::filesystem::path identity_path;
+  std::optional<Duration> refresh_period;
   bool check_only = false;
 };
 

@@ -1,6 +1,7 @@
 // The commands that read a key: get and holders.
 
 #include <algorithm>
+#include <set>
 
 #include "common/console.hpp"
 #include "common/units.hpp"
@@ -8,6 +9,7 @@
 #include "core/text.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {
@@ -33,22 +35,45 @@ void print_value(const Value& value) {
 void print_found(const Found& found) {
   if (!found.is_dictionary()) print_value(found.value);
   for (const Item& item : found.items) {
-    print_line(item.subkey.to_literal() + ": " + item.value.to_literal());
+    print_line(label_of(item) + ": " + item.value.to_literal());
   }
+}
+
+std::set<std::string> owners_of(const Found& found) {
+  std::set<std::string> owners;
+  for (const Item& item : found.items) {
+    if (!item.owner.empty()) owners.insert(item.owner);
+  }
+  return owners;
+}
+
+std::string summary_of(const Found& found) {
+  if (!found.is_dictionary()) return preview(found.value);
+  const auto owners = owners_of(found);
+  const std::string subkeys = count_of(found.items.size(), "subkey");
+  if (owners.empty()) return subkeys;
+  return fmt::format(
+      "{}, {} signed by {}", subkeys,
+      std::ranges::count_if(found.items, [](const Item& item) { return !item.owner.empty(); }),
+      owners.size() == 1 ? *owners.begin() : count_of(owners.size(), "owner"));
 }
 
 struct GetRecord {
   KeyArgument key;
   SubkeyArgument subkey;
+  std::string owner;
   bool first = false;
   Swarm swarm;
 
   Options options() {
     const Option first_option = {"--first", "", "Take the first live value: quicker, but maybe old",
                                  into(first, parse_bool)};
+    const Option owner_option = {"--owner", "FINGERPRINT",
+                                 "Take only the items that this key signed",
+                                 into(owner, parse_fingerprint)};
     return concat({key.options(),
                    subkey.options("Print only this item of a dictionary"),
-                   {first_option},
+                   {owner_option, first_option},
                    swarm.options()});
   }
 
@@ -61,22 +86,34 @@ struct GetRecord {
     report.add({{"key_id", id->hex()}});
     auto node = swarm.join();
     if (!node) return node.error();
-    auto found = node->get(*id, {.latest = !first, .timeout = swarm.time_left()});
-    if (first && found && !wanted->is_none() && found->find(*wanted) == nullptr) {
-      // The first replica to answer may have only a part of the dictionary.
-      found = node->get(*id, {.latest = true, .timeout = swarm.time_left()});
-    }
-    if (!found) return found.error();
-    if (!wanted->is_none()) return show_item(*found, *wanted, report);
-    report.is_json() ? report.add(document_of(*found)) : print_found(*found);
-    return {};
+    const auto show_read = [&](const GetResult& found) -> Result<> {
+      return found ? show(*found, *wanted, report) : found.error();
+    };
+    const auto found = node->get(*id, {.latest = !first, .timeout = swarm.time_left()});
+    if (auto shown = show_read(found); shown || !found || !first) return shown;
+    // The first replica to answer may have only a part of the dictionary.
+    return show_read(node->get(*id, {.latest = true, .timeout = swarm.time_left()}));
   }
 
-  static Result<> show_item(const Found& found, const Value& wanted, Report& report) {
-    const Item* item = found.find(wanted);
+  Result<> show(Found found, const Value& wanted, Report& report) const {
+    if (!owner.empty()) {
+      std::erase_if(found.items, [&](const Item& item) { return item.owner != owner; });
+      if (found.items.empty()) {
+        return fail(ErrorCode::not_found, "no subkey belongs to {}", printable(owner));
+      }
+      found.expiration = std::ranges::max(found.items, {}, &Item::expiration).expiration;
+    }
+    if (wanted.is_none()) {
+      report.is_json() ? report.add(document_of(found)) : print_found(found);
+      return {};
+    }
+    const Item* item =
+        found.find(owner.empty() ? wanted : with_tag(wanted, tag_of(found.items[0])));
     if (item == nullptr) {
-      return fail(ErrorCode::not_found, "no subkey {}: the key holds {}", preview(wanted),
-                  found.is_dictionary() ? count_of(found.items.size(), "other") : "a plain value");
+      const bool hint = owner.empty() && !owners_of(found).empty();
+      return fail(ErrorCode::not_found, "no subkey {}: the key holds {}{}", preview(wanted),
+                  found.is_dictionary() ? count_of(found.items.size(), "other") : "a plain value",
+                  hint ? " (for a signed one, give --owner)" : "");
     }
     report.is_json() ? report.add(document_of(*item)) : print_value(item->value);
     return {};
@@ -110,8 +147,7 @@ void print_holders(const std::vector<Holder>& holders) {
     std::string value = state_of(holder) == "failed" ? printable(version.error().message) : "-";
     if (version) {
       left = format_seconds(version->expiration - unix_now());
-      value = version->is_dictionary() ? count_of(version->items.size(), "subkey")
-                                       : preview(version->value);
+      value = summary_of(*version);
     }
     const std::string_view address =
         peer.addresses.empty() ? std::string_view("-") : peer.addresses[0];

@@ -8,7 +8,9 @@
 #include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "dht/validators/tags.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/owners.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -55,16 +57,12 @@ Result<> visit_records(Store& store, UnixTime now, const RecordVisitor& visit) {
   return {};
 }
 
-/// Holders take any bytes, so a value need not be msgpack.
-Value decoded(const std::string& field) {
-  auto value = Value::from_msgpack(field);
-  return value ? std::move(*value) : Value(Bytes(field));
-}
-
 Map document_of(const Record& record, UnixTime now) {
-  return {{"key_id", record.key.hex()},      {"subkey", decoded(record.subkey)},
-          {"value", decoded(record.value)},  {"size", record.value.size()},
-          {"expiration", record.expiration}, {"seconds_left", record.expiration - now}};
+  Map document = tools::document_of(dht::to_item(record));
+  document.emplace(document.begin(), "key_id", record.key.hex());
+  document.emplace_back("size", record.value.size());
+  document.emplace_back("seconds_left", record.expiration - now);
+  return document;
 }
 
 struct ListKeys {
@@ -104,13 +102,13 @@ struct ListKeys {
   }
 
   void print_row(const Record& record, UnixTime now) const {
-    const auto shown = [&](const std::string& field) {
-      constexpr std::size_t kPreviewBytes = 80;
-      return printable(decoded(field).to_literal(), full ? field.npos : kPreviewBytes);
-    };
-    print_line(fmt::format(kRow, record.key.hex(), record.is_plain() ? "-" : shown(record.subkey),
+    constexpr std::size_t kPreviewBytes = 80;
+    const std::size_t width = full ? std::string::npos : kPreviewBytes;
+    const Item item = dht::to_item(record);
+    print_line(fmt::format(kRow, record.key.hex(), record.is_plain() ? "-" : label_of(item, width),
                            format_size(record.value.size()),
-                           format_seconds(record.expiration - now), shown(record.value)));
+                           format_seconds(record.expiration - now),
+                           printable(item.value.to_literal(), width)));
   }
 };
 

@@ -53,7 +53,9 @@ Map document_of(const Found& found) {
 }
 
 Map document_of(const Item& item) {
-  return {{"subkey", item.subkey}, {"value", item.value}, {"expiration", item.expiration}};
+  Map document = {{"subkey", item.subkey}, {"value", item.value}, {"expiration", item.expiration}};
+  if (!item.owner.empty()) document.emplace_back("owner", item.owner);
+  return document;
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {

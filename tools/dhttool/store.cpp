@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {
@@ -50,16 +51,19 @@ struct StoreRecord {
   SubkeyArgument subkey;
   std::optional<Duration> ttl;
   std::optional<UnixTime> expiration;
+  std::filesystem::path key_file;
   Swarm swarm;
 
   Options options() {
-    const Options lifetime = {
+    const Options terms = {
+        {"--sign", "FILE", "Own the subkey with this RSA key, so that nobody else can change it",
+         into(key_file, parse_path)},
         {"--ttl", "DURATION", "How long the record lives (5m)", into(ttl, parse_duration)},
         {"--expires", "UNIX", "When it expires instead, in seconds since 1970",
          into(expiration, parse_expiration)},
     };
     return concat({key.options(), value.options(),
-                   subkey.options("Store one item of a dictionary, and leave the others"), lifetime,
+                   subkey.options("Store one item of a dictionary, and leave the others"), terms,
                    swarm.options()});
   }
 
@@ -71,8 +75,15 @@ struct StoreRecord {
     if (!id) return id.error();
     const auto content = value.read();
     if (!content) return content.error();
-    const auto item = subkey.read();
+    auto item = subkey.read();
     if (!item) return item.error();
+    if (!key_file.empty()) {
+      const auto owner = SigningKey::load(key_file);
+      if (!owner) return owner.error().within("--sign");
+      item = with_tag(*item, owner->owner_tag().as<Bytes>().str());
+      swarm.sign_with(*owner);
+      report.add({{"subkey", *item}, {"owner", owner->fingerprint()}});
+    }
 
     report.add({{"key_id", id->hex()}});
     auto node = swarm.join();
@@ -95,6 +106,7 @@ Command store_command(Report& report) {
   return command_of<StoreRecord>("store", "Store a value, and say how many replicas took it",
                                  R"x(  dhttool store greeting hello --ttl 1h --peer 127.0.0.1:4001
   dhttool store progress "('step', 120)" --value-as literal --subkey worker-3
+  dhttool store progress ready --subkey worker-3 --sign owner.pem
   dhttool store notes - --value-as file < notes.txt
   dhttool store -- flags --verbose)x",
                                  report);

@@ -14,6 +14,9 @@ class Swarm {
  public:
   Options options();
 
+  /// Call before join().
+  void sign_with(SigningKey key) { node_.signing_keys.push_back(std::move(key)); }
+
   /// Starts the clock of --timeout, which covers the join and all that follows.
   Result<Node> join();
   Duration time_left() const;
