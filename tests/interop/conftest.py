@@ -64,7 +64,7 @@ def stock_p2p(run):
 
 @pytest.fixture
 def stock_dht():
-    """Starts a stock hivemind.DHT that joins through these addresses, and ends it after the test."""
+    """Starts a stock hivemind.DHT with these seeds, and ends it after the test."""
     peers = []
 
     def start(*seeds, **options):

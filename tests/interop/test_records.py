@@ -88,7 +88,9 @@ def test_a_random_history_reads_the_same_from_both_sides(dhtnode, stock_dht, see
         if chance.random() < 0.5:
             assert ("error" not in store(door, key, value, expiration, subkey)) == accepted, step
         else:
-            assert stock.store(key, value, expiration, subkey=subkey) == accepted, step
+            # Even a client keeps a copy of what it writes, and would read that back.
+            stored = stock.store(key, value, expiration, subkey=subkey, exclude_self=True)
+            assert stored == accepted, step
         assert spelled(get(door, key)) == spelled(model.read()), step
         assert spelled(stock.get(key, latest=True)) == spelled(model.read()), step
 
