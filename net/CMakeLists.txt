@@ -15,11 +15,21 @@ hivekad_library(net
   host/pool.cpp
   host/services.cpp
   host/stream_state.cpp
+  first_message.cpp
   io/resolver.cpp
   io/socket.cpp
   io/tcp.cpp
   search/address_search.cpp
   search/kad_messages.cpp
+  nat/autonat.cpp
+  nat/dial_back.cpp
+  nat/petals_check.cpp
+  nat/self_check.cpp
+  relay/circuit.cpp
+  relay/messages.cpp
+  relay/reservations.cpp
+  relay/service.cpp
+  wire/fields.cpp
   wire/identify.cpp
   wire/message_reader.cpp
   wire/multistream.cpp

@@ -10,6 +10,7 @@ hivekad_library(node
   node.cpp
   node_calls.cpp
   node_impl.cpp
+  reachability.cpp
   records.cpp
   runtime.cpp
   saved_peers.cpp

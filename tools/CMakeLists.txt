@@ -20,6 +20,7 @@ target_link_libraries(hivekad_tools
 
 add_executable(dhtnode
   dhtnode/main.cpp
+  dhtnode/relay_flags.cpp
   dhtnode/reports.cpp
   dhtnode/settings.cpp)
 

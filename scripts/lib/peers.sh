@@ -18,7 +18,7 @@ END
 }
 
 need_hivemind() {
-  need_packages iproute2 util-linux
+  need_packages iproute2 nftables util-linux
   have_hivemind && return
   say "Installing hivemind $hivemind_version into $hivemind_env"
   rm -rf "$hivemind_env"

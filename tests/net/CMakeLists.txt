@@ -4,6 +4,8 @@ hivekad_test(net
     calls_test.cpp
     host_test.cpp
     loop_test.cpp
+    nat_test.cpp
+    relay_test.cpp
     stream_test.cpp
     wire_test.cpp
   LIBRARIES hivekad::net Boost::headers)

@@ -8,6 +8,7 @@
 #include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "dhtnode/relay_flags.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -101,8 +102,8 @@ Options daemon_options(DaemonSettings& settings) {
   };
   Options joining = node_flags(node);
   std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
-  return concat(
-      {address_options(node), joining, storage_options(node), hivemind_options(settings), general});
+  return concat({address_options(node), joining, storage_options(node), relay_flags(node),
+                 hivemind_options(settings), general});
 }
 
 Result<> complete(DaemonSettings& settings) {
@@ -141,6 +142,7 @@ std::string describe(const DaemonSettings& settings) {
   if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);
   add("max-subkeys", storage.max_subkeys);
   add("cache-bytes", storage.cache_bytes);
+  text += describe_relay_flags(node);
   add("log-level", name_of(node.log_level));
   return text;
 }

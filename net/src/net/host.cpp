@@ -1,5 +1,6 @@
 #include "net/host.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -9,6 +10,8 @@
 #include "net/host/pool.hpp"
 #include "net/host/services.hpp"
 #include "net/host/stream_state.hpp"
+#include "net/relay/circuit.hpp"
+#include "net/relay/messages.hpp"
 #include "net/wire/identify.hpp"
 
 namespace hivekad::net {
@@ -34,7 +37,20 @@ class Host::Impl {
         pool(context),
         dialler(context, pool),
         acceptor(context, pool, dialler),
-        run_later_(loop, [this] { run_later(); }) {}
+        run_later_(loop, [this] { run_later(); }),
+        push_(loop, [this] { push_identity(); }) {
+    context.handlers.emplace(kPingProtocol, answer_pings);
+    context.handlers.emplace(kIdentifyProtocol,
+                             [this](Stream stream) { send_identity(std::move(stream)); });
+    context.handlers.emplace(kIdentifyPushProtocol,
+                             [this](Stream stream) { take_push(std::move(stream)); });
+    if (!context.circuits) return;
+    context.open_hop = [this](const Multiaddr& relay) { return open_hop(relay); };
+    context.handlers.emplace(kStopProtocol, [this](Stream stream) {
+      accept_circuit(context.loop, std::move(stream),
+                     [this](std::unique_ptr<Pipe> pipe) { acceptor.accept(std::move(pipe)); });
+    });
+  }
 
   /// Runs the task at the end of the turn, or when the host closes.
   void later(Task task) {
@@ -57,26 +73,29 @@ class Host::Impl {
     if (!started) later([done, error = started.error()] { done(error); });
   }
 
-  Result<> attach(const PeerId& peer, const std::shared_ptr<StreamState>& stream) {
+  /// `target` is dialled if the peer is not connected.
+  template <class Target>
+  Result<> attach(const PeerId& peer, const Target& target,
+                  const std::shared_ptr<StreamState>& stream) {
     if (context.closed) return host_closed();
     if (Connection* connection = pool.find(peer)) {
       connection->attach(stream);
       return {};
     }
-    return dialler.dial(peer, [stream](const Dialler::Outcome& connection) {
+    return dialler.dial(target, [stream](const Dialler::Outcome& connection) {
       connection ? (*connection)->attach(stream) : stream->fail(connection.error());
     });
   }
 
-  const std::vector<Multiaddr>& addresses() const {
-    return announced.empty() ? listening : announced;
-  }
+  /// Connected peers are told at the end of the turn, once for all of its changes.
+  void identity_changed() { push_.schedule(); }
 
-  void answer_identify(Stream stream) const {
-    Identity identity{.agent = agent, .observed_address = stream.remote_address()};
-    identity.listen_addresses = unpack_addresses(pack_addresses(addresses(), stream.link()));
-    for (const auto& [name, handler] : context.handlers) identity.protocols.push_back(name);
-    if (stream.write(encode_identity(identity, context.public_key))) stream.close();
+  void update_addresses() {
+    std::vector<Multiaddr> all = discovered;
+    for (const Multiaddr& address : announced.empty() ? listening : announced) {
+      if (std::ranges::count(all, address) == 0) all.push_back(address);
+    }
+    if (std::exchange(addresses, all) != all) identity_changed();
   }
 
   void close() {
@@ -99,8 +118,44 @@ class Host::Impl {
   Acceptor acceptor;
   std::vector<Multiaddr> listening;
   std::vector<Multiaddr> announced;
+  std::vector<Multiaddr> discovered;
+  std::vector<Multiaddr> addresses;  // made from those three
 
  private:
+  void send_identity(Stream stream) const {
+    Identity identity{.agent = agent, .observed_address = stream.remote_address()};
+    identity.listen_addresses = unpack_addresses(pack_addresses(addresses, stream.link()));
+    for (const auto& [name, handler] : context.handlers) identity.protocols.push_back(name);
+    if (stream.write(encode_identity(identity, context.public_key))) stream.close();
+  }
+
+  void push_identity() {
+    for (const PeerId& peer : pool.peers()) {
+      Connection& connection = *pool.find(peer);
+      // One that has not said yet whether it takes pushes may have our old answer already.
+      if (connection.peer().identified && !connection.peer().supports(kIdentifyPushProtocol))
+        continue;
+      const auto stream = std::make_shared<StreamState>(context, peer, kIdentifyPushProtocol);
+      connection.attach(stream);
+      send_identity(Stream(stream));
+    }
+  }
+
+  void take_push(Stream stream) {
+    auto done = [this, peer = stream.peer(), link = stream.link()](Result<Identity> identity) {
+      if (identity) pool.pushed(peer, std::move(*identity), link);
+    };
+    ask_identity(context.loop, std::move(stream), context.limits.handshake_timeout,
+                 std::move(done));
+  }
+
+  Stream open_hop(const Multiaddr& relay) {
+    const auto stream = std::make_shared<StreamState>(context, *relay.peer(), kHopProtocol);
+    if (auto attached = attach(*relay.peer(), relay, stream); !attached)
+      stream->fail_later(attached.error());
+    return Stream(stream);
+  }
+
   void run_later() {
     // One at a time, so that a task which closes the host leaves the rest for close() to run.
     for (std::size_t left = later_.size(); left > 0 && !later_.empty(); --left) {
@@ -112,6 +167,7 @@ class Host::Impl {
 
   std::deque<Task> later_;
   Deferred run_later_;
+  Deferred push_;
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a key is a handle
@@ -119,11 +175,6 @@ Host::Host(Loop& loop, PrivateKey key, HostOptions options) {
   std::vector<Multiaddr> announce = std::move(options.announce);
   impl_ = std::make_shared<Impl>(loop, key, std::move(options));
   set_announced(std::move(announce));
-  auto& handlers = impl_->context.handlers;
-  handlers.emplace(kPingProtocol, answer_pings);
-  handlers.emplace(kIdentifyProtocol, [impl = impl_.get()](Stream stream) {
-    impl->answer_identify(std::move(stream));
-  });
 }
 
 Host::~Host() {
@@ -153,16 +204,23 @@ Result<Multiaddr> Host::listen(const Multiaddr& address) {
   auto bound = impl_->acceptor.listen(address);
   if (!bound) return bound;
   for (Multiaddr& one : expand_wildcard(*bound)) impl_->listening.push_back(std::move(one));
+  impl_->update_addresses();
   return bound;
 }
 
 const std::vector<Multiaddr>& Host::addresses() const {
-  return impl_->addresses();
+  return impl_->addresses;
 }
 
 void Host::set_announced(std::vector<Multiaddr> addresses) {
   for (Multiaddr& address : addresses) address = address.without_peer();
   impl_->announced = std::move(addresses);
+  impl_->update_addresses();
+}
+
+void Host::set_discovered(std::vector<Multiaddr> addresses) {
+  impl_->discovered = std::move(addresses);
+  impl_->update_addresses();
 }
 
 void Host::connect(const Multiaddr& address, Connected done) {
@@ -181,6 +239,10 @@ void Host::disconnect(const PeerId& peer) {
   });
 }
 
+Host::Keep Host::keep(const PeerId& peer, Task lost) {
+  return impl_->pool.keep(peer, std::move(lost));
+}
+
 Stream Host::open(const PeerId& peer, std::string_view protocol, StreamEvents events) {
   const auto state = std::make_shared<StreamState>(impl_->context, peer, protocol);
   Stream stream(state);
@@ -189,7 +251,7 @@ Stream Host::open(const PeerId& peer, std::string_view protocol, StreamEvents ev
     stream.listen(std::move(events));
   }
   const Result<> attached =
-      is_protocol_name(protocol) ? impl_->attach(peer, state) : bad_protocol_name(protocol);
+      is_protocol_name(protocol) ? impl_->attach(peer, peer, state) : bad_protocol_name(protocol);
   if (!attached) state->fail_later(attached.error());
   return stream;
 }
@@ -201,12 +263,16 @@ Result<> Host::add_handler(std::string protocol, Handler handler) {
     return fail(ErrorCode::invalid_argument, "'{}' has a handler already", printable(entry->first));
   }
   entry->second = std::move(handler);
+  impl_->identity_changed();
   return {};
 }
 
 void Host::remove_handler(std::string_view protocol) {
   auto& handlers = impl_->context.handlers;
-  if (const auto found = handlers.find(protocol); found != handlers.end()) handlers.erase(found);
+  const auto found = handlers.find(protocol);
+  if (found == handlers.end()) return;
+  handlers.erase(found);
+  impl_->identity_changed();
 }
 
 void Host::ping(const PeerId& peer, Duration timeout, std::function<void(Result<Duration>)> done) {

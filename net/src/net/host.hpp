@@ -26,7 +26,8 @@ namespace hivekad::net {
 struct HostEvents {
   /// The peer's first connection is up.
   std::function<void(const PeerId& peer)> on_connected;
-  /// Its identify has arrived, or failed. Its addresses are in the book by now.
+  /// Its identify has arrived or failed, or it has pushed a new one. Its addresses are in the book
+  /// by now.
   std::function<void(const PeerInfo& peer)> on_identified;
   /// Its last connection is gone. This comes before the errors of that connection's streams.
   std::function<void(const PeerId& peer, Disconnect how)> on_disconnected;
@@ -40,19 +41,24 @@ struct HostOptions {
   /// If not empty, peers are told these instead of the addresses that we listen on.
   std::vector<Multiaddr> announce;
   std::string agent = "hivekad";
+  /// Whether to dial through relays, and accept connections that come through them.
+  bool circuits = true;
   Limits limits;
   Logger log;
   HostEvents events;
 };
 
-/// A libp2p endpoint: TCP, Noise and yamux, with identify and ping served. Everything, including
-/// construction and destruction, happens on the loop; see Loop::run(). Callbacks are never called
-/// from inside the call that was given them, and they may close or destroy the host.
+/// A libp2p endpoint: TCP, Noise and yamux, with identify, its pushes, ping and relayed
+/// connections. Everything, including construction and destruction, happens on the loop; see
+/// Loop::run(). Callbacks are never called from inside the call that was given them, and they may
+/// close or destroy the host.
 class Host {
  public:
   using Connected = std::function<void(Result<PeerId> peer)>;
   /// Takes a stream that a peer opened. Dropping it resets it.
   using Handler = std::function<void(Stream stream)>;
+  /// See keep().
+  using Keep = std::shared_ptr<const Task>;
 
   Host(Loop& loop, PrivateKey key, HostOptions options = {});
   /// Closes.
@@ -69,6 +75,8 @@ class Host {
   /// What peers are told, with wildcards expanded and without our id.
   const std::vector<Multiaddr>& addresses() const;
   void set_announced(std::vector<Multiaddr> addresses);
+  /// Addresses that were found out, such as those through relays. They go before the others.
+  void set_discovered(std::vector<Multiaddr> addresses);
 
   /// Reaches whoever is at the address, which must be the peer in its /p2p part if it has one.
   /// It succeeds once identify is over, so that peer() tells the protocols. A connection to that
@@ -78,6 +86,9 @@ class Host {
   void connect(const PeerId& peer, Connected done);
   /// Closes all connections to the peer at the end of this turn.
   void disconnect(const PeerId& peer);
+  /// While the handle lives, the peer's direct connections are neither evicted nor timed out, and
+  /// `lost` is called if the last of them ends. Null if there is none.
+  Keep keep(const PeerId& peer, Task lost);
 
   /// Returns a stream that can be written to at once, and dials if need be. Every failure comes
   /// through its on_error. It has no deadline but the dial's: drop the stream to give up.

@@ -140,6 +140,30 @@ bool Multiaddr::is_circuit() const {
   return false;
 }
 
+std::optional<Multiaddr> Multiaddr::relay() const {
+  const std::string_view place = split_peer(bytes_).first;
+  std::string_view rest = place;
+  std::size_t start = 0;
+  while (const auto part = take_part(rest)) {
+    if (part->code == PartCode::p2p_circuit) break;
+    start = place.size() - rest.size();
+  }
+  if (start == place.size() || !rest.empty()) return std::nullopt;
+  Multiaddr relay{std::string(place.substr(0, start))};
+  if (!relay.peer() || !(relay.tcp() || relay.without_peer().empty())) return std::nullopt;
+  return relay;
+}
+
+Multiaddr Multiaddr::circuit() const {
+  Multiaddr address = *this;
+  append_part(address.bytes_, {PartCode::p2p_circuit, {}});
+  return address;
+}
+
+std::string_view Multiaddr::ip() const {
+  return leading_ip(bytes_);
+}
+
 bool Multiaddr::is_loopback() const {
   const std::string_view ip = leading_ip(bytes_);
   return ip.size() == 4 ? ip[0] == 127 : ip == "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1"sv;

@@ -49,6 +49,14 @@ class Multiaddr {
   std::optional<TcpTarget> tcp() const;
   /// Whether it goes through a relay.
   bool is_circuit() const;
+  /// For RELAY/p2p-circuit with at most a peer id after it, RELAY: if that ends in the relay's id,
+  /// and has a TCP address or nothing before it.
+  std::optional<Multiaddr> relay() const;
+  /// This address with /p2p-circuit after it.
+  Multiaddr circuit() const;
+
+  /// The 4 or 16 bytes of the leading IP address, or nothing. It lasts as long as this object.
+  std::string_view ip() const;
 
   /// 127.0.0.0/8 or ::1. No name counts, since only its look-up tells where it leads.
   bool is_loopback() const;

@@ -25,9 +25,11 @@ struct Identity {
 /// A connected peer.
 struct PeerInfo {
   PeerId id;
-  /// The far end of its newest connection.
+  /// The far end of the connection that new streams use.
   Multiaddr remote_address;
   Link link = Link::network;
+  /// Whether it has dialled us directly since it became connected.
+  bool has_dialled_us = false;
   /// When bytes last came from it, on any connection.
   std::chrono::steady_clock::time_point last_heard;
   /// Whether identify is over. If it failed, `identity` is empty.

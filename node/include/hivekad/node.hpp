@@ -82,6 +82,9 @@ class Node {
   /// Full multiaddrs, to give to other nodes as their initial peers.
   std::vector<std::string> addresses() const;
 
+  /// As far as it is known now. It changes as peers check it, and as relays come and go.
+  Reachability reachability() const;
+
   /// The routing table, nearest first.
   std::vector<Peer> peers() const;
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -16,6 +17,40 @@ class io_context;
 }
 
 namespace hivekad {
+
+/// Whether other nodes can open a connection to this one.
+enum class Reachability {
+  unknown,      ///< Nobody could tell yet, as on one machine. The node acts as if it were `direct`.
+  direct,       ///< A peer on another machine has dialled it.
+  relayed,      ///< Only through relays. It holds no records for others.
+  unreachable,  ///< Not at all. It stores and reads, but holds no records for others.
+};
+
+/// A relay passes on connections, called circuits, to a node that cannot be dialled and has made a
+/// reservation with it. It cannot read them.
+struct RelayOptions {
+  /// If false, the node neither relays for others, nor dials or is reached through relays.
+  bool enabled = true;
+
+  /// Relays for others, unless this node cannot be dialled itself.
+  bool serve = true;
+
+  /// Past these, a reservation or a circuit is refused. An IPv6 /64 counts as one IP address.
+  std::size_t max_reservations = 256;
+  std::size_t max_reservations_per_ip = 16;
+  std::size_t max_circuits = 1024;
+  std::size_t max_circuits_per_peer = 64;
+
+  /// Past these a circuit is cut, and its peers have to dial again. Each way has its own bytes.
+  Duration max_circuit_duration = std::chrono::minutes(30);
+  std::uint64_t max_circuit_bytes = std::uint64_t{4} << 30;
+
+  /// While this node cannot be dialled, it keeps reservations on two relays and announces them.
+  bool auto_relay = false;
+
+  /// Relays to try before the connected peers that offer to be one. Any implies `auto_relay`.
+  std::vector<std::string> relays;
+};
 
 /// An address is a multiaddr, such as "/ip4/192.0.2.1/tcp/4001/p2p/12D3Koo...", or "HOST:PORT".
 struct NodeOptions {
@@ -56,6 +91,11 @@ struct NodeOptions {
 
   /// The node signs each record that it stores whose subkey has the tag of one of these.
   std::vector<SigningKey> signing_keys;
+
+  RelayOptions relay;
+
+  /// `direct` or `unreachable` is taken as a fact. With `unknown`, the node asks its peers.
+  Reachability reachability = Reachability::unknown;
 
   /// Called on the node's loop. Without a sink the node is silent.
   LogSink log;

@@ -73,6 +73,14 @@ std::vector<std::string> Node::addresses() const {
   return addresses;
 }
 
+Reachability Node::reachability() const {
+  Reachability state = Reachability::unreachable;
+  impl_->run([&](const node::Runtime* runtime) {
+    if (runtime != nullptr) state = runtime->reachability();
+  });
+  return state;
+}
+
 std::vector<Peer> Node::peers() const {
   std::vector<Peer> peers;
   impl_->run([&](node::Runtime* runtime) {

@@ -16,6 +16,7 @@ Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
   auto runtime = std::make_unique<Runtime>(loop, setup);
   const auto listening = listen(runtime->host_, setup.listen, setup.folder, log);
   if (!listening) return listening.error();
+  runtime->reachability_.start();
   runtime->dht_.start(runtime->saved_peers_.peers());
   return runtime;
 }
@@ -26,6 +27,8 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
       network_(loop, host_, dht_, setup),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
+      reachability_(loop, host_, std::move(setup.reachability),
+                    [this](bool holds) { dht_.set_holding(holds, network_.native_peers()); }),
       leave_deadline_(loop) {
   for (Validator& validator : setup.validators) validators_.add(std::move(validator));
   dht_.add_validator([this](const Record& record) { return validators_.check(record); });
@@ -37,6 +40,7 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
 
 Runtime::~Runtime() {
   leave([] {});
+  reachability_.stop();
   network_.close();
 }
 
@@ -75,6 +79,7 @@ Peer Runtime::describe(const dht::Contact& contact) {
 net::HostOptions Runtime::with_events(net::HostOptions options) {
   options.events.on_identified = [this](const net::PeerInfo& peer) {
     network_.on_identified(peer);
+    reachability_.on_identified(peer);
     if (saved_peers_.contains(peer.id)) saved_peers_.save_soon();
   };
   options.events.on_disconnected = [this](const PeerId& peer, net::Disconnect how) {

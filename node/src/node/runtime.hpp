@@ -32,6 +32,7 @@ class Runtime {
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
   net::Host& host() { return host_; }
+  Reachability reachability() const { return reachability_.state(); }
 
   /// Our own full multiaddrs.
   std::vector<std::string> addresses() const;
@@ -48,6 +49,7 @@ class Runtime {
   SavedPeers saved_peers_;
   Network network_;
   dht::Dht dht_;
+  ReachabilityKeeper reachability_;
   net::Timer leave_deadline_;
   bool has_left_ = false;
 };

@@ -31,11 +31,12 @@ Result<std::vector<Multiaddr>> parse_all(const std::vector<std::string>& texts) 
 /// Lists are often copied whole from programs that also speak QUIC, so an address that we cannot
 /// use is an error only if there is no other.
 Result<std::vector<Multiaddr>> usable(const std::vector<std::string>& texts, std::string_view verb,
-                                      const Logger& log) {
+                                      bool allow_circuits, const Logger& log) {
   auto addresses = parse_all(texts);
   if (!addresses) return addresses;
-  const auto others = std::ranges::stable_partition(
-      *addresses, [](const Multiaddr& address) { return address.tcp().has_value(); });
+  const auto others = std::ranges::stable_partition(*addresses, [&](const Multiaddr& address) {
+    return address.tcp() || (allow_circuits && address.relay());
+  });
   for (const Multiaddr& other : others) {
     if (others.size() == addresses->size()) {
       return fail(ErrorCode::invalid_argument, "cannot {} {}: only TCP is supported", verb,
@@ -77,13 +78,15 @@ Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folde
 Result<Setup> prepare(const NodeOptions& options) {
   const Logger log(options.log, options.log_level);
   if (const auto numbers = check_numbers(options); !numbers) return numbers.error();
-  auto seeds = usable(options.initial_peers, "dial", log);
+  auto seeds = usable(options.initial_peers, "dial", true, log);
   if (!seeds) return seeds.error();
-  auto listen = usable(options.listen, "listen on", log);
+  auto listen = usable(options.listen, "listen on", false, log);
   if (!listen) return listen.error();
   auto announce = parse_all(options.announce);
   if (!announce) return announce.error();
   for (Multiaddr& address : *announce) address = address.without_peer();
+  auto reachability = plan_reachability(options);
+  if (!reachability) return reachability.error();
 
   // The store comes first, since its lock is what keeps a second process out of the folder.
   const DataDir folder(options.data_dir);
@@ -109,7 +112,9 @@ Result<Setup> prepare(const NodeOptions& options) {
                .listen = std::move(*listen),
                .host = {.announce = std::move(*announce),
                         .agent = fmt::format("hivekad/{}", version()),
+                        .circuits = options.relay.enabled,
                         .log = log},
+               .reachability = std::move(*reachability),
                .dht = std::move(config),
                .max_message_bytes = max_message_bytes,
                .validators = options.validators};

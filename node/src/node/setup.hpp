@@ -9,6 +9,7 @@
 #include "dht/config.hpp"
 #include "net/host.hpp"
 #include "node/data_dir.hpp"
+#include "node/reachability.hpp"
 
 namespace hivekad::node {
 
@@ -22,6 +23,7 @@ struct Setup {
   std::vector<net::Multiaddr> seeds;
   std::vector<net::Multiaddr> listen;
   net::HostOptions host;
+  ReachabilityPlan reachability;
   dht::Config dht;
   std::size_t max_message_bytes = 0;
   std::vector<Validator> validators;

@@ -25,8 +25,8 @@ Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerI
       peer_(std::move(peer)),
       remote_address_(pipe_->remote_address()),
       dialled_(std::move(from.dialled)),
-      link_(remote_address_.is_loopback() && !remote_address_.is_circuit() ? Link::loopback
-                                                                           : Link::network),
+      relayed_(remote_address_.is_circuit()),
+      link_(remote_address_.is_loopback() && !relayed_ ? Link::loopback : Link::network),
       closed_(std::move(closed)),
       flush_(context.loop, [this] { flush(); }) {
   pipe_->set_reader(*this);

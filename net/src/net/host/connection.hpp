@@ -35,6 +35,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   const Multiaddr& remote_address() const { return remote_address_; }
   const Multiaddr& dialled() const { return dialled_; }
   Link link() const { return link_; }
+  bool relayed() const { return relayed_; }
 
   // For its streams.
   const Context& context() const { return context_; }
@@ -69,6 +70,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   std::shared_ptr<PeerInfo> peer_;
   Multiaddr remote_address_;
   Multiaddr dialled_;
+  bool relayed_;
   Link link_;
   Closed closed_;
   Deferred flush_;

@@ -17,6 +17,7 @@ struct Context {
         public_key(key.public_key()),
         id(key.peer_id()),
         noise(key),
+        circuits(options.circuits),
         limits(options.limits),
         log(std::move(options.log)),
         events(std::move(options.events)),
@@ -32,11 +33,14 @@ struct Context {
   const PublicKey public_key;
   const PeerId id;
   const NoiseIdentity noise;
+  const bool circuits;
   const Limits limits;
   const Logger log;
   const HostEvents events;
   AddressBook book;
   std::map<std::string, Host::Handler, std::less<>> handlers;
+  /// Opens a stream to the relay at this address, over a connection that is there or a new one.
+  std::function<Stream(const Multiaddr& relay)> open_hop;
   bool closed = false;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "net/io/tcp.hpp"
+#include "net/relay/circuit.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -31,7 +32,13 @@ void Dial::add(const std::vector<Multiaddr>& addresses) {
     Multiaddr address = given.without_peer();
     if (seen_.size() == kMaxAddresses || !seen_.insert(address).second) continue;
     if (auto target = address.tcp()) {
-      candidates_.push_back({std::move(address), std::move(*target)});
+      const auto circuits =
+          std::ranges::find_if(candidates_, [](const Candidate& other) { return !other.target; });
+      candidates_.insert(circuits, {std::move(address), std::move(target)});
+    } else if (const auto relay = address.relay(); relay && context_.circuits && !peer_.empty()) {
+      // A peer that we relay for names us, but we would need a connection to it to be of use.
+      if (relay->peer() != context_.id && relay->peer() != peer_)
+        candidates_.push_back({std::move(address), {}});
     } else {
       undialable_ = given;
     }
@@ -56,7 +63,11 @@ void Dial::advance() {
     const auto attempt = attempts_.emplace(attempts_.end(), context_.loop);
     attempt->given = next.given;
     stagger_.start(context_.limits.dial_stagger, [this] { advance(); });
-    next.target.is_name() ? look_up(attempt, next.target) : connect(attempt, next.target);
+    if (next.target) {
+      next.target->is_name() ? look_up(attempt, *next.target) : connect(attempt, *next.target);
+    } else {
+      call_through_relay(attempt);
+    }
   }
   if (!attempts_.empty() || search_ == Search::running) return;
   if (search_ == Search::allowed) return search();
@@ -81,7 +92,17 @@ void Dial::look_up(AttemptRef attempt, const TcpTarget& name) {
 void Dial::connect(AttemptRef attempt, const TcpTarget& target) {
   auto pipe = tcp_connect(context_.loop, target);
   if (!pipe) return give_up(attempt, pipe.error());
-  attempt->handshake.emplace(context_, std::move(*pipe), Role::dialler, peer_,
+  secure(attempt, std::move(*pipe));
+}
+
+void Dial::call_through_relay(AttemptRef attempt) {
+  searching_();
+  Stream hop = context_.open_hop(*attempt->given.relay());
+  secure(attempt, dial_circuit(context_.loop, std::move(hop), attempt->given, peer_));
+}
+
+void Dial::secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe) {
+  attempt->handshake.emplace(context_, std::move(pipe), Role::dialler, peer_,
                              [this, attempt](Result<SecuredPipe> secured) {
                                if (!secured) return give_up(attempt, secured.error());
                                secured->dialled = attempt->given;
@@ -131,8 +152,13 @@ Error Dial::summary() const {
                 peer_.empty() ? "the peer" : peer_.to_string());
   }
   if (failures_.empty()) {
-    return fail(ErrorCode::unreachable, "cannot reach {}: only plain TCP addresses can be dialled",
-                undialable_.with_peer(peer_).to_string());
+    std::string_view why = "only plain TCP addresses can be dialled";
+    if (undialable_.relay()) {
+      why = context_.circuits ? "a relay's address must end in the id of the peer behind it"
+                              : "relays are turned off";
+    }
+    return fail(ErrorCode::unreachable, "cannot reach {}: {}",
+                undialable_.with_peer(peer_).to_string(), why);
   }
   Error error{failures_.front().code, "cannot reach "};
   for (std::size_t i = 0; i < failures_.size(); ++i) {

@@ -15,12 +15,14 @@
 namespace hivekad::net {
 
 /// Tries one peer's addresses, each a little after the last, until one gives a secured pipe.
+/// Those through relays come last.
 class Dial {
  public:
   /// Called once, never from inside a call to the dial. It must destroy the dial.
   using Done = std::function<void(Result<SecuredPipe>)>;
 
-  /// An empty `peer` accepts whoever answers. `searching` is called when the search begins.
+  /// An empty `peer` accepts whoever answers. `searching` is called when the dial begins to
+  /// wait for other dials: those of a search, or that of a relay.
   Dial(Context& context, const PeerId& peer, Task searching, Done done);
 
   /// Those that it has seen already are left out.
@@ -33,7 +35,7 @@ class Dial {
  private:
   struct Candidate {
     Multiaddr given;
-    TcpTarget target;
+    std::optional<TcpTarget> target;  // none for a circuit
   };
   /// A look-up or a handshake.
   struct Attempt {
@@ -50,6 +52,8 @@ class Dial {
   void advance();
   void look_up(AttemptRef attempt, const TcpTarget& name);
   void connect(AttemptRef attempt, const TcpTarget& target);
+  void call_through_relay(AttemptRef attempt);
+  void secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe);
   void give_up(AttemptRef attempt, const Error& why);
   void end(AttemptRef attempt);
   void search();

@@ -1,5 +1,6 @@
 #include "net/host/pool.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -22,6 +23,22 @@ void hang_up(Connection& connection, std::string_view why) {
 
 }  // namespace
 
+Connection& Pool::Peer::best() const {
+  const auto direct = std::find_if(connections.rbegin(), connections.rend(),
+                                   [](const auto& connection) { return !connection->relayed(); });
+  return direct == connections.rend() ? *connections.back() : **direct;
+}
+
+void Pool::Peer::choose() const {
+  info->remote_address = best().remote_address();
+  info->link = best().link();
+}
+
+bool Pool::Peer::can_spare(const Connection& connection) const {
+  const auto is_dropped = [](const auto& keep) { return keep.expired(); };
+  return connection.idle() && (connection.relayed() || std::ranges::all_of(keeps, is_dropped));
+}
+
 Result<std::shared_ptr<Connection>> Pool::add(SecuredPipe pipe) {
   const PeerId id = pipe.secured.peer;
   if (auto room = make_room(id); !room) return room.error();
@@ -35,8 +52,8 @@ Result<std::shared_ptr<Connection>> Pool::add(SecuredPipe pipe) {
       context_, std::move(pipe), peer.info,
       [this](Connection& gone, Disconnect how, const Error& why) { remove(gone, how, why); });
   peer.connections.push_back(connection);
-  peer.info->remote_address = connection->remote_address();
-  peer.info->link = connection->link();
+  peer.choose();
+  if (connection->dialled().empty() && !connection->relayed()) peer.info->has_dialled_us = true;
   ++size_;
   schedule_sweep();
 
@@ -45,7 +62,8 @@ Result<std::shared_ptr<Connection>> Pool::add(SecuredPipe pipe) {
   ask_identity(context_.loop, Stream(stream), context_.limits.handshake_timeout,
                [this, weak = std::weak_ptr(connection)](Result<Identity> identity) {
                  const auto asked = weak.lock();
-                 if (asked && !asked->closed()) identified(*asked, std::move(identity));
+                 if (!asked || asked->closed()) return;
+                 identified(asked->peer(), asked->link(), std::move(identity));
                });
   if (first) context_.tell(context_.events.on_connected, id);
   return connection;
@@ -61,14 +79,38 @@ Result<> Pool::make_room(const PeerId& peer) {
               size_ + 1, context_.limits.max_connections);
 }
 
-void Pool::identified(Connection& connection, Result<Identity> identity) {
-  PeerInfo& info = connection.peer();
+void Pool::pushed(const PeerId& peer, Identity identity, Link link) {
+  const auto found = peers_.find(peer);
+  if (found == peers_.end()) return;
+  const auto info = found->second.info;
+  // A push may leave out what has not changed. One that lists protocols is taken to be whole, or
+  // a peer could never withdraw its last address.
+  const Identity& old = info->identity;
+  if (identity.protocols.empty()) {
+    identity.protocols = old.protocols;
+    if (identity.listen_addresses.empty()) identity.listen_addresses = old.listen_addresses;
+  }
+  if (identity.agent.empty()) identity.agent = old.agent;
+  if (identity.observed_address.empty()) identity.observed_address = old.observed_address;
+  identified(*info, link, std::move(identity));
+}
+
+Host::Keep Pool::keep(const PeerId& peer, Task lost) {
+  const auto found = peers_.find(peer);
+  if (found == peers_.end() || found->second.best().relayed()) return nullptr;
+  auto keep = std::make_shared<const Task>(std::move(lost));
+  std::erase_if(found->second.keeps, [](const auto& old) { return old.expired(); });
+  found->second.keeps.push_back(keep);
+  return keep;
+}
+
+void Pool::identified(PeerInfo& info, Link link, Result<Identity> identity) {
   info.identified = true;
   if (identity) {
     info.identity = std::move(*identity);
-    context_.book.set_own(info.id, info.identity.listen_addresses, connection.link());
+    context_.book.set_own(info.id, info.identity.listen_addresses, link);
   } else {
-    context_.log(LogLevel::debug, "cannot identify {}: {}", connection.remote_address().to_string(),
+    context_.log(LogLevel::debug, "cannot identify {}: {}", info.remote_address.to_string(),
                  identity.error().message);
   }
   const auto waiting = std::exchange(peers_.at(info.id).waiting, {});
@@ -92,9 +134,16 @@ void Pool::remove(Connection& connection, Disconnect how, const Error& why) {
   std::erase_if(peer.connections, [&](const auto& held) { return held.get() == &connection; });
   if (--size_ == 0) sweep_.cancel();
   const auto log = [&] { context_.log(LogLevel::debug, "{}", why.message); };
+  if (peer.connections.empty() || peer.best().relayed()) {
+    for (const auto& keep : std::exchange(peer.keeps, {})) {
+      if (context_.closed) break;
+      context_.loop.defer([keep] {
+        if (const auto lost = keep.lock()) (*lost)();
+      });
+    }
+  }
   if (!peer.connections.empty()) {
-    peer.info->remote_address = peer.connections.back()->remote_address();
-    peer.info->link = peer.connections.back()->link();
+    peer.choose();
     context_.loop.guard(log);
     return;
   }
@@ -111,7 +160,7 @@ void Pool::notify(const std::vector<Host::Connected>& waiting, const Result<Peer
 
 Connection* Pool::find(const PeerId& peer) const {
   const auto found = peers_.find(peer);
-  return found == peers_.end() ? nullptr : found->second.connections.back().get();
+  return found == peers_.end() ? nullptr : &found->second.best();
 }
 
 Connection* Pool::find_dialled(const Multiaddr& address) const {
@@ -137,7 +186,7 @@ bool Pool::evict_one() {
   for (const auto& [id, peer] : peers_) {
     for (const auto& connection : peer.connections) {
       if (oldest != nullptr && oldest->last_used() <= connection->last_used()) continue;
-      if (connection->idle()) oldest = connection.get();
+      if (peer.can_spare(*connection)) oldest = connection.get();
     }
   }
   if (oldest != nullptr) hang_up(*oldest, "it was idle and another needed its place");
@@ -149,6 +198,12 @@ void Pool::disconnect(const PeerId& peer, const Error& why) {
 }
 
 void Pool::close() {
+  // Relayed connections say goodbye first, while those that carry them are still there.
+  for (const PeerId& id : peers()) {
+    if (const Connection* best = find(id); best != nullptr && best->relayed()) {
+      disconnect(id, host_closed());
+    }
+  }
   while (!peers_.empty()) disconnect(PeerId(peers_.begin()->first), host_closed());
 }
 
@@ -163,7 +218,8 @@ void Pool::sweep() {
   std::vector<std::shared_ptr<Connection>> unused;
   for (const auto& [id, peer] : peers_) {
     for (const auto& connection : peer.connections) {
-      if (now - connection->last_used() >= context_.limits.idle_timeout) {
+      if (now - connection->last_used() >= context_.limits.idle_timeout &&
+          peer.can_spare(*connection)) {
         unused.push_back(connection);
       }
     }

@@ -20,7 +20,12 @@ class Pool {
   /// Calls `done` at once if identify is over or the peer is gone.
   void when_identified(const PeerId& peer, const Host::Connected& done);
 
-  /// The peer's newest connection, since an older one may lead to a process that has died.
+  /// Takes what a peer says of itself unasked.
+  void pushed(const PeerId& peer, Identity identity, Link link);
+  Host::Keep keep(const PeerId& peer, Task lost);
+
+  /// The peer's newest connection, since an older one may lead to a process that has died. A direct
+  /// one goes before a relayed one.
   Connection* find(const PeerId& peer) const;
   Connection* find_dialled(const Multiaddr& address) const;
   std::vector<PeerId> peers() const;
@@ -36,10 +41,16 @@ class Pool {
     std::shared_ptr<PeerInfo> info;
     std::vector<std::shared_ptr<Connection>> connections;  // oldest first
     std::vector<Host::Connected> waiting;                  // for identify
+    std::vector<std::weak_ptr<const Task>> keeps;
+
+    Connection& best() const;
+    /// Brings `info` in line with best().
+    void choose() const;
+    bool can_spare(const Connection& connection) const;
   };
 
   Result<> make_room(const PeerId& peer);
-  void identified(Connection& connection, Result<Identity> identity);
+  void identified(PeerInfo& info, Link link, Result<Identity> identity);
   void remove(Connection& connection, Disconnect how, const Error& why);
   void notify(const std::vector<Host::Connected>& waiting, const Result<PeerId>& outcome);
   void schedule_sweep();

@@ -12,6 +12,7 @@
 namespace hivekad::net {
 
 constexpr std::string_view kIdentifyProtocol = "/ipfs/id/1.0.0";
+constexpr std::string_view kIdentifyPushProtocol = "/ipfs/id/push/1.0.0";
 
 /// A peer's lists are cut off here.
 constexpr std::size_t kMaxPeerProtocols = 256;

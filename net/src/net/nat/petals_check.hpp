@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "net/nat/dial_back.hpp"
+
+namespace hivekad::net {
+
+constexpr std::string_view kPetalsCheck = "ReachabilityProtocol.rpc_check";
+
+/// Serves Petals' question whether a peer can be dialled directly. Only addresses in the book are
+/// tried. `dial_backs` must last until the host is closed.
+Result<> serve_petals_check(Loop& loop, Host& host, DialBacks& dial_backs);
+
+}  // namespace hivekad::net

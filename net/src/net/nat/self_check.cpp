@@ -1,0 +1,151 @@
+#include "net/nat/self_check.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "core/crypto.hpp"
+
+namespace hivekad::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Lets a join bring in more peers to choose from, and spares short-lived nodes the check.
+constexpr Duration kFirstDelay = 1s;
+constexpr Duration kRecheckIfDialable = 30min;
+constexpr Duration kRecheckIfNot = 5min;
+/// After a check that told nothing. It doubles.
+constexpr Duration kShortestRetry = 2s;
+constexpr Duration kLongestRetry = 15min;
+/// A "no" that nobody has repeated for this long is forgotten.
+constexpr Duration kLapse = 30min;
+/// In a row, from different peers as far as there are any, since one may be firewalled itself.
+constexpr std::size_t kFailuresToConclude = 2;
+constexpr std::size_t kFailuresToOverturn = 3;
+constexpr std::size_t kMaxRemembered = 64;
+
+std::vector<Multiaddr> interface_addresses() {
+  auto all = expand_wildcard(Multiaddr(TcpTarget{TcpTarget::Kind::ip4, std::string(4, '\0'), 0}));
+  const auto ip6 =
+      expand_wildcard(Multiaddr(TcpTarget{TcpTarget::Kind::ip6, std::string(16, '\0'), 0}));
+  all.insert(all.end(), ip6.begin(), ip6.end());
+  return all;
+}
+
+}  // namespace
+
+SelfCheck::SelfCheck(Loop& loop, Host& host, std::vector<Multiaddr> addresses, bool are_announced,
+                     Task changed)
+    : loop_(loop),
+      host_(host),
+      addresses_(std::move(addresses)),
+      are_announced_(are_announced),
+      changed_(std::move(changed)),
+      next_(loop),
+      lapse_(loop) {
+  std::erase_if(addresses_, [](const Multiaddr& one) { return !one.tcp() || one.is_loopback(); });
+}
+
+void SelfCheck::on_identified(const PeerInfo& peer) {
+  if (addresses_.empty() || !is_elsewhere(peer) || !peer.supports(kAutoNatProtocol)) return;
+  if (interfaces_.empty()) interfaces_ = interface_addresses();
+  const Vantage vantage = vantage_of(peer, interfaces_);
+  if (is_asking_ || (next_.pending() && vantage <= vantage_)) return;
+  vantage_ = vantage;
+  ask_in(kFirstDelay);
+}
+
+/// At random among the most telling peers, and one not asked yet if there is any.
+const PeerInfo* SelfCheck::pick() {
+  std::vector<const PeerInfo*> best;
+  vantage_ = Vantage::neighbour;
+  for (const PeerId& id : host_.peers()) {
+    const PeerInfo* peer = host_.peer(id);
+    const Vantage vantage = vantage_of(*peer, interfaces_);
+    if (vantage < vantage_ || !peer->supports(kAutoNatProtocol)) continue;
+    if (std::exchange(vantage_, vantage) != vantage) best.clear();
+    best.push_back(peer);
+  }
+  if (best.empty()) return nullptr;
+  const auto was_asked = [this](const PeerInfo* peer) { return asked_.contains(peer->id); };
+  if (asked_.size() >= kMaxRemembered || std::ranges::all_of(best, was_asked)) asked_.clear();
+  std::erase_if(best, was_asked);
+  return best[random_u64() % best.size()];
+}
+
+void SelfCheck::ask() {
+  interfaces_ = interface_addresses();
+  const PeerInfo* peer = pick();
+  if (peer == nullptr) return;
+  asked_.insert(peer->id);
+  is_asking_ = true;
+  auto done = [this, observed = peer->identity.observed_address](const DialReport& report) {
+    is_asking_ = false;
+    on_report(report, observed);
+    // A more telling peer may have come meanwhile.
+    for (const PeerId& id : host_.peers()) on_identified(*host_.peer(id));
+  };
+  ask_for_dial_back(loop_, host_, peer->id, addresses_, lifetime_.guard(std::move(done)));
+}
+
+void SelfCheck::ask_in(Duration delay) {
+  next_.start(delay, [this] { ask(); });
+}
+
+void SelfCheck::on_report(const DialReport& report, const Multiaddr& observed) {
+  if (report.outcome == DialReport::Outcome::reached) {
+    return on_success(is_new_address(report.address, observed) ? report.address : Multiaddr());
+  }
+  // Or any newcomer could talk a seed out of holding records, and with that out of taking joins.
+  if (report.outcome == DialReport::Outcome::failed && was_dialled()) return on_success(confirmed_);
+  if (report.outcome == DialReport::Outcome::failed &&
+      failure_counts(observed, addresses_, are_announced_, interfaces_)) {
+    return on_failure();
+  }
+  retry_ = std::clamp(2 * retry_, kShortestRetry, kLongestRetry);
+  ask_in(retry_);
+}
+
+void SelfCheck::on_success(const Multiaddr& confirmed) {
+  ask_in(kRecheckIfDialable);
+  lapse_.cancel();
+  conclude(Dialable::yes, confirmed);
+}
+
+/// By a connected peer that is as telling as the one that we asked.
+bool SelfCheck::was_dialled() const {
+  return std::ranges::any_of(host_.peers(), [this](const PeerId& id) {
+    const PeerInfo& peer = *host_.peer(id);
+    return peer.has_dialled_us && vantage_of(peer, interfaces_) >= vantage_;
+  });
+}
+
+void SelfCheck::on_failure() {
+  const std::size_t needed = dialable_ == Dialable::yes ? kFailuresToOverturn : kFailuresToConclude;
+  if (dialable_ != Dialable::no && ++failures_ < needed) return ask_in(kFirstDelay);
+  ask_in(kRecheckIfNot);
+  lapse_.start(kLapse, [this] { conclude(Dialable::unknown, {}); });
+  conclude(Dialable::no, {});
+}
+
+void SelfCheck::conclude(Dialable dialable, const Multiaddr& confirmed) {
+  asked_.clear();
+  failures_ = 0;
+  retry_ = {};
+  if (dialable == dialable_ && confirmed == confirmed_) return;
+  dialable_ = dialable;
+  confirmed_ = confirmed;
+  changed_();
+}
+
+/// It must be what we asked for: one of our ports, on the address that the peer sees.
+bool SelfCheck::is_new_address(const Multiaddr& reached, const Multiaddr& observed) const {
+  const auto target = reached.tcp();
+  if (are_announced_ || !target || reached.ip() != observed.ip() || reached.is_loopback())
+    return false;
+  const auto has_port = [&](const Multiaddr& own) { return own.tcp()->port == target->port; };
+  return std::ranges::count(addresses_, reached) == 0 && std::ranges::any_of(addresses_, has_port);
+}
+
+}  // namespace hivekad::net

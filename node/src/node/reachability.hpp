@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include <hivekad/node_options.hpp>
+
+#include "net/nat/dial_back.hpp"
+#include "net/nat/self_check.hpp"
+#include "net/relay/reservations.hpp"
+#include "net/relay/service.hpp"
+
+namespace hivekad::node {
+
+/// The options about relays and reachability, after checking.
+struct ReachabilityPlan {
+  /// Set if the node is to relay for others.
+  std::optional<net::RelayLimits> serving;
+  bool auto_relay = false;
+  std::vector<net::Multiaddr> relays;
+  net::Dialable assumed = net::Dialable::unknown;
+  bool listens = false;
+  bool announces = false;
+  Logger log;
+};
+
+Result<ReachabilityPlan> plan_reachability(const NodeOptions& options);
+
+/// Finds out whether the node can be dialled and acts on that, and helps others to do the same.
+class ReachabilityKeeper {
+ public:
+  /// `set_holding` is told whether the node is fit to hold records for others.
+  ReachabilityKeeper(net::Loop& loop, net::Host& host, ReachabilityPlan plan,
+                     std::function<void(bool)> set_holding);
+
+  /// Once the host listens.
+  void start();
+  /// Before the host closes, so that closing is not taken for news.
+  void stop();
+  void on_identified(const net::PeerInfo& peer);
+
+  Reachability state() const { return state_; }
+
+ private:
+  net::Dialable dialable() const { return check_ ? check_->dialable() : plan_.assumed; }
+  void act();
+  void publish();
+  void log_state(const std::vector<net::Multiaddr>& discovered) const;
+
+  net::Loop& loop_;
+  net::Host& host_;
+  ReachabilityPlan plan_;
+  const std::function<void(bool)> set_holding_;
+  Reachability state_ = Reachability::unknown;
+  net::DialBacks dial_backs_;
+  std::optional<net::SelfCheck> check_;
+  std::optional<net::RelayService> service_;
+  std::optional<net::Reservations> reservations_;
+};
+
+}  // namespace hivekad::node
