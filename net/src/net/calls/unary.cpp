@@ -87,7 +87,8 @@ void UnaryCall::on_message(std::string_view message) {
 void UnaryCall::finish(const Result<std::string_view>& reply) {
   const Done done = std::move(done_);
   // The stream holds the reply's bytes, and `done` may destroy this call.
-  const Stream stream = std::move(stream_);
+  Stream stream = std::move(stream_);
+  stream.listen({});  // it may also close the host, which would fail the stream into a dead call
   deadline_.cancel();
   done(reply);
 }
