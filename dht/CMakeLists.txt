@@ -17,6 +17,7 @@ hivekad_library(dht
   server.cpp
   upkeep/courier.cpp
   upkeep/joiner.cpp
+  upkeep/leases.cpp
   upkeep/prober.cpp
   upkeep/reclaimer.cpp
   upkeep/refresher.cpp

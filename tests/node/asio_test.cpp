@@ -59,6 +59,8 @@ TEST(OwnContext, ANodeStopsEvenIfTheContextNeverRan) {
 TEST(Tokens, FuturesCarryTheOutcomes) {
   auto nodes = swarm_of(2);
   EXPECT_TRUE(succeeds(async_join(nodes[1], {}, asio::use_future).get()));
+  EXPECT_TRUE(succeeds(async_keep_alive(nodes[0], "k", 1, {}, asio::use_future).get()));
+  EXPECT_EQ(async_holders(nodes[0], "k", {}, asio::use_future).get()->size(), 2);
   EXPECT_EQ(async_store_many(nodes[0], {{"a", 1}, {"b", 2}}, {}, asio::use_future).get().size(), 2);
   EXPECT_EQ(async_get_many(nodes[1], {"a", "b"}, {}, asio::use_future).get().at(1)->value,
             Value(2));

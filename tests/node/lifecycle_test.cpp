@@ -39,7 +39,7 @@ class Freeze {
 };
 
 TEST(Start, NamesWhatIsWrongWithItsOptions) {
-  const auto start = [](NodeOptions options) { return Node::start(std::move(options)); };
+  const auto start = [](const NodeOptions& options) { return Node::start(options); };
   EXPECT_TRUE(fails(start({.listen = {"127.0.0.1:123456"}}), ErrorCode::invalid_argument, "65535"));
   EXPECT_TRUE(fails(start({.initial_peers = {"/ip4/x"}}), ErrorCode::invalid_argument, "/ip4/x"));
   EXPECT_TRUE(fails(start({.replicas = 21}), ErrorCode::invalid_argument, "from 1 to 20"));

@@ -144,6 +144,29 @@ TEST(Records, ManyThreadsStoreLargeValuesThroughOneNode) {
   for (auto& call : calls) EXPECT_EQ(call.get().replicas, 5);
 }
 
+TEST(Leases, RenewUntilCancelled) {
+  auto nodes = swarm_of(3);
+  Lease lease = nodes[0].keep_alive("k", "here", {.ttl = 1s, .subkey = 1}).value();
+  const UnixTime first = lease.last_renewal().expiration;
+  EXPECT_TRUE(eventually([&] {
+    const auto found = nodes[1].get("k", {.latest = true});
+    return found && found->find(1)->expiration > first + 0.3;
+  }));
+  lease.cancel();
+  EXPECT_TRUE(eventually([&] { return fails(nodes[1].get("k"), ErrorCode::not_found); }));
+}
+
+TEST(Leases, FailAsAStoreWouldAndMayOutliveTheirNode) {
+  Lease lease;
+  {
+    Node node = Node::start().value();
+    lease = node.keep_alive("k", 1, {.ttl = 1h}).value();
+    EXPECT_TRUE(fails(node.keep_alive("k", 2), ErrorCode::refused, "expires later"));
+    EXPECT_TRUE(fails(node.keep_alive("k", 2, {.ttl = 0s}), ErrorCode::invalid_argument));
+  }
+  EXPECT_TRUE(lease.last_renewal().local_only);
+}
+
 TEST(Records, HoldersShowWhoHasWhichVersion) {
   auto nodes = swarm_of(4, {.replicas = 2});
   ASSERT_TRUE(succeeds(nodes[0].store("k", 1)));

@@ -31,7 +31,7 @@ inline bool eventually(const std::function<bool()>& condition) {
 
 inline Node join(const Node& seed, NodeOptions options = {}) {
   options.initial_peers = seed.addresses();
-  return Node::start(std::move(options)).value();
+  return Node::start(options).value();
 }
 
 inline Node client_of(const Node& seed) {

@@ -1,5 +1,5 @@
 # Optimized, unlike the tests themselves, since it carries millions of messages.
-add_library(hivekad_simulator STATIC node.cpp simulator.cpp)
+add_library(hivekad_simulator STATIC chaos.cpp node.cpp simulator.cpp)
 hivekad_configure(hivekad_simulator)
 target_include_directories(hivekad_simulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(hivekad_simulator PUBLIC hivekad::storage)
@@ -9,3 +9,8 @@ hivekad_test(sim
     healing_test.cpp
     lookup_test.cpp
   LIBRARIES hivekad_simulator)
+
+hivekad_test_program(simulate SOURCES simulate.cpp LIBRARIES hivekad_simulator)
+target_compile_options(simulate PRIVATE -O2)
+add_test(NAME sim.chaos COMMAND simulate chaos 1 40)
+add_test(NAME sim.turnover COMMAND simulate turnover 200 10 1)

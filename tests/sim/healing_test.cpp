@@ -209,7 +209,7 @@ TEST(Healing, TheSidesOfASplitMergeAndShareWhatEachStored) {
   for (const Duration split : {Duration(20s), Duration(1h)}) {
     Simulator swarm(6, {.encode = false});
     swarm.grow(50);
-    for (std::size_t i = 0; i < swarm.size(); ++i) swarm[i].side = static_cast<int>(i % 2);
+    for (std::size_t i = 0; i < swarm.size(); ++i) swarm[i].side = i % 2;
     swarm.run_for(split);
     auto records = fill(swarm, swarm[2], 50);
     std::ranges::copy(fill(swarm, swarm[3], 50), std::back_inserter(records));
@@ -252,6 +252,23 @@ TEST(Healing, WhatALoneNodeStoredReachesTheSwarmThatItJoinsLater) {
   swarm.grow(100, 1);
   loner.side = 0;
   EXPECT_TRUE(swarm.run_until([&] { return replicas_of(swarm, record) == kReplicas; }, 30s));
+}
+
+TEST(Healing, ALeaseNeverLapsesUntilItsPublisherDies) {
+  Simulator swarm(11, {.jitter = 20ms, .loss = 0.02});
+  swarm.grow(30);
+  Node& publisher = swarm.add({.seeds = {0}, .client_only = true});
+  const Id key = swarm.random_id();
+  const auto renew = [&] { return Record{.key = key, .expiration = swarm.unix_now() + 10}; };
+  publisher.dht().keep_alive({10s, renew, [](const dht::WriteOutcome& /*outcome*/) {}}, 30s);
+  for (int second = 1; second <= 300; ++second) {
+    swarm.run_for(1s);
+    if (second % 20 == 0) swarm.nearest(key, 1)[0]->freeze();
+    ASSERT_FALSE(swarm.read(swarm.any_running(), key).error) << "after " << second << " s";
+  }
+  publisher.crash();
+  swarm.run_for(10s);
+  EXPECT_EQ(swarm.read(swarm.any_running(), key).error.value().code, ErrorCode::not_found);
 }
 
 TEST(Healing, AClockThatJumpsAheadAndBackLosesNothing) {

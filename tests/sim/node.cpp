@@ -83,6 +83,7 @@ void Node::start(const std::vector<std::size_t>& old_peers) {
                      .log = Logger(sink, LogLevel::warning)};
   for (const std::size_t seed : setup.seeds) config.seeds.push_back("node " + std::to_string(seed));
   state_ = State::running;
+  is_stopping_ = false;
   ++run_;
   dht_ = std::make_unique<dht::Dht>(std::move(config), static_cast<Environment&>(*this), *store_);
   std::vector<PeerId> peers;
@@ -103,7 +104,13 @@ void Node::crash() {
   die();
 }
 
+void Node::freeze() {
+  die();
+  state_ = State::frozen;
+}
+
 void Node::stop() {
+  is_stopping_ = true;
   std::vector<PeerId> peers;
   peers.reserve(connected_.size());
   for (const std::size_t other : connected_) peers.push_back(peer_numbered(other));

@@ -37,7 +37,7 @@ void Simulator::grow(std::size_t count, std::size_t seed, Duration interval) {
 Node& Simulator::any_running() {
   while (true) {
     Node& node = nodes_[below(nodes_.size())];
-    if (node.is_running()) return node;
+    if (node.is_available()) return node;
   }
 }
 

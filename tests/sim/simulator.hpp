@@ -56,13 +56,15 @@ class Node : private dht::Environment {
   /// As kill -9: its peers' connections break, and new ones are refused.
   void crash();
   /// As a lost machine: it never says anything again.
-  void freeze() { state_ = State::frozen; }
+  void freeze();
   /// Says goodbye and hands over, and then dies.
   void stop();
   /// For a dead node: its next start has no records and a new id.
   void wipe();
 
   bool is_running() const { return state_ == State::running; }
+  /// Running, and not on its way out.
+  bool is_available() const { return is_running() && !is_stopping_; }
   bool is_holder() const { return is_running() && dht_->sender().node_id; }
   dht::Dht& dht() { return *dht_; }
   Store& store() { return *store_; }
@@ -74,7 +76,7 @@ class Node : private dht::Environment {
   const PeerId peer;
   NodeSetup setup;
   /// Nodes hear only those on their own side.
-  int side = 0;
+  std::size_t side = 0;
   std::vector<std::string> log;
 
  private:
@@ -93,6 +95,7 @@ class Node : private dht::Environment {
 
   Simulator& simulator_;
   State state_ = State::dead;
+  bool is_stopping_ = false;
   std::uint64_t run_ = 0;
   std::uint64_t wake_ups_ = 0;
   std::set<std::size_t> connected_;
@@ -118,6 +121,7 @@ class Simulator {
 
   Node& operator[](std::size_t index) { return nodes_[index]; }
   std::size_t size() const { return nodes_.size(); }
+  Node* find(const PeerId& peer);
   Node& any_running();
   /// The live holders nearest to the key, by the simulator's own reckoning.
   std::vector<Node*> nearest(const Id& key, std::size_t count);
@@ -162,7 +166,6 @@ class Simulator {
   void after(Duration delay, std::function<void()> action);
   /// Runs the action when a message between the two arrives, if it does.
   void transmit(const Node& from, const Node& to, std::function<void()> action);
-  Node* find(const PeerId& peer);
   void step();
   template <class T>
   T wait(const std::function<void(std::function<void(T)>)>& call);

@@ -16,7 +16,8 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       joiner_(searches_, [this] { refresher_.on_explored(); }),
       prober_(context_, contacts_, requests_),
       repairer_(searches_),
-      reclaimer_(context_) {}
+      reclaimer_(context_),
+      leases_(searches_) {}
 
 void Dht::start(const std::vector<PeerId>& old_peers) {
   prober_.start();
@@ -29,6 +30,7 @@ void Dht::leave(std::span<const PeerId> peers_to_tell, std::function<void()> don
   is_leaving_ = true;
   refresher_.stop();
   prober_.stop();
+  leases_.stop();
   joiner_.stop(stopped);
   searches_.abort_all(stopped);
   if (!std::exchange(context_.holds_records, false)) return done();

@@ -8,6 +8,7 @@
 #include "dht/search/search.hpp"
 #include "dht/search/write.hpp"
 #include "dht/upkeep/joiner.hpp"
+#include "dht/upkeep/leases.hpp"
 #include "dht/upkeep/prober.hpp"
 #include "dht/upkeep/reclaimer.hpp"
 #include "dht/upkeep/refresher.hpp"
@@ -39,6 +40,9 @@ class Dht {
   }
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
     dht::read(searches_, std::move(keys), plan, timeout, std::move(done));
+  }
+  void keep_alive(Leases::Terms terms, Duration timeout) {
+    leases_.keep(std::move(terms), timeout);
   }
   void add_validator(Gate::Validator validator) { gate_.add(std::move(validator)); }
 
@@ -78,6 +82,7 @@ class Dht {
   Prober prober_;
   Repairer repairer_;
   Reclaimer reclaimer_;
+  Leases leases_;
   bool is_leaving_ = false;
 };
 

@@ -75,6 +75,22 @@ auto async_get_many(Node& node, std::vector<Key> keys, GetOptions options, Token
 }
 
 template <class Token>
+auto async_keep_alive(Node& node, Key key, Value value, LeaseOptions options, Token&& token) {
+  return detail::initiate<Result<Lease>>(
+      std::forward<Token>(token),
+      [&node, key, value = std::move(value), options = std::move(options)](auto done) {
+        node.async_keep_alive(key, value, options, std::move(done));
+      });
+}
+
+template <class Token>
+auto async_holders(Node& node, Key key, CallOptions options, Token&& token) {
+  return detail::initiate<Result<std::vector<Holder>>>(
+      std::forward<Token>(token),
+      [&node, key, options](auto done) { node.async_holders(key, options, std::move(done)); });
+}
+
+template <class Token>
 auto async_join(Node& node, CallOptions options, Token&& token) {
   return detail::initiate<Result<>>(std::forward<Token>(token), [&node, options](auto done) {
     node.async_join(options, std::move(done));

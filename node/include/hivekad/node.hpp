@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <hivekad/lease.hpp>
 #include <hivekad/node_options.hpp>
 #include <hivekad/operations.hpp>
 
@@ -30,7 +31,7 @@ class Node {
 
   /// Opens the store, listens, and joins. Fails with invalid_argument, local_failure, or the
   /// reason why each of the initial peers could not be joined.
-  static Result<Node> start(NodeOptions options = {});
+  static Result<Node> start(const NodeOptions& options = {});
 
   /// A node that was moved from may only be destroyed or assigned to.
   Node(Node&& other) noexcept;
@@ -47,6 +48,9 @@ class Node {
                                       const CallOptions& options = {});
   std::vector<GetResult> get_many(const std::vector<Key>& keys, const GetOptions& options = {});
 
+  /// Stores the record, and goes on renewing it. Fails as store() would, and then renews nothing.
+  Result<Lease> keep_alive(const Key& key, const Value& value, const LeaseOptions& options = {});
+
   /// The nodes nearest to the key, nearest first, and what each has.
   Result<std::vector<Holder>> holders(const Key& key, const CallOptions& options = {});
 
@@ -61,6 +65,8 @@ class Node {
                         Callback<std::vector<StoreResult>> done);
   void async_get_many(const std::vector<Key>& keys, const GetOptions& options,
                       Callback<std::vector<GetResult>> done);
+  void async_keep_alive(const Key& key, const Value& value, const LeaseOptions& options,
+                        Callback<Result<Lease>> done);
   void async_holders(const Key& key, const CallOptions& options,
                      Callback<Result<std::vector<Holder>>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include <hivekad/lease.hpp>
 #include <hivekad/operations.hpp>
 
 #include "node/runtime.hpp"
@@ -22,6 +23,9 @@ void store(const Venue& venue, std::vector<Result<Record>> records, Duration tim
            Done<std::vector<StoreResult>> done);
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
          Done<std::vector<GetResult>> done);
+/// `make_record` gives the record with a fresh expiration.
+void keep_alive(const Venue& venue, std::function<Result<Record>()> make_record,
+                const LeaseOptions& options, Done<Result<Lease>> done);
 void holders(const Venue& venue, const Id& key, Duration timeout,
              Done<Result<std::vector<Holder>>> done);
 void join(const Venue& venue, Duration timeout, Done<Result<>> done);

@@ -10,7 +10,7 @@ std::string_view version() {
   return HIVEKAD_VERSION;
 }
 
-Result<Node> Node::start(NodeOptions options) {
+Result<Node> Node::start(const NodeOptions& options) {
   auto setup = node::prepare(options);
   if (!setup) return setup.error();
   auto impl = std::make_shared<Impl>(options);

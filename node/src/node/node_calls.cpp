@@ -101,6 +101,17 @@ Verb<std::vector<GetResult>> getting(std::span<const Key> keys, const GetOptions
   };
 }
 
+Verb<Result<Lease>> leasing(auto& impl, const Key& key, const Value& value,
+                            const LeaseOptions& options) {
+  const Write write{.key = key, .value = value, .ttl = options.ttl, .subkey = options.subkey};
+  return [&impl, write, options](const Venue& venue, auto done) {
+    const auto make_record = [&impl, write] {
+      return record_for(impl, write.key, write.value, write);
+    };
+    node::keep_alive(venue, make_record, options, std::move(done));
+  };
+}
+
 Verb<Result<std::vector<Holder>>> surveying(const Key& key, const CallOptions& options) {
   return [key, options](const Venue& venue, auto done) {
     node::holders(venue, key.id, options.timeout, std::move(done));
@@ -132,6 +143,10 @@ std::vector<GetResult> Node::get_many(const std::vector<Key>& keys, const GetOpt
   return wait_for(*impl_, getting(keys, options));
 }
 
+Result<Lease> Node::keep_alive(const Key& key, const Value& value, const LeaseOptions& options) {
+  return wait_for(*impl_, leasing(*impl_, key, value, options));
+}
+
 Result<std::vector<Holder>> Node::holders(const Key& key, const CallOptions& options) {
   return wait_for(*impl_, surveying(key, options));
 }
@@ -157,6 +172,11 @@ void Node::async_store_many(const std::vector<Write>& writes, const CallOptions&
 void Node::async_get_many(const std::vector<Key>& keys, const GetOptions& options,
                           Callback<std::vector<GetResult>> done) {
   launch(*impl_, getting(keys, options), std::move(done));
+}
+
+void Node::async_keep_alive(const Key& key, const Value& value, const LeaseOptions& options,
+                            Callback<Result<Lease>> done) {
+  launch(*impl_, leasing(*impl_, key, value, options), std::move(done));
 }
 
 void Node::async_holders(const Key& key, const CallOptions& options,

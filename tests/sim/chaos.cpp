@@ -1,0 +1,206 @@
+#include "sim/chaos.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <stdexcept>
+#include <vector>
+
+#include <hivekad/value.hpp>
+
+#include "core/errors.hpp"
+#include "dht/entry.hpp"
+#include "sim/checks.hpp"
+
+namespace hivekad::sim {
+namespace {
+
+constexpr std::size_t kKeys = 12;
+constexpr Duration kCallTimeout = 10s;
+constexpr Duration kTimeToConverge = 6min;
+
+void require(bool holds, const char* invariant) {
+  if (!holds) throw std::runtime_error(invariant);
+}
+
+/// Whether merging `records` into `entry` would add nothing that is still live at that time.
+bool covers(const std::vector<Record>& entry, const std::vector<Record>& records, UnixTime time) {
+  dht::Entry alone;
+  for (const Record& record : entry) alone.merge(record);
+  dht::Entry both = alone;
+  for (const Record& record : records) both.merge(record);
+  alone.drop_expired(time);
+  both.drop_expired(time);
+  return alone == both;
+}
+
+class Chaos {
+ public:
+  explicit Chaos(std::uint64_t seed) : swarm_(seed) {
+    swarm_.conditions.latency = 1ms * (1 + swarm_.below(80));
+    swarm_.conditions.jitter = 1ms * swarm_.below(60);
+    for (std::size_t i = 0; i < kKeys; ++i) keys_.push_back(swarm_.random_id());
+    for (std::size_t nodes = 6 + swarm_.below(40); nodes > 0; --nodes) add_node();
+    swarm_.run_for(3s);
+  }
+
+  void run() {
+    for (int step = 0; step < 240; ++step) {
+      if (swarm_.chance(0.15)) cause_a_fault();
+      swarm_.chance(0.5) ? write() : read();
+      swarm_.run_for(1ms * swarm_.below(1000));
+      if (step % 8 == 0) check_nodes();
+    }
+    heal();
+    require(swarm_.run_until([&] { return has_converged(); }, kTimeToConverge, 5s),
+            "the holders did not come to agree");
+    check_nodes();
+    check_final_reads();
+  }
+
+ private:
+  struct Call {
+    const Node* node;
+    Duration deadline;
+  };
+
+  void add_node() {
+    // Clocks stay within what the join allows.
+    swarm_.add({.seeds = {0, 1},
+                .client_only = swarm_.size() > 5 && swarm_.chance(0.1),
+                .clock_offset = 0.001 * static_cast<double>(swarm_.below(2800)) - 1.4,
+                .lies = swarm_.size() > 12 && swarm_.chance(0.05)});
+  }
+
+  std::size_t running() {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < swarm_.size(); ++i) count += swarm_[i].is_available() ? 1 : 0;
+    return count;
+  }
+
+  void cause_a_fault() {
+    Node& node = swarm_[swarm_.below(swarm_.size())];
+    const std::uint64_t fault = swarm_.below(10);
+    if (fault == 0) {
+      swarm_.conditions.loss = 0.01 * static_cast<double>(swarm_.below(15));
+    } else if (fault == 1) {
+      const std::uint64_t sides = 1 + swarm_.below(3);
+      for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].side = swarm_.below(sides);
+    } else if (fault == 2) {
+      add_node();
+    } else if (!node.is_running()) {
+      revive(node);
+    } else if (node.is_available() && running() > 2) {
+      fault < 6 ? node.crash() : fault < 8 ? node.freeze() : node.stop();
+      std::erase_if(calls_, [&](const auto& call) { return call.second.node == &node; });
+    }
+  }
+
+  /// Its disk is as old as its death, so every acknowledged record is still on some disk.
+  void revive(Node& node) { node.start({swarm_.any_running().index}); }
+
+  std::uint64_t begin_call(const Node& node) {
+    calls_[++last_call_] = {&node, swarm_.elapsed() + kCallTimeout};
+    return last_call_;
+  }
+
+  void write() {
+    Node& node = swarm_.any_running();
+    // Few subkeys and whole seconds, so that writes collide and tie. Some expire during the run.
+    const Value subkey = swarm_.chance(0.2) ? Value() : Value(swarm_.below(4));
+    const UnixTime life = swarm_.chance(0.3) ? 5 : 3600;
+    const Record record{keys_[swarm_.below(kKeys)], subkey.to_msgpack(),
+                        std::to_string(swarm_.random()),
+                        std::floor(node.unix_now()) + life + static_cast<double>(swarm_.below(20))};
+    written_[record.key].push_back(record);
+    const auto on_written = [this, record, call = begin_call(node)](const auto& outcomes) {
+      calls_.erase(call);
+      require(outcomes[0].error || outcomes[0].replicas > 0, "a store succeeded on no replica");
+      if (!outcomes[0].error) acknowledged_[record.key].push_back(record);
+    };
+    node.dht().write({record}, kCallTimeout, on_written);
+  }
+
+  void read() {
+    Node& node = swarm_.any_running();
+    const auto on_read = [this, &node, call = begin_call(node)](const auto& outcomes) {
+      calls_.erase(call);
+      for (const Record& record : outcomes[0].records) {
+        require(std::ranges::count(written_[record.key], record) > 0, "a read made a record up");
+        require(record.expiration > node.unix_now(), "a read gave an expired record");
+      }
+    };
+    node.dht().read({keys_[swarm_.below(kKeys)]},
+                    swarm_.chance(0.5) ? dht::kLatest : dht::ReadPlan{}, kCallTimeout, on_read);
+  }
+
+  void check_nodes() {
+    for (const auto& [number, call] : calls_) {
+      require(swarm_.elapsed() <= call.deadline, "a call outlived its deadline");
+    }
+    for (std::size_t i = 0; i < swarm_.size(); ++i) {
+      Node& node = swarm_[i];
+      for (const Id& key : keys_) {
+        auto records = node.records(key);
+        require(covers(records, held_[{i, key}], node.unix_now()), "a replica went back in time");
+        require(records.empty() || !node.setup.client_only, "a client holds a record");
+        held_[{i, key}] = std::move(records);
+      }
+      if (!node.is_running()) continue;
+      node.dht().contacts().table().for_each_member([&](const auto& row) {
+        const Node* known = swarm_.find(row.contact.peer);
+        require(known != nullptr && known->id() == row.contact.id && !known->setup.client_only,
+                "a routing table has a contact that holds no records under that id");
+      });
+    }
+  }
+
+  void heal() {
+    swarm_.conditions.loss = 0;
+    swarm_.run_for(kCallTimeout);
+    for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].side = 0;
+    for (std::size_t i = 0; i < swarm_.size(); ++i) {
+      if (!swarm_[i].is_running()) revive(swarm_[i]);
+    }
+    swarm_.run_for(30s);
+  }
+
+  /// Without any read to help it, repair has to bring every acknowledged record to its holders.
+  bool has_converged() {
+    return std::ranges::all_of(keys_, [&](const Id& key) {
+      const auto holders = swarm_.nearest(key, kReplicas);
+      const auto first = holders[0]->records(key);
+      return covers(first, acknowledged_[key], swarm_.unix_now()) &&
+             std::ranges::all_of(holders, [&](Node* node) { return node->records(key) == first; });
+    });
+  }
+
+  void check_final_reads() {
+    for (const Id& key : keys_) {
+      const auto outcome = swarm_.read(swarm_.any_running(), key);
+      require(covers(outcome.records, acknowledged_[key], swarm_.unix_now()),
+              "a read after healing lacks an acknowledged record");
+    }
+  }
+
+  Simulator swarm_;
+  std::vector<Id> keys_;
+  std::map<Id, std::vector<Record>> written_;
+  std::map<Id, std::vector<Record>> acknowledged_;
+  std::map<std::pair<std::size_t, Id>, std::vector<Record>> held_;
+  std::map<std::uint64_t, Call> calls_;
+  std::uint64_t last_call_ = 0;
+};
+
+}  // namespace
+
+std::string run_chaos(std::uint64_t seed) {
+  try {
+    Chaos(seed).run();
+    return {};
+  } catch (const std::exception& error) {
+    return fmt::format("{}; to replay it: simulate chaos {} 1", error.what(), seed);
+  }
+}
+
+}  // namespace hivekad::sim
