@@ -48,6 +48,9 @@ void check_nearest_against_sorting() {
       for (std::size_t i = 0; i < gap.octets.size(); ++i) gap.octets[i] ^= target.octets[i];
       return gap.octets;
     });
+    EXPECT_EQ(table.count_nearer(target), std::ranges::count_if(all, [&](const auto& contact) {
+                return distance(target, contact.id) < distance(target, table.self());
+              }));
     const auto count = static_cast<long>(1 + bits);
     EXPECT_TRUE(table.nearest(target, count) == std::vector(all.begin(), all.begin() + count));
   }

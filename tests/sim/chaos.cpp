@@ -10,6 +10,7 @@
 
 #include "core/errors.hpp"
 #include "dht/entry.hpp"
+#include "dht/wire/records.hpp"
 #include "sim/checks.hpp"
 
 namespace hivekad::sim {
@@ -52,8 +53,11 @@ class Chaos {
       if (step % 8 == 0) check_nodes();
     }
     heal();
-    require(swarm_.run_until([&] { return has_converged(); }, kTimeToConverge, 5s),
-            "the holders did not come to agree");
+    swarm_.run_until([&] { return unsettled_key() == keys_.end(); }, kTimeToConverge, 5s);
+    if (unsettled_key() != keys_.end()) {
+      throw std::runtime_error("the holders did not come to agree:" +
+                               versions_of(*unsettled_key()));
+    }
     check_nodes();
     check_final_reads();
   }
@@ -166,13 +170,24 @@ class Chaos {
   }
 
   /// Without any read to help it, repair has to bring every acknowledged record to its holders.
-  bool has_converged() {
-    return std::ranges::all_of(keys_, [&](const Id& key) {
+  std::vector<Id>::iterator unsettled_key() {
+    return std::ranges::find_if_not(keys_, [&](const Id& key) {
       const auto holders = swarm_.nearest(key, kReplicas);
       const auto first = holders[0]->records(key);
       return covers(first, acknowledged_[key], swarm_.unix_now()) &&
              std::ranges::all_of(holders, [&](Node* node) { return node->records(key) == first; });
     });
+  }
+
+  /// Nearest first. A star marks a node that has every acknowledged record.
+  std::string versions_of(const Id& key) {
+    std::string text;
+    for (Node* node : swarm_.nearest(key, 2 * kReplicas)) {
+      const auto records = node->records(key);
+      text += fmt::format(" node {} has {:04x}{},", node->index, dht::digest_of(records) & 0xffff,
+                          covers(records, acknowledged_[key], swarm_.unix_now()) ? "*" : "");
+    }
+    return text + " under " + key.hex();
   }
 
   void check_final_reads() {

@@ -97,6 +97,14 @@ TEST_P(Repair, AReadMendsAStaleReplica) {
   EXPECT_EQ(replicas_of(swarm, newer), kReplicas);
 }
 
+TEST_P(Repair, ARecordThatMissedAHolderFindsItsWayThere) {
+  records.push_back(swarm.random_record());
+  const auto near = swarm.nearest(records.back().key, 60);
+  Node& writer = *near.back();
+  near[5]->dht().serve(writer.peer, {writer.dht().sender(), dht::Put{.records = {records.back()}}});
+  EXPECT_TRUE(heals_within(10s));
+}
+
 TEST_P(Repair, AnOldDiskBringsNoOldValueBack) {
   const Record old = records[0];
   const auto sleepers = swarm.nearest(old.key, 4);

@@ -110,6 +110,16 @@ class RoutingTable {
     return contacts;
   }
 
+  /// How many members are nearer to the target than we are.
+  std::size_t count_nearer(const Point& target) const {
+    std::size_t count = 0;
+    for (std::size_t bit = 0; bit < buckets_.size(); ++bit) {
+      const unsigned differing = self_.octets[bit / 8] ^ target.octets[bit / 8];
+      if ((differing & (0x80U >> (bit % 8))) != 0) count += buckets_[bit].members.size();
+    }
+    return count;
+  }
+
   /// The fewest leading bits that fewer than a bucket's worth of members share with us. A node
   /// knows everybody within that depth of itself, once it has looked up its own id.
   std::size_t depth() const {

@@ -17,8 +17,9 @@ constexpr Duration kSettlingTime = 1s;
 constexpr Duration kLongestRetry = 1min;
 /// With batches of kBatchKeys, at most 25,000 keys a second.
 constexpr Duration kPauseBetweenBatches = 10ms;
-/// Past this, looking at every key is as cheap as telling which ones are affected.
+/// Past these, looking at every key is as cheap as telling which ones are affected.
 constexpr std::size_t kMaxPlaces = 64;
+constexpr std::size_t kMaxKeys = 1 << 16;
 
 /// The next id, or nothing after the last.
 std::optional<Id> successor(Id id) {
@@ -30,25 +31,42 @@ std::optional<Id> successor(Id id) {
 
 }  // namespace
 
-void Repairer::Changes::add(const Id& place) {
+void Repairer::Changes::add_place(const Id& place) {
   if (places.size() == kMaxPlaces) everywhere = true;
   if (!everywhere && std::ranges::count(places, place) == 0) places.push_back(place);
 }
 
+void Repairer::Changes::add_key(const Id& key) {
+  if (keys.size() == kMaxKeys) everywhere = true;
+  if (!everywhere) keys.insert(key);
+}
+
 void Repairer::on_change(const Id& place) {
   if (!context_.holds_records || context_.store.usage().records == 0) return;
-  pending_.add(place);
-  if (!sweep_ && (!next_step_.is_set() || failed_sweeps_ > 0)) {
-    failed_sweeps_ = 0;
-    plan(context_.jittered(kSettlingTime));
-  }
+  pending_.add_place(place);
+  plan_soon();
+}
+
+void Repairer::on_received(const Id& key) {
+  if (searches_.contacts.table().count_nearer(key) < context_.config.replicas) return;
+  pending_.add_key(key);
+  plan_soon();
+}
+
+void Repairer::plan_soon() {
+  if (sweep_ || (next_step_.is_set() && failed_sweeps_ == 0)) return;
+  failed_sweeps_ = 0;
+  plan(context_.jittered(kSettlingTime));
 }
 
 void Repairer::hand_over(std::function<void()> done) {
   if (context_.store.usage().records == 0 || searches_.contacts.table().size() == 0) return done();
   pending_.everywhere = true;
   waiters_.push_back(std::move(done));
-  if (sweep_ && sweep_->waiters.empty()) sweep_->ranges.clear();
+  if (sweep_ && sweep_->waiters.empty()) {
+    sweep_->ranges.clear();
+    sweep_->changes.keys.clear();
+  }
   if (!sweep_) plan({});
 }
 
@@ -61,7 +79,10 @@ void Repairer::begin() {
       Sweep{.changes = std::exchange(pending_, {}), .waiters = std::exchange(waiters_, {})});
   has_failed_ = false;
   std::vector<Range> ranges;
-  if (sweep.changes.everywhere) ranges.emplace_back();
+  if (sweep.changes.everywhere) {
+    ranges.emplace_back();
+    sweep.changes.keys.clear();
+  }
   for (const Id& place : sweep.changes.places) ranges.push_back(reach_of(place));
   // Two such ranges are either apart, or one is inside the other.
   std::ranges::sort(ranges, {}, &Range::bits);
@@ -75,7 +96,7 @@ void Repairer::begin() {
 }
 
 void Repairer::step() {
-  if (sweep_->ranges.empty()) {
+  if (is_sweep_over()) {
     const auto waiters = std::move(sweep_->waiters);
     sweep_.reset();
     failed_sweeps_ = has_failed_ ? failed_sweeps_ + 1 : 0;
@@ -91,10 +112,7 @@ void Repairer::step() {
   std::vector<Id> keys = next_keys();
   sweep_->awaited = 1;
   compare(searches_, keys, [this, keys](const Differences& differences, const Error* error) {
-    if (error != nullptr) {
-      has_failed_ = true;
-      for (const Id& key : keys) pending_.add(key);
-    }
+    if (error != nullptr) retry(keys);
     if (error == nullptr || error->code != ErrorCode::cancelled) send(differences);
     finish_part();
   });
@@ -104,22 +122,32 @@ void Repairer::send(const Differences& differences) {
   for (const auto& [peer, keys] : differences) {
     ++sweep_->awaited;
     deliver(context_, searches_.requests, peer, keys, [this, keys = keys](bool delivered) {
-      if (!delivered) {
-        has_failed_ = true;
-        for (const Id& key : keys) pending_.add(key);
-      }
+      if (!delivered) retry(keys);
       finish_part();
     });
   }
 }
 
+void Repairer::retry(const std::vector<Id>& keys) {
+  has_failed_ = true;
+  for (const Id& key : keys) pending_.add_key(key);
+}
+
 void Repairer::finish_part() {
   if (--sweep_->awaited > 0) return;
-  const bool hurry = !sweep_->waiters.empty() || sweep_->ranges.empty();
+  const bool hurry = !sweep_->waiters.empty() || is_sweep_over();
   next_step_.set(hurry ? Duration() : kPauseBetweenBatches, [this] { step(); });
 }
 
 std::vector<Id> Repairer::next_keys() {
+  if (std::set<Id>& named = sweep_->changes.keys; !named.empty()) {
+    const auto end =
+        std::next(named.begin(), static_cast<long>(std::min(named.size(), kBatchKeys)));
+    std::vector<Id> keys(named.begin(), end);
+    named.erase(named.begin(), end);
+    return keys;
+  }
+
   Range& range = sweep_->ranges.back();
   auto listed = context_.store.keys(range.first, kBatchKeys);
   std::vector<Id> keys = listed ? std::move(*listed) : std::vector<Id>();

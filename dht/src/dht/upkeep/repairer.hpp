@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "dht/search/compare.hpp"
@@ -20,6 +21,10 @@ class Repairer {
   /// A node at this place has joined, restarted or left.
   void on_change(const Id& place);
 
+  /// We have been sent a record of this key. If we are not among its holders, the sender could not
+  /// reach one who is, and no change in our table would ever bring that to light.
+  void on_received(const Id& key);
+
   /// Sweeps over all keys without a pause, for a node that has stopped holding records.
   void hand_over(std::function<void()> done);
 
@@ -32,10 +37,12 @@ class Repairer {
 
   struct Changes {
     std::vector<Id> places;
+    std::set<Id> keys;
     bool everywhere = false;
 
-    bool empty() const { return places.empty() && !everywhere; }
-    void add(const Id& place);
+    bool empty() const { return places.empty() && keys.empty() && !everywhere; }
+    void add_place(const Id& place);
+    void add_key(const Id& key);
   };
 
   struct Sweep {
@@ -47,7 +54,10 @@ class Repairer {
     std::vector<std::function<void()>> waiters;
   };
 
+  void plan_soon();
   void plan(Duration delay);
+  bool is_sweep_over() const { return sweep_->ranges.empty() && sweep_->changes.keys.empty(); }
+  void retry(const std::vector<Id>& keys);
   void begin();
   void step();
   void send(const Differences& differences);
