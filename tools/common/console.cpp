@@ -24,10 +24,12 @@ int exit_status(ErrorCode code) {
     case ErrorCode::invalid_argument:
       return 2;
     case ErrorCode::unreachable:
+    case ErrorCode::closed:
       return 3;
     case ErrorCode::timed_out:
       return 4;
     case ErrorCode::refused:
+    case ErrorCode::handler_failed:
     case ErrorCode::unsupported:
       return 5;
     case ErrorCode::malformed:

@@ -22,6 +22,8 @@ enum class ErrorCode {
   local_failure,     ///< This machine failed us: a port is taken, a disk is full.
   cancelled,         ///< The call was given up, or its node stopped.
   would_deadlock,    ///< A blocking call was made from the thread that has to answer it.
+  handler_failed,    ///< The peer's handler threw. The message is its own.
+  closed,            ///< One side closed the stream, in good order.
 };
 
 /// The enumerator's name, such as "timed_out".

@@ -26,6 +26,10 @@ std::string_view to_string(ErrorCode code) {
       return "cancelled";
     case ErrorCode::would_deadlock:
       return "would_deadlock";
+    case ErrorCode::handler_failed:
+      return "handler_failed";
+    case ErrorCode::closed:
+      return "closed";
   }
   return "unknown";
 }

@@ -97,6 +97,7 @@ class Node {
   Status status() const;
 
  private:
+  friend class Endpoint;
   class Impl;
   explicit Node(std::shared_ptr<Impl> impl);
 
