@@ -6,6 +6,10 @@ hivekad_library(net
   multiaddr.cpp
   multiaddr_parts.cpp
   stream.cpp
+  calls/channel.cpp
+  calls/framing.cpp
+  calls/pipeline_client.cpp
+  calls/pipeline_server.cpp
   calls/unary.cpp
   host/acceptor.cpp
   host/connection.cpp

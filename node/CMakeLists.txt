@@ -13,6 +13,14 @@ hivekad_library(node
   node_impl.cpp
   reachability.cpp
   records.cpp
+  rpc/blocking_stream.cpp
+  rpc/endpoint_calls.cpp
+  rpc/endpoint_handlers.cpp
+  rpc/endpoint_impl.cpp
+  rpc/outgoing.cpp
+  rpc/stream.cpp
+  rpc/switchboard.cpp
+  rpc/workers.cpp
   runtime.cpp
   saved_peers.cpp
   setup.cpp)

@@ -51,7 +51,7 @@ class Unary : public Hosts {
 TEST_F(Unary, EachWayToEndIsToldApart) {
   EXPECT_EQ(call("twice", "ab").value(), "abab");
   EXPECT_EQ(call("twice", "").value(), "");
-  EXPECT_TRUE(fails(call("boom", ""), ErrorCode::refused, R"(boom\n)"));
+  EXPECT_TRUE(fails(call("boom", ""), ErrorCode::handler_failed, R"(boom\n)"));
   EXPECT_TRUE(fails(call("nobody", ""), ErrorCode::unsupported));
   EXPECT_TRUE(fails(call("echo", ""), ErrorCode::malformed, "no reply"));
   EXPECT_TRUE(fails(call("never", "", 10ms), ErrorCode::timed_out));
@@ -62,7 +62,8 @@ TEST_F(Unary, EachWayToEndIsToldApart) {
 TEST_F(Unary, NoMessagePassesFourMiB) {
   EXPECT_EQ(call("twice", std::string(kMaxUnaryPayloadBytes / 2, 'x'))->size(),
             kMaxUnaryPayloadBytes);
-  EXPECT_TRUE(fails(call("twice", std::string(3 << 20, 'x')), ErrorCode::refused, "6291456 bytes"));
+  EXPECT_TRUE(
+      fails(call("twice", std::string(3 << 20, 'x')), ErrorCode::handler_failed, "6291456 bytes"));
   EXPECT_TRUE(fails(call("twice", std::string(5 << 20, 'x')), ErrorCode::refused, "5242880 bytes"));
 }
 

@@ -88,7 +88,7 @@ TEST_F(DialBack, IsRefusedPastItsRates) {
   EXPECT_EQ(ask(first, server, first.address).outcome, Outcome::reached);
   EXPECT_EQ(ask(first, server, first.address).outcome, Outcome::untried);
   EXPECT_TRUE(
-      fails(petals_check(second, server, first.id.bytes()), ErrorCode::refused, "too many"));
+      fails(petals_check(second, server, first.id.bytes()), ErrorCode::handler_failed, "too many"));
   EXPECT_EQ(ask(second, server, second.address).outcome, Outcome::reached);
   EXPECT_EQ(ask(third, server, third.address).outcome, Outcome::untried);
 }
@@ -119,7 +119,7 @@ TEST_F(DialBack, PetalsCheckSaysYesAndNo) {
   EXPECT_TRUE(*petals_check(visible, server, visible.id.bytes()));
   EXPECT_FALSE(*petals_check(hidden, server, hidden.id.bytes()));
   EXPECT_FALSE(*petals_check(visible, server, add().id.bytes()));
-  EXPECT_TRUE(fails(petals_check(visible, server, "junk"), ErrorCode::refused, "names no peer"));
+  EXPECT_TRUE(fails(petals_check(visible, server, "junk"), ErrorCode::handler_failed, "names no peer"));
 }
 
 TEST(Vantage, RanksPeersByWhatTheyCanTell) {

@@ -66,9 +66,9 @@ void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
 void Requests::on_failure(const PeerId& peer, RequestId id, const Error& error) {
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.peer != peer) return;
-  const bool is_blameless = error.code == ErrorCode::refused ||
-                            error.code == ErrorCode::local_failure ||
-                            error.code == ErrorCode::cancelled;
+  const bool is_blameless =
+      error.code == ErrorCode::refused || error.code == ErrorCode::handler_failed ||
+      error.code == ErrorCode::local_failure || error.code == ErrorCode::cancelled;
   if (!is_blameless) contacts_.failed(peer);
   finish(id, error);
 }

@@ -60,10 +60,17 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
     });
     dropped.clear();
     if (!own_context_) return;
-    own_context_->stop();
-    // In a turn, the thread is this one or may be waiting for this one. It ends right after.
-    in_turn() ? thread_.detach() : thread_.join();
+    end_thread();
     own_context_.reset();
+  }
+
+  void end_thread() {
+    std::call_once(thread_ended_, [&] {
+      if (!own_context_) return;
+      own_context_->stop();
+      // In a turn, the thread is this one or may be waiting for this one. It ends right after.
+      in_turn() ? thread_.detach() : thread_.join();
+    });
   }
 
   bool in_turn() const {
@@ -182,6 +189,7 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
   Logger log_;
   std::shared_ptr<asio::io_context> own_context_;
   std::thread thread_;
+  std::once_flag thread_ended_;
 
   std::mutex turn_mutex_;
   std::atomic<std::thread::id> turn_thread_;
@@ -223,6 +231,10 @@ void Loop::run(const Task& task) {
     }
   });
   if (thrown) std::rethrow_exception(thrown);
+}
+
+void Loop::end_thread() {
+  state_->end_thread();
 }
 
 void Loop::defer(Task task) {

@@ -49,6 +49,10 @@ class Loop {
   /// reaches the caller.
   void run(const Task& task);
 
+  /// Ends the loop's own thread, if it has one. From then on only run() has any effect.
+  /// Thread-safe, but not from a turn.
+  void end_thread();
+
   /// Runs the task at the end of this turn. On the loop only.
   void defer(Task task);
 

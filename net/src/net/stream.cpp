@@ -55,6 +55,11 @@ void Stream::resume() {
   if (state_ && std::exchange(state_->paused_, false)) state_->wake();
 }
 
+std::optional<std::string> Stream::take_unread() {
+  if (!state_ || state_->input_ == StreamState::Input::open) return std::nullopt;
+  return std::string(std::exchange(state_->inbox_, {}).view());
+}
+
 void Stream::set_idle(bool idle) {
   if (state_) state_->idle_ = idle;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -77,6 +78,10 @@ class Stream {
   /// Stops delivery and window updates, so that the peer has to stop too.
   void pause();
   void resume();
+
+  /// For on_error. If the peer had closed its side in good order, this is what a paused reader has
+  /// still to see of its data.
+  std::optional<std::string> take_unread();
 
   /// An idle stream does not keep its connection from being evicted or timed out.
   void set_idle(bool idle);

@@ -32,7 +32,8 @@ struct Callee {
 struct Caller {
   /// Proven by the connection's handshake.
   PeerId peer;
-  /// Asked to stop when the caller has given up or is gone, or the Endpoint closes.
+  /// Asked to stop when the caller has given up or is gone, or the Endpoint closes. A
+  /// std::stop_callback on it runs on the node's loop, and must not block.
   std::stop_token stop;
 };
 
@@ -66,7 +67,8 @@ class Endpoint {
   using Handler = std::function<Value(const Caller& caller, const Value& request)>;
   /// hivemind's unary call, with under 4 MiB each way. Stock peers put protobuf in it.
   using UnaryHandler = std::function<std::string(const Caller& caller, std::string_view request)>;
-  /// The stream is closed when the handler returns, and reset if it throws.
+  /// The stream is closed when the handler returns. If it throws, one of our own nodes gets the
+  /// error in place of the next message; where there are raw bytes, the stream is reset.
   using StreamHandler = std::function<void(const Caller& caller, Stream& stream)>;
   using StreamingHandler = std::function<void(const Caller& caller, ItemStream& items)>;
 

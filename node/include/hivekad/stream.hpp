@@ -36,7 +36,8 @@ struct Frame {
 };
 
 /// Gives at least that many bytes. It runs in the thread that receives, once for each frame that
-/// is not empty, in order.
+/// is not empty, in order. After a timeout the memory is still being filled, until a later receive
+/// has returned it or the stream is closed.
 using Allocator = std::function<Buffer(std::size_t size)>;
 
 struct ReceiveOptions {

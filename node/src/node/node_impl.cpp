@@ -83,8 +83,7 @@ void Node::Impl::stop() {
   const auto stopped = std::make_shared<std::promise<void>>();
   async_stop([stopped] { stopped->set_value(); });
   stopped->get_future().wait();
-  // Waits for that turn to end, and with it for the references that it holds.
-  loop_->run([] {});
+  loop_->end_thread();
 }
 
 void Node::Impl::finish() {

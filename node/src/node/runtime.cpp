@@ -29,6 +29,7 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       reachability_(loop, host_, std::move(setup.reachability),
                     [this](bool holds) { dht_.set_holding(holds, network_.native_peers()); }),
+      switchboard_(loop, host_),
       leave_deadline_(loop) {
   for (Validator& validator : setup.validators) validators_.add(std::move(validator));
   dht_.add_validator([this](const Record& record) { return validators_.check(record); });
@@ -46,6 +47,7 @@ Runtime::~Runtime() {
 
 void Runtime::leave(std::function<void()> done) {
   if (std::exchange(has_left_, true)) return;
+  switchboard_.endpoints.abort_all({ErrorCode::cancelled, "the node has stopped"});
   saved_peers_.flush();
   leave_deadline_.start(kLongestHandOver, done);
   // Through the timer, so that `done` runs outside the DHT and may destroy it.
@@ -80,6 +82,7 @@ net::HostOptions Runtime::with_events(net::HostOptions options) {
   options.events.on_identified = [this](const net::PeerInfo& peer) {
     network_.on_identified(peer);
     reachability_.on_identified(peer);
+    switchboard_.on_identified();
     if (saved_peers_.contains(peer.id)) saved_peers_.save_soon();
   };
   options.events.on_disconnected = [this](const PeerId& peer, net::Disconnect how) {

@@ -9,6 +9,7 @@
 
 #include "dht/validators/validators.hpp"
 #include "node/links/network.hpp"
+#include "node/rpc/switchboard.hpp"
 #include "node/saved_peers.hpp"
 #include "node/setup.hpp"
 
@@ -32,6 +33,8 @@ class Runtime {
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
   net::Host& host() { return host_; }
+  Switchboard& switchboard() { return switchboard_; }
+  void be_findable() { network_.be_findable(); }
   Reachability reachability() const { return reachability_.state(); }
 
   /// Our own full multiaddrs.
@@ -50,6 +53,7 @@ class Runtime {
   Network network_;
   dht::Dht dht_;
   ReachabilityKeeper reachability_;
+  Switchboard switchboard_;
   net::Timer leave_deadline_;
   bool has_left_ = false;
 };

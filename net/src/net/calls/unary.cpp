@@ -79,7 +79,7 @@ void UnaryCall::on_message(std::string_view message) {
   }
   stream_.close();
   if (const auto error = field_of(reply, kReplyError)) {
-    return finish(Error{ErrorCode::refused, printable(*error, kMaxErrorBytes)});
+    return finish(Error{ErrorCode::handler_failed, printable(*error, kMaxErrorBytes)});
   }
   finish(field_of(reply, kReplyPayload).value_or(""));
 }
@@ -97,6 +97,13 @@ struct UnaryReply::State {
   Stream stream;
   PeerId caller;
   std::string call_id;
+  Task on_cancelled;
+
+  void cancel() {
+    stream.close();
+    stream = {};
+    if (const Task task = std::exchange(on_cancelled, nullptr)) task();
+  }
 };
 
 const PeerId& UnaryReply::caller() const {
@@ -105,6 +112,10 @@ const PeerId& UnaryReply::caller() const {
 
 bool UnaryReply::is_awaited() const {
   return static_cast<bool>(state_->stream);
+}
+
+void UnaryReply::when_cancelled(Task task) const {
+  state_->on_cancelled = std::move(task);
 }
 
 void UnaryReply::send(std::string_view payload) const {
@@ -136,10 +147,7 @@ Result<> add_unary_handler(Host& host, std::string name, UnaryHandler handler) {
     const auto state = std::make_shared<UnaryReply::State>();
     state->caller = stream.peer();
     state->stream = std::move(stream);
-    const auto cancel = [state] {
-      state->stream.close();
-      state->stream = {};
-    };
+    const auto cancel = [state] { state->cancel(); };
     const auto on_message = [state, shared, cancel](std::string_view message) {
       const auto id = field_of(message, kCallId);
       const auto payload = field_of(field_of(message, kRequest), kRequestPayload);
@@ -153,7 +161,7 @@ Result<> add_unary_handler(Host& host, std::string name, UnaryHandler handler) {
     state->stream.listen({.on_message = on_message,
                           .max_message_bytes = kMaxUnaryMessageBytes,
                           .on_end = cancel,
-                          .on_error = [state](const Error& /*error*/) { state->stream = {}; }});
+                          .on_error = [state](const Error& /*error*/) { state->cancel(); }});
   });
 }
 

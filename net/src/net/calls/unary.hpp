@@ -20,7 +20,8 @@ inline constexpr std::size_t kMaxUnaryPayloadBytes = kMaxUnaryMessageBytes - 204
 /// A call under way. Destroying it cancels it, which is safe from inside `done`.
 class UnaryCall {
  public:
-  /// The view lasts for the callback. A handler's own error is `refused`, with its text escaped.
+  /// The view lasts for the callback. A handler's own error is `handler_failed`, with its text
+  /// escaped.
   using Done = std::function<void(Result<std::string_view> reply)>;
 
   /// `done` is called once, and not before this returns.
@@ -47,6 +48,9 @@ class UnaryReply {
   const PeerId& caller() const;
   /// Whether the caller is still waiting.
   bool is_awaited() const;
+
+  /// Runs if the caller gives up or is lost before the answer.
+  void when_cancelled(Task task) const;
 
   /// A payload that is too long is replaced by an error that says so.
   void send(std::string_view payload) const;

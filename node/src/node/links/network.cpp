@@ -49,10 +49,16 @@ void Network::close() {
 
 void Network::on_identified(const net::PeerInfo& peer) {
   address_search_.on_identified(peer);
-  if (peer.supports(dht::native::kProtocol) || !peer.supports(net::kKadProtocol)) return;
-  if (!std::exchange(has_met_stock_peer_, true) && !host_.addresses().empty()) {
+  if (!peer.supports(net::kKadProtocol)) return;
+  has_met_stock_peer_ = has_met_stock_peer_ || !peer.supports(dht::native::kProtocol);
+  if (has_met_stock_peer_ || wants_finding_) be_findable();
+}
+
+void Network::be_findable() {
+  wants_finding_ = true;
+  if (host_.addresses().empty() || host_.connection_count() == 0) return;
+  if (!next_advertisement_.pending())
     next_advertisement_.start(kFirstAdvertisement, [this] { advertise(); });
-  }
 }
 
 void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {
@@ -61,9 +67,10 @@ void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {
 }
 
 void Network::find_addresses(const PeerId& peer, net::AddressSearch::Found done) {
-  // Our own nodes pass addresses on with their contacts, so among them a peer whose addresses fail
-  // is dead, and a search would only put off the news.
-  const bool may_help = has_met_stock_peer_ || !host_.address_book().contains(peer);
+  // Our own nodes pass addresses on with their contacts, so among them a contact whose addresses
+  // fail is dead, and a search would only put off the news.
+  const bool may_help =
+      has_met_stock_peer_ || !waiting_.contains(peer) || !host_.address_book().contains(peer);
   if (!may_help || address_search_.is_asking(peer)) return done({});
   address_search_.find(peer, std::move(done));
 }

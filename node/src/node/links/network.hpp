@@ -33,6 +33,9 @@ class Network : public dht::Environment {
   /// Whether the book should keep the peer's addresses.
   bool is_wanted(const PeerId& peer) const { return address_search_.is_wanted(peer); }
 
+  /// Makes this node known to those who will be asked for its addresses, now or once it has peers.
+  void be_findable();
+
   /// Closes the host while all that it calls back into is still there. Nothing is sent after that.
   void close();
 
@@ -75,6 +78,7 @@ class Network : public dht::Environment {
   std::unordered_map<PeerId, Waiting> waiting_;
   bool is_identity_ours_;
   bool has_met_stock_peer_ = false;
+  bool wants_finding_ = false;
   bool is_closed_ = false;
 };
 
