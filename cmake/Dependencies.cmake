@@ -8,12 +8,13 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
-# msgpack-c's CMake package has had several names, and protozero has none. Both are only headers.
+# msgpack-c's CMake package has had several names, and protozero has none. All three are only headers.
 function(hivekad_find_headers name header)
   find_path(HIVEKAD_${name}_INCLUDE_DIR ${header} REQUIRED)
   add_library(hivekad_deps::${name} INTERFACE IMPORTED)
   target_include_directories(hivekad_deps::${name} INTERFACE ${HIVEKAD_${name}_INCLUDE_DIR})
 endfunction()
+hivekad_find_headers(dlpack dlpack/dlpack.h)
 hivekad_find_headers(msgpack msgpack.hpp)
 hivekad_find_headers(protozero protozero/pbf_reader.hpp)
 target_compile_definitions(hivekad_deps::msgpack INTERFACE MSGPACK_NO_BOOST)

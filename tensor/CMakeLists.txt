@@ -1,11 +1,15 @@
 hivekad_library(tensor
+  compression.cpp
+  dlpack.cpp
   dtype.cpp
   input_file.cpp
   json_forms.cpp
   npy.cpp
   read_schema.cpp
   safetensors.cpp
-  schema.cpp)
+  schema.cpp
+  tensor.cpp
+  tensor_message.cpp)
 target_link_libraries(hivekad_tensor
   PUBLIC hivekad::core
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE hivekad_deps::dlpack hivekad_deps::protozero nlohmann_json::nlohmann_json)

@@ -1,3 +1,3 @@
 hivekad_test(tensor
-  SOURCES schema_test.cpp
-  LIBRARIES hivekad::tensor hivekad::dht)
+  SOURCES schema_test.cpp tensor_test.cpp
+  LIBRARIES hivekad::tensor hivekad::dht hivekad_deps::dlpack)

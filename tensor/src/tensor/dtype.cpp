@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include <hivekad/value.hpp>
+
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -88,6 +90,24 @@ std::optional<DType> dtype_from_numpy(std::string_view code) {
 bool can_require_grad(DType dtype) {
   const auto name = to_string(dtype);
   return name.find("float") != name.npos || name.starts_with("complex");
+}
+
+std::string_view safetensors_name(DType dtype) {
+  return spelling_of(dtype).safetensors;
+}
+
+std::size_t element_size(DType dtype) {
+  return spelling_of(dtype).bytes;
+}
+
+bool is_aligned(const void* elements, DType dtype) {
+  const std::size_t parts = to_string(dtype).starts_with("complex") ? 2 : 1;
+  return reinterpret_cast<std::uintptr_t>(elements) % (element_size(dtype) / parts) == 0;
+}
+
+std::string type_text(const TensorDescription& tensor) {
+  const List shape(tensor.shape.begin(), tensor.shape.end());
+  return fmt::format("{} {}", to_string(tensor.dtype), printable(Value(shape).to_literal(), 200));
 }
 
 Result<std::uint64_t> byte_size(const TensorDescription& tensor) {

@@ -14,7 +14,15 @@ std::optional<DType> dtype_from_safetensors(std::string_view name);
 /// From a NumPy code without its byte order, such as "f4".
 std::optional<DType> dtype_from_numpy(std::string_view code);
 
+/// Empty for a dtype that safetensors lacks.
+std::string_view safetensors_name(DType dtype);
+
 bool can_require_grad(DType dtype);
+std::size_t element_size(DType dtype);
+bool is_aligned(const void* elements, DType dtype);
+
+/// Such as "float32 [2, 3]", for messages.
+std::string type_text(const TensorDescription& tensor);
 
 /// The size of the elements. Fails for a negative dimension, or a size that overflows.
 Result<std::uint64_t> byte_size(const TensorDescription& tensor);

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <hivekad/result.hpp>
+#include <hivekad/tensor.hpp>
+
+// hivemind's protobuf message for a tensor, `runtime_pb2.Tensor`.
+
+namespace hivekad {
+
+/// With hivemind's numbers. All can be decoded, and the first three can be encoded.
+enum class Compression {
+  none = 0,
+  meanstd_16bit = 1,  ///< float16, after each row of the last axis is centred and scaled.
+  float16 = 2,        ///< Clamped to the finite range.
+  quantile_8bit = 3,
+  uniform_8bit = 4,
+  blockwise_8bit = 5,
+};
+
+struct EncodeOptions {
+  /// Any but `none` needs float16, float32 or float64 elements.
+  Compression compression = Compression::none;
+  /// Sends bfloat16 as float32, as stock peers do by default. They read either form.
+  bool widen_bfloat16 = true;
+  /// For split_tensor().
+  std::size_t chunk_bytes = std::size_t{1} << 16;
+};
+
+Result<std::string> encode_tensor(const Tensor& tensor, const EncodeOptions& options = {});
+
+/// The result owns its elements. A bad message is `malformed`, and is refused before memory is
+/// allocated for them.
+Result<Tensor> decode_tensor(std::string_view message);
+
+/// Gives `send` the messages that hivemind's split_for_streaming makes, and stops at its first
+/// error.
+Result<> split_tensor(const Tensor& tensor,
+                      const std::function<Result<>(std::string_view message)>& send,
+                      const EncodeOptions& options = {});
+
+/// Joins the messages of any number of split tensors, one after another. Its memory grows with
+/// what has come, and not with what a message claims.
+class TensorCombiner {
+ public:
+  /// A tensor whose elements would take more is `refused` at its first message.
+  explicit TensorCombiner(std::uint64_t max_bytes = std::uint64_t{4} << 30)
+      : max_bytes_(max_bytes) {}
+
+  /// Gives a tensor at its last message. After an error, it expects a first message again.
+  Result<std::optional<Tensor>> add(std::string_view message);
+
+  /// Call when the stream has ended. Fails if that was in the middle of a tensor.
+  Result<> finish() const;
+
+ private:
+  Result<> begin(std::string_view message);
+  Result<> append(std::string_view message);
+  Result<> take(std::string_view data);
+
+  std::uint64_t max_bytes_;
+  /// The first message, without its data.
+  std::string header_;
+  std::string data_;
+  std::uint64_t max_data_bytes_ = 0;
+  std::uint64_t chunks_left_ = 0;
+};
+
+}  // namespace hivekad

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include <hivekad/tensor.hpp>
+
+#include "core/errors.hpp"
+#include "tensor/dtype.hpp"
+
+namespace hivekad {
+namespace {
+
+static_assert(std::endian::native == std::endian::little,
+              "messages and model files hold elements as they are in memory");
+
+Result<> check_size(const Tensor::Shape& shape, DType dtype, std::size_t size) {
+  const auto needed = tensor::byte_size({.shape = shape, .dtype = dtype});
+  if (!needed) return needed.error();
+  if (*needed == size) return {};
+  return fail(ErrorCode::invalid_argument, "{} takes {} bytes, and {} were given",
+              tensor::type_text({.shape = shape, .dtype = dtype}), *needed, size);
+}
+
+}  // namespace
+
+Result<Tensor> Tensor::zeros(Shape shape, DType dtype) {
+  const auto size = tensor::byte_size({.shape = shape, .dtype = dtype});
+  if (!size) return size.error();
+  // calloc leaves fresh pages untouched, where new would write to each.
+  const std::shared_ptr<void> memory(std::calloc(std::max<std::size_t>(*size, 1), 1), std::free);
+  if (!memory) return fail(ErrorCode::local_failure, "no memory for a tensor of {} bytes", *size);
+  return borrow(std::move(shape), dtype, {static_cast<char*>(memory.get()), *size}, memory);
+}
+
+Result<Tensor> Tensor::copy_of(Shape shape, DType dtype, std::string_view bytes) {
+  if (auto fits = check_size(shape, dtype, bytes.size()); !fits) return fits.error();
+  auto copy = zeros(std::move(shape), dtype);
+  if (copy) std::ranges::copy(bytes, copy->bytes_.data());
+  return copy;
+}
+
+Result<Tensor> Tensor::borrow(Shape shape, DType dtype, std::span<char> bytes,
+                              std::shared_ptr<void> owner) {
+  if (auto fits = check_size(shape, dtype, bytes.size()); !fits) return fits.error();
+  if (!tensor::is_aligned(bytes.data(), dtype)) {
+    return fail(ErrorCode::invalid_argument, "the bytes are not aligned for {}; copy them instead",
+                to_string(dtype));
+  }
+  Tensor borrower;
+  borrower.shape_ = std::move(shape);
+  borrower.dtype_ = dtype;
+  borrower.bytes_ = bytes;
+  borrower.owner_ = std::move(owner);
+  return borrower;
+}
+
+Result<Tensor> Tensor::clone() const {
+  auto copy = copy_of(shape_, dtype_, bytes());
+  if (copy) copy->requires_grad_ = requires_grad_;
+  return copy;
+}
+
+std::size_t Tensor::size() const {
+  return bytes_.size() / tensor::element_size(dtype_);
+}
+
+TensorDescription Tensor::description() const {
+  return {.shape = shape_, .dtype = dtype_, .requires_grad = requires_grad_};
+}
+
+void Tensor::require(DType dtype) const {
+  if (dtype == dtype_) return;
+  throw Exception(fail(ErrorCode::invalid_argument, "the tensor holds {}, not {}",
+                       to_string(dtype_), to_string(dtype)));
+}
+
+}  // namespace hivekad
