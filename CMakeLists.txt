@@ -3,6 +3,7 @@ project(hivekad VERSION 0.1.0 DESCRIPTION "A Kademlia DHT for distributed jobs" 
 
 option(HIVEKAD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HIVEKAD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HIVEKAD_FUZZERS "Link the fuzzers, which needs the flags of the fuzz preset" OFF)
 option(HIVEKAD_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Dependencies.cmake)

@@ -7,6 +7,7 @@ hivekad_library(core
   peer_id.cpp
   result.cpp
   rsa.cpp
+  swarm_key.cpp
   text.cpp
   value/pack.cpp
   value/parse.cpp

@@ -1,5 +1,6 @@
 hivekad_library(net
   address_book.cpp
+  admission.cpp
   host.cpp
   limits.cpp
   loop.cpp
@@ -17,6 +18,7 @@ hivekad_library(net
   host/dialler.cpp
   host/handshake.cpp
   host/pool.cpp
+  host/private_pipe.cpp
   host/services.cpp
   host/stream_state.cpp
   first_message.cpp
@@ -39,6 +41,7 @@ hivekad_library(net
   wire/multistream.cpp
   wire/noise.cpp
   wire/secure_channel.cpp
+  wire/swarm_cipher.cpp
   wire/upgrade.cpp
   wire/yamux.cpp)
 target_link_libraries(hivekad_net

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
 # Usage: scripts/test.sh [--quick] [CTEST OPTION...]
-#   --quick leaves out the tests that need other programs, such as stock hivemind.
+#   --quick leaves out the tests that need other programs, stock hivemind and kubo.
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 
@@ -11,6 +11,7 @@ if [[ ${1:-} == --quick ]]; then
   shift
   selection=(--label-exclude peers)
 else
+  need_kubo
   need_hivemind
 fi
 

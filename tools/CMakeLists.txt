@@ -32,6 +32,7 @@ add_executable(dhttool
   dhttool/main.cpp
   dhttool/owners.cpp
   dhttool/report.cpp
+  dhttool/secrets.cpp
   dhttool/store.cpp
   dhttool/swarm.cpp)
 

@@ -35,3 +35,17 @@ need_hivemind() {
     "hivemind==$hivemind_version" 'numpy<2.3' pytest >&2
   have_hivemind || die "hivemind did not install into $hivemind_env"
 }
+
+kubo_env=$cache/kubo
+
+# kubo's program is called ipfs. One that is on PATH will do.
+need_kubo() {
+  if [[ -x $kubo_env/bin/ipfs ]] || command -v ipfs >/dev/null; then return; fi
+  command -v micromamba >/dev/null ||
+    die "the tests of private swarms need kubo: put its 'ipfs' on PATH, or install micromamba" \
+      "so that it can be fetched from conda-forge. --quick leaves those tests out"
+  say "Installing kubo into $kubo_env"
+  rm -rf "$kubo_env"
+  mkdir -p "$cache"
+  micromamba create -y -q -p "$kubo_env" -c conda-forge kubo >&2
+}

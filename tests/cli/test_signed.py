@@ -52,6 +52,7 @@ class Signed(ProgramTest):
 
     def test_get_picks_by_owner(self):
         other = self.file("other.pem", pem("other"))
+        other.chmod(0o600)
         number = ("--subkey", "7", "--subkey-as", "literal")
         for subkey in (("--subkey", "w3"), number):
             self.output("store", "k", "mine", "--sign", self.key, *subkey)

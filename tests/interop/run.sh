@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs pytest with stock hivemind, in a network namespace that has only loopback, because stock
-# peers look for routers to open ports on.
+# Runs pytest with stock hivemind and kubo, in a network namespace that has only loopback, because
+# stock peers look for routers to open ports on.
 # Usage: tests/interop/run.sh [PYTEST ARGUMENT...]
 set -euo pipefail
 . "$(dirname "$0")/../../scripts/lib/peers.sh"
@@ -8,6 +8,6 @@ set -euo pipefail
 have_hivemind || die "stock hivemind is not in $hivemind_env; scripts/test.sh installs it"
 as_root=()
 ((EUID == 0)) || as_root=(--map-root-user)
-export PATH=$PATH:/usr/sbin:/sbin PYTHONPATH=$root/tests/cli
+export PATH=$kubo_env/bin:$PATH:/usr/sbin:/sbin PYTHONPATH=$root/tests/cli
 exec unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' sh \
   "$hivemind_env/bin/python" -m pytest -q -p no:cacheprovider "$@"

@@ -1,6 +1,7 @@
 hivekad_test(net
   SOURCES
     address_test.cpp
+    admission_test.cpp
     calls_test.cpp
     host_test.cpp
     loop_test.cpp
@@ -8,4 +9,4 @@ hivekad_test(net
     relay_test.cpp
     stream_test.cpp
     wire_test.cpp
-  LIBRARIES hivekad::net Boost::headers)
+  LIBRARIES hivekad::net Boost::headers PkgConfig::sodium)

@@ -143,13 +143,17 @@ class ConfigReader {
     const bool is_one_quote = !open && is_quote(value[0]) && unquoted(value);
     if (is_one_quote) value = value.substr(1, value.size() - 2);
     const std::size_t first_line = line_number_;
-    for (;; value = next_line()) {
+    for (bool has_item = false;; value = next_line()) {
       if (open && value.ends_with(']')) {
         value.remove_suffix(1);
         open = false;
       }
       for (const std::string& item : split_list(value)) {
         if (auto set = set_one(option, item); !set) return set;
+        has_item = true;
+      }
+      if (!open && option.needs_item && !has_item) {
+        return fail(ErrorCode::invalid_argument, "the list must name at least one, or be left out");
       }
       if (!open) return {};
       if (rest_.empty()) {

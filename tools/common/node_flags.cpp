@@ -5,6 +5,17 @@
 #include "net/multiaddr.hpp"
 
 namespace hivekad::tools {
+namespace {
+
+/// Also takes an address that ends in the id, since that is what dhtnode prints.
+Result<PeerId> parse_peer_id(std::string_view text) {
+  if (const auto address = net::Multiaddr::parse(trim(text)); address && address->peer()) {
+    return *address->peer();
+  }
+  return PeerId::parse(trim(text));
+}
+
+}  // namespace
 
 Options node_flags(NodeOptions& node) {
   const auto parse_replicas = [](std::string_view text) { return parse_count(text, 1, 20); };
@@ -15,6 +26,17 @@ Options node_flags(NodeOptions& node) {
        .set = onto(node.initial_peers, parse_address),
        .repeatable = true,
        .environment = "HIVEKAD_PEERS"},
+      {.name = "--swarm-key",
+       .value_name = "FILE",
+       .help = "Talk only to holders of this key (else HIVEKAD_SWARM_KEY_FILE)",
+       .set = into(node.swarm_key_file, parse_path),
+       .environment = "HIVEKAD_SWARM_KEY_FILE"},
+      {.name = "--allow",
+       .value_name = "PEER_ID",
+       .help = "Talk only to the peers named this way (anybody)",
+       .set = onto(node.allowed_peers, parse_peer_id),
+       .repeatable = true,
+       .needs_item = true},
       {"--replicas", "N", "How many nodes hold each record; the same throughout a swarm (5)",
        into(node.replicas, parse_replicas)},
       {"--request-timeout", "DURATION", "How long one peer may take over one request (3s)",

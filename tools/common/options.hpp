@@ -32,6 +32,8 @@ struct Option {
   std::string environment;
   /// hivemind's name for a repeatable option, after which any number of values may follow.
   std::string list_name;
+  /// A config file may not give it an empty list, which would read as "nobody" and mean "anybody".
+  bool needs_item = false;
 
   bool is_positional() const { return !name.starts_with('-'); }
   bool is_flag() const { return !is_positional() && value_name.empty(); }

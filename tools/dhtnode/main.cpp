@@ -10,6 +10,7 @@
 #include "common/console.hpp"
 #include "common/logging.hpp"
 #include "core/keys.hpp"
+#include "core/swarm_key.hpp"
 #include "dhtnode/reports.hpp"
 #include "dhtnode/settings.hpp"
 
@@ -106,6 +107,9 @@ Result<> run(const std::vector<std::string>& arguments) {
   const auto start = [&]() -> Result<> {
     if (auto completed = complete(settings); !completed) return completed;
     if (!settings.check_only) return serve(settings);
+    if (const auto& file = settings.node.swarm_key_file; !file.empty()) {
+      if (const auto key = SwarmKey::load(file); !key) return key.error();
+    }
     print(describe(settings));
     return {};
   };

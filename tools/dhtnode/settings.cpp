@@ -129,6 +129,8 @@ std::string describe(const DaemonSettings& settings) {
   for (const std::string& address : node.listen) add("listen", address);
   for (const std::string& address : node.announce) add("announce", address);
   for (const std::string& address : node.initial_peers) add("peer", address);
+  if (!node.swarm_key_file.empty()) add("swarm-key", quoted_path(node.swarm_key_file));
+  for (const PeerId& peer : node.allowed_peers) add("allow", peer.to_string());
   add("replicas", node.replicas);
   add("request-timeout", fmt::format("{}s", to_seconds(node.request_timeout)));
   if (!node.data_dir.empty()) add("data-dir", quoted_path(node.data_dir));

@@ -80,6 +80,7 @@ struct StoreRecord {
     if (!key_file.empty()) {
       const auto owner = SigningKey::load(key_file);
       if (!owner) return owner.error().within("--sign");
+      warn_if_exposed(key_file);
       item = with_tag(*item, owner->owner_tag().as<Bytes>().str());
       swarm.sign_with(*owner);
       report.add({{"subkey", *item}, {"owner", owner->fingerprint()}});

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/logging.hpp"
 #include "common/node_flags.hpp"
 #include "common/units.hpp"
 #include "core/errors.hpp"
+#include "core/files.hpp"
 
 namespace hivekad::tools {
 
@@ -16,6 +18,9 @@ Options Swarm::options() {
     return set;
   };
   const Options own = {
+      {"--identity", "FILE",
+       "A libp2p key file, made if missing, for a swarm with an allow list (a new identity)",
+       into(node_.identity_file, parse_path)},
       {"--timeout", "DURATION", "Give up after this long, joining included (30s)",
        into(timeout_, parse_duration)},
       {"--log-level", "LEVEL", "debug, info, warning or error (no log)", set_log},
@@ -30,6 +35,10 @@ Result<Node> Swarm::join() {
   }
   auto node = Node::start(node_);
   if (!node) return node;
+  if (!node_.log) {  // the log has these warnings too
+    warn_if_exposed(node_.swarm_key_file);
+    warn_if_exposed(node_.identity_file);
+  }
   deadline_ = std::chrono::steady_clock::now() + timeout_;
   const auto joined = node->join({.timeout = timeout_});
   if (joined) return node;
@@ -43,6 +52,10 @@ Result<Node> Swarm::join() {
 
 Duration Swarm::time_left() const {
   return std::max<Duration>(deadline_ - std::chrono::steady_clock::now(), Duration(1));
+}
+
+void warn_if_exposed(const std::filesystem::path& key_file) {
+  if (const auto warning = exposure_of(key_file)) print_notice("dhttool", "warning: " + *warning);
 }
 
 }  // namespace hivekad::tools

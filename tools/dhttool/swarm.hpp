@@ -27,4 +27,7 @@ class Swarm {
   std::chrono::steady_clock::time_point deadline_;
 };
 
+/// Says on standard error if other users can read a key file.
+void warn_if_exposed(const std::filesystem::path& key_file);
+
 }  // namespace hivekad::tools

@@ -78,6 +78,14 @@ Result<std::string> read_file(const std::filesystem::path& path, std::size_t max
   }
 }
 
+std::optional<std::string> exposure_of(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if ((status.st_mode & (S_IRGRP | S_IROTH)) == 0) return std::nullopt;
+  return fmt::format("other users can read the key in '{}' (mode {:04o}); 'chmod 600' stops that",
+                     printable(path.string()), status.st_mode & 07777);
+}
+
 Result<> write_file(const std::filesystem::path& path, std::string_view content,
                     FileOptions options) {
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";

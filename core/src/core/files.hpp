@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,9 @@ namespace hivekad {
 /// `invalid_argument` for a folder or for more than `max_bytes`.
 Result<std::string> read_file(const std::filesystem::path& path,
                               std::size_t max_bytes = std::numeric_limits<std::size_t>::max());
+
+/// A warning for a file with a secret in it, if users other than its owner may read it.
+std::optional<std::string> exposure_of(const std::filesystem::path& path);
 
 enum class IfExists { replace, refuse };
 

@@ -200,6 +200,10 @@ AddressBook& Host::address_book() {
   return impl_->context.book;
 }
 
+const Admission& Host::admission() const {
+  return impl_->context.admission;
+}
+
 Result<Multiaddr> Host::listen(const Multiaddr& address) {
   auto bound = impl_->acceptor.listen(address);
   if (!bound) return bound;

@@ -14,6 +14,7 @@
 #include "core/keys.hpp"
 #include "core/logger.hpp"
 #include "net/address_book.hpp"
+#include "net/admission.hpp"
 #include "net/limits.hpp"
 #include "net/loop.hpp"
 #include "net/multiaddr.hpp"
@@ -43,6 +44,7 @@ struct HostOptions {
   std::string agent = "hivekad";
   /// Whether to dial through relays, and accept connections that come through them.
   bool circuits = true;
+  Admission admission;
   Limits limits;
   Logger log;
   HostEvents events;
@@ -68,6 +70,7 @@ class Host {
 
   const PeerId& id() const;
   AddressBook& address_book();
+  const Admission& admission() const;
 
   /// Binds at once, and returns the address with its real port. A port that is taken is a
   /// `local_failure`, and an address that is not TCP is `unsupported`.

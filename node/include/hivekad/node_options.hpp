@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <hivekad/log.hpp>
+#include <hivekad/peer_id.hpp>
 #include <hivekad/storage.hpp>
 #include <hivekad/time.hpp>
 #include <hivekad/validators.hpp>
@@ -69,6 +70,13 @@ struct NodeOptions {
 
   /// A libp2p key file, made if it is missing. It takes the place of the one in `data_dir`.
   std::filesystem::path identity_file;
+
+  /// libp2p's key file for a private network, as `dhttool keygen` writes it. The node then talks
+  /// only to peers that have the same key.
+  std::filesystem::path swarm_key_file;
+
+  /// Unless this is empty, the node dials, accepts and relays for these peers alone.
+  std::vector<PeerId> allowed_peers;
 
   /// Stores and reads, but holds no records and enters nobody's routing table.
   bool client_only = false;

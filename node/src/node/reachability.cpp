@@ -87,7 +87,7 @@ ReachabilityKeeper::ReachabilityKeeper(net::Loop& loop, net::Host& host, Reachab
       host_(host),
       plan_(std::move(plan)),
       set_holding_(std::move(set_holding)),
-      dial_backs_(loop) {}
+      dial_backs_(loop, {}, host.admission()) {}
 
 void ReachabilityKeeper::start() {
   if (plan_.listens) {

@@ -8,6 +8,7 @@
 
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
+#include "core/files.hpp"
 #include "dht/messages.hpp"
 
 namespace hivekad::node {
@@ -65,12 +66,38 @@ Result<> check_numbers(const NodeOptions& options) {
   return {};
 }
 
-Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folder) {
-  if (!options.identity_file.empty()) {
-    return load_or_create_key(options.identity_file, KeyType::ed25519);
+void warn_if_exposed(const std::filesystem::path& key_file, const Logger& log) {
+  if (const auto warning = exposure_of(key_file)) log(LogLevel::warning, "{}", *warning);
+}
+
+Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folder,
+                                const Logger& log) {
+  if (options.identity_file.empty() && !folder.exists()) return PrivateKey::generate();
+  const auto file = options.identity_file.empty() ? folder.identity() : options.identity_file;
+  auto key = load_or_create_key(file, KeyType::ed25519);
+  if (key) warn_if_exposed(file, log);
+  return key;
+}
+
+Result<net::Admission> admission_for(const NodeOptions& options, const Logger& log) {
+  net::Admission admission;
+  if (const auto& peers = options.allowed_peers; !peers.empty()) {
+    if (std::ranges::any_of(peers, &PeerId::empty)) {
+      return fail(ErrorCode::invalid_argument, "one of the allowed peer ids is empty");
+    }
+    admission.allowed = std::make_shared<std::unordered_set<PeerId>>(peers.begin(), peers.end());
+    log(LogLevel::info, "private: only peers on the allow list get in, and it has {}",
+        admission.allowed->size());
   }
-  if (folder.exists()) return load_or_create_key(folder.identity(), KeyType::ed25519);
-  return PrivateKey::generate();
+  if (!options.swarm_key_file.empty()) {
+    const auto key = SwarmKey::load(options.swarm_key_file);
+    if (!key) return key.error();
+    admission.swarm_key = *key;
+    warn_if_exposed(options.swarm_key_file, log);
+    log(LogLevel::info, "private: only peers with the key in '{}' get in",
+        options.swarm_key_file.string());
+  }
+  return admission;
 }
 
 }  // namespace
@@ -87,14 +114,17 @@ Result<Setup> prepare(const NodeOptions& options) {
   for (Multiaddr& address : *announce) address = address.without_peer();
   auto reachability = plan_reachability(options);
   if (!reachability) return reachability.error();
+  auto admission = admission_for(options, log);
+  if (!admission) return admission.error();
 
   // The store comes first, since its lock is what keeps a second process out of the folder.
   const DataDir folder(options.data_dir);
   auto store = folder.exists() ? open_disk_store(folder.records(), options.storage)
                                : open_memory_store(options.storage);
   if (!store) return store.error();
-  auto identity = identity_for(options, folder);
+  auto identity = identity_for(options, folder, log);
   if (!identity) return identity.error();
+  admission->member = *identity;
 
   dht::Config config{.peer_id = identity->peer_id(),
                      .random_seed = random_u64(),
@@ -113,6 +143,7 @@ Result<Setup> prepare(const NodeOptions& options) {
                .host = {.announce = std::move(*announce),
                         .agent = fmt::format("hivekad/{}", version()),
                         .circuits = options.relay.enabled,
+                        .admission = std::move(*admission),
                         .log = log},
                .reachability = std::move(*reachability),
                .dht = std::move(config),

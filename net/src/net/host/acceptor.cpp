@@ -48,6 +48,9 @@ void Acceptor::accept(std::unique_ptr<Pipe> pipe) {
   const auto place = handshakes_.emplace(handshakes_.end());
   auto done = [this, place, from = pipe->remote_address()](Result<SecuredPipe> secured) {
     handshakes_.erase(place);
+    if (!secured && secured.error().code == ErrorCode::refused) {
+      return warn(secured.error().within(from.to_string()));
+    }
     if (!secured) {
       return context_.log(LogLevel::debug, "dropped a connection from {}: {}", from.to_string(),
                           secured.error().message);

@@ -103,6 +103,7 @@ Result<> Connection::count_unread(std::size_t before, std::size_t after) {
 void Connection::on_data(std::span<char> data) {
   const auto self = shared_from_this();
   peer_->last_heard = Clock::now();
+  heard_ = true;
   while (!closed()) {
     const auto text = channel_.open(data);
     if (!text) return lose(Disconnect::broken, text.error());
@@ -112,7 +113,14 @@ void Connection::on_data(std::span<char> data) {
 }
 
 void Connection::on_closed(const Error& why) {
-  lose(Disconnect::broken, why);
+  if (heard_ || dialled_.empty()) return lose(Disconnect::broken, why);
+  // The dialler speaks last in the handshake, so this is all that it sees of a refusal.
+  const auto& member = context_.admission.member;
+  lose(Disconnect::broken,
+       fail(ErrorCode::unreachable,
+            "the peer hung up as soon as it knew who we are (the swarm may be private, with an "
+            "allow list that lacks {}, or the peer may be full)",
+            (member ? member->peer_id() : context_.id).to_string()));
 }
 
 void Connection::receive(std::string_view text) {

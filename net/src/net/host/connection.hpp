@@ -76,6 +76,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Deferred flush_;
   Clock::time_point last_used_ = Clock::now();
   std::size_t unread_ = 0;
+  bool heard_ = !early_data_.empty();
   bool yielding_ = false;  // a full batch was sent, and the others go first
 };
 

@@ -16,7 +16,8 @@ struct Context {
       : loop(host_loop),
         public_key(key.public_key()),
         id(key.peer_id()),
-        noise(key),
+        admission(std::move(options.admission)),
+        noise(key, kYamuxProtocol, admission.member),
         circuits(options.circuits),
         limits(options.limits),
         log(std::move(options.log)),
@@ -32,6 +33,7 @@ struct Context {
   Loop& loop;
   const PublicKey public_key;
   const PeerId id;
+  const Admission admission;
   const NoiseIdentity noise;
   const bool circuits;
   const Limits limits;
@@ -43,6 +45,10 @@ struct Context {
   std::function<Stream(const Multiaddr& relay)> open_hop;
   bool closed = false;
 };
+
+inline Error not_allowed(const PeerId& peer) {
+  return {ErrorCode::unreachable, "peer " + peer.to_string() + " is not on this node's allow list"};
+}
 
 inline Error host_closed() {
   return {ErrorCode::cancelled, "the host was closed"};

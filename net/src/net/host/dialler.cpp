@@ -32,6 +32,7 @@ Result<Dial*> Dialler::join(const Key& key, Waiter waiter) {
     return fail(ErrorCode::invalid_argument, "cannot dial {}: that is this node itself",
                 context_.id.to_string());
   }
+  if (!key.first.empty() && !context_.admission.allows(key.first)) return not_allowed(key.first);
   Job& job = jobs_[key];
   if (job.dial && job.waiters.size() >= context_.limits.max_streams) {
     return fail(ErrorCode::refused, "{} calls waiting for one dial are over max_streams, {}",

@@ -18,7 +18,8 @@ struct SecuredPipe {
   Multiaddr dialled;
 };
 
-/// Runs an Upgrade over a pipe, within the time limit.
+/// Runs an Upgrade over a pipe, under the swarm key if there is one, within the time limit. A
+/// caller who is not on the allow list ends as `refused`.
 class Handshake final : private Pipe::Reader {
  public:
   /// Called once, in a later turn. It must destroy the handshake.
@@ -35,7 +36,8 @@ class Handshake final : private Pipe::Reader {
   void on_drained() override {}
   void on_closed(const Error& why) override;
   void time_out();
-  Result<> check(const PeerId& peer) const;
+  Result<> check(const Secured& secured) const;
+  Error not_greeted(std::string_view what) const;
   void finish(Result<SecuredPipe> result);
 
   Context& context_;

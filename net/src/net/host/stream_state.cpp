@@ -93,8 +93,10 @@ void StreamState::read_verdict(std::string_view& data) {
 void StreamState::read_proposals(std::string_view& data) {
   const auto& handlers = connection_->context().handlers;
   std::string answer;
-  const auto chosen = selection_->read(
-      data, answer, [&](std::string_view name) { return handlers.contains(name); });
+  const auto chosen = selection_->read(data, answer, [&](std::string_view name) {
+    return handlers.contains(name) &&
+           connection_->context().admission.may_use(connection_->peer().id, name);
+  });
   if (!answer.empty()) connection_->write(id_, {}, answer);
   if (!chosen) return fail(chosen.error());
   if (!*chosen) return;

@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "net/first_message.hpp"
@@ -32,7 +33,9 @@ class DialBacks {
   /// kept until the check is over.
   using Question = std::function<std::shared_ptr<void>(Host& prober, Done done)>;
 
-  explicit DialBacks(Loop& loop, DialBackLimits limits = {}) : loop_(loop), limits_(limits) {}
+  /// With the node's own `admission`, the checks get into a private swarm as its stand-ins.
+  explicit DialBacks(Loop& loop, DialBackLimits limits = {}, Admission admission = {})
+      : loop_(loop), limits_(limits), admission_(std::move(admission)) {}
 
   /// Dials the plain TCP ones among `addresses`. `done` is called once, perhaps before this
   /// returns, unless this object goes first.
@@ -41,7 +44,7 @@ class DialBacks {
 
  private:
   struct Check {
-    Check(Loop& loop, Done callback);
+    Check(Loop& loop, const Admission& admission, Done callback);
     Host prober;
     std::shared_ptr<void> question;
     Timer deadline;
@@ -53,6 +56,7 @@ class DialBacks {
 
   Loop& loop_;
   const DialBackLimits limits_;
+  const Admission admission_;
   std::list<Check> checks_;
   Clock::time_point minute_ends_;
   std::size_t count_ = 0;

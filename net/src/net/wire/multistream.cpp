@@ -7,7 +7,6 @@
 namespace hivekad::net {
 namespace {
 
-constexpr std::string_view kHeader = "\x13/multistream/1.0.0\n";
 constexpr std::string_view kRefusal = "na";
 /// Keeps a peer from making us answer for ever.
 constexpr int kMaxRefusals = 32;
@@ -22,15 +21,15 @@ void append_line(std::string& out, std::string_view line) {
 }  // namespace
 
 bool LineReader::has_header() const {
-  return header_bytes_ == kHeader.size();
+  return header_bytes_ == kMultistreamHeader.size();
 }
 
 Result<std::optional<std::string_view>> LineReader::next(std::string_view& input) {
   // The header is matched as it comes, so that another protocol is told at its first byte.
-  const std::string_view expected = kHeader.substr(header_bytes_, input.size());
+  const std::string_view expected = kMultistreamHeader.substr(header_bytes_, input.size());
   if (!input.starts_with(expected)) {
     return fail(ErrorCode::malformed, "the peer does not speak libp2p: it sent '{}'",
-                printable(input, kHeader.size()));
+                printable(input, kMultistreamHeader.size()));
   }
   header_bytes_ += expected.size();
   input.remove_prefix(expected.size());
@@ -46,7 +45,7 @@ Result<std::optional<std::string_view>> LineReader::next(std::string_view& input
 }
 
 std::string Proposal::opening() const {
-  std::string out(kHeader);
+  std::string out(kMultistreamHeader);
   append_line(out, protocol_);
   return out;
 }
@@ -68,7 +67,7 @@ Result<std::optional<std::string>> Selection::read(
     const std::function<bool(std::string_view)>& serves) {
   while (true) {
     const auto line = lines_.next(input);
-    if (lines_.has_header() && !std::exchange(greeted_, true)) out += kHeader;
+    if (lines_.has_header() && !std::exchange(greeted_, true)) out += kMultistreamHeader;
     if (!line) return line.error();
     if (!*line) return std::nullopt;
     if (serves(**line)) {

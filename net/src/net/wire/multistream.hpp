@@ -13,6 +13,9 @@
 
 namespace hivekad::net {
 
+/// What each side sends first.
+constexpr std::string_view kMultistreamHeader = "\x13/multistream/1.0.0\n";
+
 /// libp2p's bound on a line of multistream-select, less its newline.
 constexpr std::size_t kLongestProtocolName = 1023;
 
@@ -39,6 +42,7 @@ class Proposal {
   /// `unsupported`.
   Result<bool> read(std::string_view& input);
   const std::string& protocol() const { return protocol_; }
+  bool has_header() const { return lines_.has_header(); }
 
  private:
   std::string protocol_;
@@ -52,6 +56,7 @@ class Selection {
   /// of `input` is then that protocol's.
   Result<std::optional<std::string>> read(std::string_view& input, std::string& out,
                                           const std::function<bool(std::string_view)>& serves);
+  bool has_header() const { return lines_.has_header(); }
 
  private:
   LineReader lines_;

@@ -16,10 +16,12 @@ namespace {
 
 constexpr std::string_view kPattern = "Noise_XX_25519_ChaChaPoly_SHA256";  // fills a hash exactly
 constexpr std::string_view kSignaturePrefix = "noise-libp2p-static-key:";
+constexpr std::string_view kVoucherPrefix = "hivekad-stand-in:";
 constexpr std::size_t kKeyBytes = 32;
 
 enum PayloadField : std::uint32_t { kIdentityKey = 1, kSignature = 2, kExtensions = 4 };
-constexpr std::uint32_t kMuxersField = 2;
+/// The last two are our own, far from the numbers that libp2p assigns. Other peers ignore them.
+enum ExtensionField : std::uint32_t { kMuxersField = 2, kSponsorKey = 26731, kVoucher = 26732 };
 
 SecretBytes hmac(const SecretBytes& key, std::string_view data, std::string_view more = {}) {
   crypto_auth_hmacsha256_state state;
@@ -47,6 +49,10 @@ std::string signed_text(std::string_view static_key) {
   return std::string(kSignaturePrefix).append(static_key);
 }
 
+std::string vouched_text(const PeerId& stand_in) {
+  return std::string(kVoucherPrefix).append(stand_in.bytes());
+}
+
 Error broken(std::string_view why) {
   return fail(ErrorCode::malformed, "the Noise handshake failed: {}", why);
 }
@@ -62,13 +68,17 @@ DhKeyPair::DhKeyPair() {
   crypto_scalarmult_base(shared.data(), secret.data());
 }
 
-NoiseIdentity::NoiseIdentity(const PrivateKey& key, std::string_view muxer)
+NoiseIdentity::NoiseIdentity(const PrivateKey& key, std::string_view muxer,
+                             const std::optional<PrivateKey>& sponsor)
     : lists_yamux(muxer == kYamuxProtocol) {
   protozero::pbf_writer writer(payload);
   writer.add_bytes(kIdentityKey, key.public_key().to_protobuf());
   writer.add_bytes(kSignature, key.sign(signed_text(as_chars(key_pair.shared))));
-  if (muxer.empty()) return;
-  protozero::pbf_writer(writer, kExtensions).add_bytes(kMuxersField, muxer.data(), muxer.size());
+  protozero::pbf_writer extensions(writer, kExtensions);  // left out if it stays empty
+  if (!muxer.empty()) extensions.add_bytes(kMuxersField, muxer.data(), muxer.size());
+  if (!sponsor || sponsor->public_key() == key.public_key()) return;
+  extensions.add_bytes(kSponsorKey, sponsor->public_key().to_protobuf());
+  extensions.add_bytes(kVoucher, sponsor->sign(vouched_text(key.peer_id())));
 }
 
 NoiseHandshake::NoiseHandshake(Role role, const NoiseIdentity& identity)
@@ -168,6 +178,8 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
   std::string_view identity_key;
   std::string_view signature;
   std::string_view extensions;
+  std::string_view sponsor_key;
+  std::string_view voucher;
   const auto read_field = [&](std::uint32_t field, std::string_view bytes) {
     if (field == kIdentityKey) identity_key = bytes;
     if (field == kSignature) signature = bytes;
@@ -175,6 +187,8 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
   };
   const auto read_extension = [&](std::uint32_t field, std::string_view bytes) {
     if (field == kMuxersField && bytes == kYamuxProtocol) peer_lists_yamux_ = true;
+    if (field == kSponsorKey) sponsor_key = bytes;
+    if (field == kVoucher) voucher = bytes;
   };
   if (!for_each_bytes_field(payload, read_field) ||
       !for_each_bytes_field(extensions, read_extension)) {
@@ -186,6 +200,8 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
     return broken("the peer's signature is wrong");
   }
   peer_ = key->peer_id();
+  const auto sponsor = PublicKey::from_protobuf(sponsor_key);
+  if (sponsor && sponsor->verify(vouched_text(peer_), voucher)) sponsor_ = sponsor->peer_id();
   return {};
 }
 

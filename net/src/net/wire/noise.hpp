@@ -30,8 +30,9 @@ struct DhKeyPair {
 /// A static Noise key and the payload that ties it to a peer id. One serves all of a host's
 /// handshakes, so the identity key signs only once.
 struct NoiseIdentity {
-  /// An empty `muxer` leaves out the extension.
-  explicit NoiseIdentity(const PrivateKey& key, std::string_view muxer = kYamuxProtocol);
+  /// An empty `muxer` leaves out the extension. A `sponsor` other than `key` vouches for it.
+  explicit NoiseIdentity(const PrivateKey& key, std::string_view muxer = kYamuxProtocol,
+                         const std::optional<PrivateKey>& sponsor = {});
 
   DhKeyPair key_pair;
   std::string payload;
@@ -52,6 +53,8 @@ class NoiseHandshake {
   bool done() const { return !peer_.empty(); }
   /// The rest are valid once it is done.
   const PeerId& peer() const { return peer_; }
+  /// Who vouches for the peer. Empty if nobody does.
+  const PeerId& sponsor() const { return sponsor_; }
   /// Whether both sides listed yamux, so that it must not be negotiated again.
   bool muxer_agreed() const { return identity_.lists_yamux && peer_lists_yamux_; }
   SecureChannel split() const;
@@ -76,6 +79,7 @@ class NoiseHandshake {
   SecretBytes chaining_key_{};
   std::optional<Cipher> cipher_;
   PeerId peer_;
+  PeerId sponsor_;
   bool peer_lists_yamux_ = false;
 };
 

@@ -21,6 +21,8 @@ struct Secured {
   SecureChannel channel;
   /// Decrypted yamux bytes that came along with the end of the handshake.
   std::string early_data;
+  /// Who vouches for the peer, if it is a stand-in.
+  PeerId sponsor;
 };
 
 /// From a link's first byte to yamux: agrees on Noise, runs it, and agrees on the muxer unless
@@ -33,6 +35,9 @@ class Upgrade {
   /// Takes all of `input`, and appends what to send. After a result it must not be used again.
   Result<std::optional<Secured>> read(std::span<char> input, std::string& out);
 
+  /// Whether the peer has shown that it speaks libp2p.
+  bool is_greeted() const { return security_.is_greeted(); }
+
  private:
   /// Either side of multistream-select, for the one protocol that will do.
   class Agreement {
@@ -40,6 +45,7 @@ class Upgrade {
     Agreement(Role role, std::string_view protocol, std::string& out);
     Result<> read(std::string_view& input, std::string& out);
     bool reached() const { return reached_; }
+    bool is_greeted() const { return proposal_.has_header() || selection_.has_header(); }
 
    private:
     Role role_;

@@ -9,7 +9,8 @@ namespace hivekad::node {
 
 /// Finds out whether another live node has our identity, as after a key file was copied. Peers
 /// would send each of the two the other's calls. The check goes under a throwaway identity, so
-/// that it does not disturb the other. Destroying it cancels it, which is safe from inside `done`.
+/// that it does not disturb the other; ours vouches for it where there is an allow list.
+/// Destroying it cancels it, which is safe from inside `done`.
 class IdentityCheck {
  public:
   /// `done` gets `local_failure` for a twin, or why the seed could not be reached.

@@ -1,0 +1,74 @@
+// The commands that make key files: keygen and identity.
+
+#include "common/console.hpp"
+#include "core/errors.hpp"
+#include "core/keys.hpp"
+#include "core/swarm_key.hpp"
+#include "core/text.hpp"
+#include "dhttool/commands.hpp"
+#include "dhttool/swarm.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+struct MakeSwarmKey {
+  std::filesystem::path file;
+
+  Options options() { return {{"FILE", "", "Where to write the key", into(file, parse_path)}}; }
+
+  Result<> run(Report& report) const {
+    if (file == "-") {
+      return fail(ErrorCode::invalid_argument, "a swarm key is never printed: name a file");
+    }
+    if (const auto saved = SwarmKey::generate().save(file); !saved) {
+      if (saved.error().code != ErrorCode::refused) return saved;
+      return fail(ErrorCode::invalid_argument, "{} exists, and a key is never overwritten",
+                  in_quotes(file.string()));
+    }
+    report.add({{"file", printable(file.string())}});
+    if (!report.is_json()) {
+      print_line(fmt::format("wrote a swarm key to {}", printable(file.string())));
+    }
+    return {};
+  }
+};
+
+struct PrintIdentity {
+  std::filesystem::path file;
+
+  Options options() {
+    return {{"FILE", "", "A libp2p key file, made if missing", into(file, parse_path)}};
+  }
+
+  Result<> run(Report& report) const {
+    std::error_code unknown;
+    const bool is_new = !std::filesystem::exists(file, unknown);
+    const auto key = load_or_create_key(file, KeyType::ed25519);
+    if (!key) return key.error();
+    // A mistyped name must not pass for the identity that was meant.
+    if (is_new) print_notice("dhttool", "made a new identity in " + file.string());
+    warn_if_exposed(file);
+    report.add({{"peer_id", key->peer_id().to_string()}, {"created", is_new}});
+    if (!report.is_json()) print_line(key->peer_id().to_string());
+    return {};
+  }
+};
+
+}  // namespace
+
+Command keygen_command(Report& report) {
+  return command_of<MakeSwarmKey>("keygen", "Write the key file of a new private swarm",
+                                  R"(  dhttool keygen swarm.key
+  dhtnode --listen 4001 --swarm-key swarm.key)",
+                                  report);
+}
+
+Command identity_command(Report& report) {
+  return command_of<PrintIdentity>("identity",
+                                   "Print the peer id of an identity file, made if it is missing",
+                                   R"x(  dhttool identity admin.id
+  dhtnode --listen 4001 --allow "$(dhttool identity admin.id)")x",
+                                   report);
+}
+
+}  // namespace hivekad::tools
