@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# The slow checks. With no step named, it runs them all.
+# Usage: scripts/check.sh [STEP...]
+#   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
+#   asan   The quick tests under AddressSanitizer and UBSan
+#   tsan   The tests of net and node under ThreadSanitizer
+# To add a step, write step_NAME, and name it here and in `steps`.
+set -euo pipefail
+. "$(dirname "$0")/lib/common.sh"
+cd "$root"
+
+steps=(fuzz asan tsan)
+
+# run_tests PRESET [CTEST OPTION...]
+run_tests() {
+  ctest --preset "$@" --parallel "$(getconf _NPROCESSORS_ONLN)"
+}
+
+# The corpus stays in the build folder, so that each run goes on from the last.
+run_fuzzer() {
+  local name=$1 seconds=$2 folder=build/fuzz/runs/$1 TIMEFORMAT='%0U s user, %0S s system' cpu
+  mkdir -p "$folder/corpus"
+  if ! cpu=$({ time HIVEKAD_FUZZ_SEEDS=$folder/corpus "build/fuzz/bin/${name}_fuzz" \
+    -max_total_time="$seconds" -max_len=4096 -timeout=120 -print_final_stats=1 \
+    -artifact_prefix="$folder/" "$folder/corpus" >"$folder/log" 2>&1; } 2>&1); then
+    tail -n 60 "$folder/log" >&2
+    die "$name failed; build/fuzz/bin/${name}_fuzz FILE replays the input that it left in $folder"
+  fi
+  echo "$name: $(sed -n 's/^stat::number_of_executed_units: *//p' "$folder/log") executions, $cpu"
+}
+
+step_fuzz() {
+  local seconds=${HIVEKAD_FUZZ_SECONDS:-10} known names name
+  # libFuzzer would take anything else as "for ever".
+  [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "HIVEKAD_FUZZ_SECONDS must be a whole number above zero"
+  known=$(basename --multiple --suffix=_fuzz.cpp tests/fuzz/*_fuzz.cpp | xargs)
+  read -ra names <<<"${HIVEKAD_FUZZERS:-$known}"
+  for name in "${names[@]}"; do
+    [[ " $known " == *" $name "* ]] || die "there is no fuzzer '$name', only: $known"
+  done
+  need_packages clang-19 libclang-rt-19-dev llvm
+  build fuzz
+  for name in "${names[@]}"; do run_fuzzer "$name" "$seconds"; done
+}
+
+step_asan() {
+  build asan
+  run_tests asan --label-exclude peers
+}
+
+step_tsan() {
+  build tsan net_test node_test
+  TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" run_tests tsan --tests-regex '^(net|node)\.'
+}
+
+(($#)) || set -- "${steps[@]}"
+for step in "$@"; do
+  [[ " ${steps[*]} " == *" $step "* ]] || die "there is no step '$step', only: ${steps[*]}"
+done
+need_packages "${build_packages[@]}" "${test_packages[@]}"
+for step in "$@"; do
+  say "== $step"
+  "step_$step"
+done

@@ -1,0 +1,38 @@
+# Each NAME_fuzz.cpp is one program. Without HIVEKAD_FUZZERS they are only compiled, which keeps
+# them in step with the code and in reach of clang-tidy.
+set(fuzzers addresses config dht files handshake messages values yamux)
+set(addresses_uses hivekad::net)
+set(dht_uses hivekad::storage)
+set(files_uses hivekad::storage hivekad::tensor)
+set(handshake_uses hivekad::net)
+set(messages_uses hivekad::net)
+set(yamux_uses hivekad::net)
+
+function(hivekad_fuzz_sources target)
+  hivekad_configure(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools)
+  target_link_libraries(${target} PRIVATE hivekad::core PkgConfig::sodium ${ARGN})
+endfunction()
+
+if(NOT HIVEKAD_FUZZERS)
+  list(TRANSFORM fuzzers APPEND _fuzz.cpp)
+  add_library(hivekad_fuzz_objects OBJECT harness.cpp ${fuzzers})
+  hivekad_fuzz_sources(hivekad_fuzz_objects hivekad::net hivekad::storage hivekad::tensor)
+  target_compile_options(hivekad_fuzz_objects PRIVATE -O0)
+  return()
+endif()
+
+add_library(hivekad_fuzz_harness OBJECT harness.cpp)
+hivekad_fuzz_sources(hivekad_fuzz_harness)
+add_custom_target(fuzzers)
+foreach(name IN LISTS fuzzers)
+  add_executable(${name}_fuzz ${name}_fuzz.cpp $<TARGET_OBJECTS:hivekad_fuzz_harness>)
+  hivekad_fuzz_sources(${name}_fuzz ${${name}_uses})
+  target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name}_fuzz)
+endforeach()
+
+# Not hivekad_tools, which would bring the node, CLI11 and spdlog into this build.
+foreach(name IN ITEMS config_file files options units)
+  target_sources(config_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/${name}.cpp)
+endforeach()
