@@ -1,12 +1,7 @@
 // Real nodes on loopback with default settings, each on a thread of its own. Values are 100 bytes,
 // a read comes from another node than its write, and a wrong one ends the run.
 
-#include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <random>
-#include <semaphore>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,24 +9,19 @@
 
 #include <hivekad/hivekad.hpp>
 
-namespace hivekad {
-namespace {
+#include "timing.hpp"
 
-using Clock = std::chrono::steady_clock;
+namespace hivekad::bench {
+namespace {
 
 constexpr int kNodes = 16;
 constexpr int kKeysToRead = 4096;
-constexpr int kInFlight = 64;
 constexpr int kBatch = 64;
 
 Value value_of(int key) {
   std::string bytes = std::to_string(key);
   bytes.resize(100);
   return Bytes(std::move(bytes));
-}
-
-void require(bool holds) {
-  if (!holds) throw std::runtime_error("a store failed, or a read was wrong");
 }
 
 bool is_good(const StoreResult& stored) {
@@ -59,36 +49,6 @@ class Swarm {
   std::vector<Node> nodes_;
   std::minstd_rand random_;
 };
-
-/// Makes one call at a time, and reports their median and 99th percentile in microseconds.
-void one_by_one(benchmark::State& state, const auto& call) {
-  std::vector<double> times;
-  for ([[maybe_unused]] auto _ : state) {
-    const auto start = Clock::now();
-    require(call(static_cast<int>(times.size())));
-    times.push_back(1e6 * to_seconds(Clock::now() - start));
-  }
-  std::ranges::sort(times);
-  state.counters["median_us"] = times[times.size() / 2];
-  state.counters["p99_us"] = times[times.size() * 99 / 100];
-}
-
-/// Keeps kInFlight calls under way. Each reports whether it went well.
-void many_at_once(benchmark::State& state, const auto& start_call) {
-  std::counting_semaphore<> room(kInFlight);
-  std::atomic<bool> all_good = true;
-  int number = 0;
-  for ([[maybe_unused]] auto _ : state) {
-    room.acquire();
-    start_call(number++, [&](bool good) {
-      if (!good) all_good = false;
-      room.release();
-    });
-  }
-  for (int i = 0; i < kInFlight; ++i) room.acquire();
-  require(all_good);
-  state.SetItemsProcessed(state.iterations());
-}
 
 void Store(benchmark::State& state) {
   Swarm swarm;
@@ -140,15 +100,11 @@ void StoreAndReadInBatchesOf64(benchmark::State& state) {
   state.SetItemsProcessed(first);
 }
 
-void configure(benchmark::internal::Benchmark* benchmark) {
-  benchmark->UseRealTime()->MeasureProcessCPUTime()->Unit(benchmark::kMicrosecond);
-}
-
-BENCHMARK(Store)->Apply(configure)->Iterations(10'000);
-BENCHMARK(ReadLatest)->Apply(configure)->Iterations(10'000);
-BENCHMARK(Store64InFlight)->Apply(configure)->Iterations(40'000);
-BENCHMARK(ReadLatest64InFlight)->Apply(configure)->Iterations(40'000);
-BENCHMARK(StoreAndReadInBatchesOf64)->Apply(configure)->Iterations(256);
+BENCHMARK(Store)->Apply(in_real_time)->Iterations(10'000);
+BENCHMARK(ReadLatest)->Apply(in_real_time)->Iterations(10'000);
+BENCHMARK(Store64InFlight)->Apply(in_real_time)->Iterations(40'000);
+BENCHMARK(ReadLatest64InFlight)->Apply(in_real_time)->Iterations(40'000);
+BENCHMARK(StoreAndReadInBatchesOf64)->Apply(in_real_time)->Iterations(256);
 
 }  // namespace
-}  // namespace hivekad
+}  // namespace hivekad::bench

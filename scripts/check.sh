@@ -4,12 +4,13 @@
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
 #   tsan   The tests of net and node under ThreadSanitizer
+#   sim    The long simulations: 2,000 seeds of chaos, and a turnover of 10,000 nodes
 # To add a step, write step_NAME, and name it here and in `steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-steps=(fuzz asan tsan)
+steps=(sim fuzz asan tsan)
 
 # run_tests PRESET [CTEST OPTION...]
 run_tests() {
@@ -41,6 +42,12 @@ step_fuzz() {
   need_packages clang-19 libclang-rt-19-dev llvm
   build fuzz
   for name in "${names[@]}"; do run_fuzzer "$name" "$seconds"; done
+}
+
+step_sim() {
+  build release simulate
+  build/release/tests/bin/simulate chaos 1 2000
+  build/release/tests/bin/simulate turnover 10000 30 1
 }
 
 step_asan() {

@@ -26,6 +26,7 @@ add_executable(dhtnode
 
 add_executable(dhttool
   dhttool/arguments.cpp
+  dhttool/call.cpp
   dhttool/get.cpp
   dhttool/hashes.cpp
   dhttool/keys.cpp

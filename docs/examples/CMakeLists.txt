@@ -6,3 +6,4 @@ function(hivekad_example name expected)
 endfunction()
 
 hivekad_example(embed "'worker-1' is at \\('step', 120\\)\n'worker-2' is at \\('step', 120\\)\n")
+hivekad_example(calls "100\nhandler_failed\n2 frames\n")

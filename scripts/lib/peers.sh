@@ -41,11 +41,32 @@ kubo_env=$cache/kubo
 # kubo's program is called ipfs. One that is on PATH will do.
 need_kubo() {
   if [[ -x $kubo_env/bin/ipfs ]] || command -v ipfs >/dev/null; then return; fi
-  command -v micromamba >/dev/null ||
-    die "the tests of private swarms need kubo: put its 'ipfs' on PATH, or install micromamba" \
-      "so that it can be fetched from conda-forge. --quick leaves those tests out"
+  if ! command -v micromamba >/dev/null; then
+    say "The test against kubo will fail: put its 'ipfs' on PATH, or install micromamba so that" \
+      "it can be fetched from conda-forge"
+    return
+  fi
   say "Installing kubo into $kubo_env"
   rm -rf "$kubo_env"
   mkdir -p "$cache"
   micromamba create -y -q -p "$kubo_env" -c conda-forge kubo >&2
+}
+
+dask_env=$cache/dask
+
+need_dask() {
+  [[ -e $dask_env/complete ]] && return
+  say "Installing Dask into $dask_env"
+  need_packages python3-venv
+  python3 -m venv --clear "$dask_env"
+  "$dask_env/bin/pip" install --quiet --disable-pip-version-check distributed cryptography numpy >&2
+  touch "$dask_env/complete"
+}
+
+# Runs a command in a network namespace that has only loopback, because stock peers look for
+# routers to open ports on.
+on_loopback_only() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(--map-root-user)
+  PATH=$PATH:/usr/sbin:/sbin unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$@"
 }

@@ -6,8 +6,5 @@ set -euo pipefail
 . "$(dirname "$0")/../../scripts/lib/peers.sh"
 
 have_hivemind || die "stock hivemind is not in $hivemind_env; scripts/test.sh installs it"
-as_root=()
-((EUID == 0)) || as_root=(--map-root-user)
-export PATH=$kubo_env/bin:$PATH:/usr/sbin:/sbin PYTHONPATH=$root/tests/cli
-exec unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' sh \
-  "$hivemind_env/bin/python" -m pytest -q -p no:cacheprovider "$@"
+export PATH=$kubo_env/bin:$PATH PYTHONPATH=$root/tests/cli
+on_loopback_only "$hivemind_env/bin/python" -m pytest -q -p no:cacheprovider "$@"

@@ -1,9 +1,12 @@
 hivekad_test(node
   SOURCES
     asio_test.cpp
+    calls_test.cpp
     lifecycle_test.cpp
     private_test.cpp
     reachability_test.cpp
     records_test.cpp
+    streams_test.cpp
     validators_test.cpp
   LIBRARIES hivekad::hivekad)
+target_link_options(node_test PRIVATE LINKER:--wrap=send)

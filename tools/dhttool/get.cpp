@@ -22,16 +22,6 @@ std::string preview(const Value& value) {
   return printable(value.to_literal(), kPreviewBytes);
 }
 
-/// A script gets text exactly as it was stored. A terminal must not obey what is in it.
-void print_value(const Value& value) {
-  const auto* text = value.get_if<std::string>();
-  if (text == nullptr) {
-    print_line(value.to_literal());
-  } else {
-    print_line(output_is_terminal() ? printable(*text) : *text);
-  }
-}
-
 void print_found(const Found& found) {
   if (!found.is_dictionary()) print_value(found.value);
   for (const Item& item : found.items) {

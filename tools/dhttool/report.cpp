@@ -6,6 +6,7 @@
 
 #include "common/console.hpp"
 #include "common/json.hpp"
+#include "core/text.hpp"
 
 namespace hivekad::tools {
 
@@ -60,6 +61,15 @@ Map document_of(const Item& item) {
 
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void print_value(const Value& value) {
+  const auto* text = value.get_if<std::string>();
+  if (text == nullptr) {
+    print_line(value.to_literal());
+  } else {
+    print_line(output_is_terminal() ? printable(*text) : *text);
+  }
 }
 
 }  // namespace hivekad::tools

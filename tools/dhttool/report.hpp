@@ -42,4 +42,7 @@ Map document_of(const Item& item);
 /// "1 replica", "2 replicas".
 std::string count_of(std::size_t count, std::string_view noun);
 
+/// A script gets text exactly as it was stored. A terminal must not obey what is in it.
+void print_value(const Value& value);
+
 }  // namespace hivekad::tools

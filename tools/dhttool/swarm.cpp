@@ -50,6 +50,12 @@ Result<Node> Swarm::join() {
   return error;
 }
 
+Result<Node> Swarm::stay_outside() {
+  node_.initial_peers.clear();
+  deadline_ = std::chrono::steady_clock::now() + timeout_;
+  return Node::start(node_);
+}
+
 Duration Swarm::time_left() const {
   return std::max<Duration>(deadline_ - std::chrono::steady_clock::now(), Duration(1));
 }

@@ -19,6 +19,8 @@ class Swarm {
 
   /// Starts the clock of --timeout, which covers the join and all that follows.
   Result<Node> join();
+  /// The same without a join, for talking to one peer by its address.
+  Result<Node> stay_outside();
   Duration time_left() const;
 
  private:
