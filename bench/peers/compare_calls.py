@@ -37,16 +37,22 @@ def main(program: str, hivemind: str, dask: str) -> None:
         )
         for _ in range(ROUNDS)
     ]
-    call, stock_call, rate, dask_rate = (list(column) for column in zip(*rounds, strict=True))
-    quicker = statistics.median(stock_call) / statistics.median(call)
+    call, stock, rate, dask_rate = (list(column) for column in zip(*rounds, strict=True))
+    quicker = statistics.median(stock) / statistics.median(call)
     faster = statistics.median(rate) / statistics.median(dask_rate)
-    print("| Work | hivekad | Peer | Ratio |\n|---|---|---|---|")
-    print(
-        f"| A small call | {spread(call, 'µs')} | hivemind {spread(stock_call, 'µs')} | {quicker:.1f} |"
-    )
-    print(
-        f"| 64 MiB messages | {spread(rate, 'GB/s')} | Dask {spread(dask_rate, 'GB/s')} | {faster:.1f} |"
-    )
+    rows = [
+        ["Work", "hivekad", "Peer", "Ratio"],
+        ["---"] * 4,
+        ["A small call", spread(call, "µs"), f"hivemind {spread(stock, 'µs')}", f"{quicker:.1f}"],
+        [
+            "64 MiB messages",
+            spread(rate, "GB/s"),
+            f"Dask {spread(dask_rate, 'GB/s')}",
+            f"{faster:.1f}",
+        ],
+    ]
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
 
 
 if __name__ == "__main__":
