@@ -129,6 +129,19 @@ TEST_F(Calls, OnePeerCannotTakeAllTheThreads) {
   EXPECT_EQ(Endpoint(nodes[0]).call(callee, "free", {}).value(), Value(1));
 }
 
+TEST_F(Calls, OnePeerCannotTakeAllTheMemory) {
+  const std::string announces_256_mib("\0\0\0\0\x10\0\0\0", 8);
+  std::vector<Stream> streams;
+  for (int i = 0; i < 5; ++i) {
+    streams.push_back(client.open_stream(callee, "echo").value());
+    streams.back().write(announces_256_mib).value();
+  }
+  EXPECT_TRUE(fails(streams.back().receive(), ErrorCode::refused, "over the limit of 1073741824"));
+  EXPECT_TRUE(Endpoint(nodes[0]).call(callee, "echo", kLarge).value() == kLarge);
+  streams.clear();
+  EXPECT_TRUE(client.call(callee, "echo", kLarge).value() == kLarge);
+}
+
 TEST_F(Calls, HandlersComeAndGoAndClosingOneHandleLeavesTheOthers) {
   Endpoint second(nodes[1]);
   add_waiter(second);

@@ -7,6 +7,14 @@ namespace hivekad::dht {
 
 void Schedule::wake() {
   const Instant now = environment_.now();
+  // Also after an exception, as from the user's log, or no alarm would ever ring again.
+  struct Finally {
+    Schedule& schedule;
+    ~Finally() {
+      schedule.wake_up_ = Instant::max();
+      schedule.ask_for_wake_up();
+    }
+  } const finally{*this};
   wake_up_ = Instant::min();
   while (!queue_.empty() && queue_.begin()->first <= now) {
     Alarm& alarm = *queue_.begin()->second;
@@ -14,8 +22,6 @@ void Schedule::wake() {
     alarm.cancel();
     action();
   }
-  wake_up_ = Instant::max();
-  ask_for_wake_up();
 }
 
 void Schedule::ask_for_wake_up() {

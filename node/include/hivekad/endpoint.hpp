@@ -67,8 +67,9 @@ class Endpoint {
   using Handler = std::function<Value(const Caller& caller, const Value& request)>;
   /// hivemind's unary call, with under 4 MiB each way. Stock peers put protobuf in it.
   using UnaryHandler = std::function<std::string(const Caller& caller, std::string_view request)>;
-  /// The stream is closed when the handler returns. If it throws, one of our own nodes gets the
-  /// error in place of the next message; where there are raw bytes, the stream is reset.
+  /// The stream is closed when the handler returns, unless that has moved it away. If it throws,
+  /// one of our own nodes gets the error in place of the next message; where there are raw bytes,
+  /// the stream is reset.
   using StreamHandler = std::function<void(const Caller& caller, Stream& stream)>;
   using StreamingHandler = std::function<void(const Caller& caller, ItemStream& items)>;
 

@@ -107,11 +107,21 @@ void send_and_close(const std::shared_ptr<Channel>& channel, std::string head, s
 
 void read_message(const std::shared_ptr<Channel>& channel, std::uint64_t max_bytes,
                   Received<std::string> done) {
-  read_bytes(channel, kLengthBytes, [channel, max_bytes, done](Result<std::string> head) {
+  const auto admit = [max_bytes](std::uint64_t length) {
+    return length > max_bytes ? Result<>(message_too_long(length, max_bytes)) : Result<>();
+  };
+  read_message_if(channel, admit, std::move(done));
+}
+
+void read_message_if(const std::shared_ptr<Channel>& channel,
+                     std::function<Result<>(std::uint64_t length)> admit,
+                     Received<std::string> done) {
+  read_bytes(channel, kLengthBytes, [channel, admit, done](Result<std::string> head) {
     if (!head) return done(std::move(head));
     const std::uint64_t length = from_big_endian(*head);
-    length == kFailureLength ? read_failure(channel, done)
-                             : read_more(channel, length, max_bytes, done);
+    if (length == kFailureLength) return read_failure(channel, done);
+    const Result<> admitted = admit(length);
+    admitted ? read_more(channel, length, length, done) : done(admitted.error());
   });
 }
 

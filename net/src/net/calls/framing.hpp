@@ -36,6 +36,11 @@ void send_and_close(const std::shared_ptr<Channel>& channel, std::string head, s
 void read_message(const std::shared_ptr<Channel>& channel, std::uint64_t max_bytes,
                   Received<std::string> done);
 
+/// The same, where `admit` judges the length.
+void read_message_if(const std::shared_ptr<Channel>& channel,
+                     std::function<Result<>(std::uint64_t length)> admit,
+                     Received<std::string> done);
+
 // The items of a streaming call: a marker, a length, and the bytes.
 
 std::string item_head(std::size_t size);

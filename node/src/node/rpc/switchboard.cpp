@@ -1,20 +1,6 @@
 #include "node/rpc/switchboard.hpp"
 
-#include "net/calls/unary.hpp"
-
 namespace hivekad::node {
-namespace {
-
-void accept_unary(const net::CallHandler& handler, std::string_view request,
-                  const net::UnaryReply& reply) {
-  std::stop_source stop;
-  reply.when_cancelled([stop]() mutable { stop.request_stop(); });
-  handler({reply.caller(), std::string(request), stop, [reply](const Result<std::string>& outcome) {
-             outcome ? reply.send(*outcome) : reply.fail(outcome.error().message);
-           }});
-}
-
-}  // namespace
 
 Switchboard::Switchboard(net::Loop& loop, net::Host& host)
     : pipeline(loop, host),
@@ -28,7 +14,8 @@ Result<> Switchboard::add(const std::string& name, net::CallKind kind,
     accept(std::move(stream), max_request_bytes, handler);
   };
   auto added = kind == net::CallKind::unary
-                   ? net::add_unary_handler(host_, name, std::bind_front(accept_unary, handler))
+                   ? net::add_unary_handler(
+                         host_, name, std::bind_front(&Switchboard::accept_unary, this, handler))
                    : host_.add_handler(name, on_stream);
   if (added) handlers_.try_emplace(name, kind, std::move(handler));
   return added;
@@ -60,21 +47,42 @@ void Switchboard::on_identified() {
 void Switchboard::accept(net::Stream stream, std::uint64_t max_request_bytes,
                          const net::CallHandler& handler) {
   const auto channel = net::Channel::on(loop_, std::move(stream));
-  net::read_message(
-      channel, max_request_bytes, [this, channel, handler](Result<std::string> request) {
-        const auto answer = [channel,
-                             native = is_native(channel->peer())](Result<std::string> reply) {
-          if (!reply)
-            return net::send_and_close(channel, native ? net::encode_failure(reply.error()) : "",
-                                       "");
-          std::string head = net::big_endian(reply->size());
-          net::send_and_close(channel, std::move(head), std::move(*reply));
-        };
-        if (!request) return answer(std::move(request));
-        std::stop_source stop;
-        channel->when_ended([stop]() mutable { stop.request_stop(); });
-        handler({channel->peer(), std::move(*request), stop, answer});
-      });
+  const auto share = std::make_shared<RequestBudget::Share>();
+  const auto admit = [this, share, max_request_bytes,
+                      peer = channel->peer()](std::uint64_t size) -> Result<> {
+    if (size > max_request_bytes) return net::message_too_long(size, max_request_bytes);
+    auto taken = budget_.take(peer, size);
+    if (!taken) return taken.error();
+    *share = std::move(*taken);
+    return {};
+  };
+  const auto on_request = [this, channel, handler, share](Result<std::string> request) {
+    const auto answer = [channel, share,
+                         native = is_native(channel->peer())](Result<std::string> reply) {
+      if (!reply) {
+        return net::send_and_close(channel, native ? net::encode_failure(reply.error()) : "", "");
+      }
+      std::string head = net::big_endian(reply->size());
+      net::send_and_close(channel, std::move(head), std::move(*reply));
+    };
+    if (!request) return answer(std::move(request));
+    std::stop_source stop;
+    channel->when_ended([stop]() mutable { stop.request_stop(); });
+    handler({channel->peer(), std::move(*request), stop, answer});
+  };
+  net::read_message_if(channel, admit, on_request);
+}
+
+void Switchboard::accept_unary(const net::CallHandler& handler, std::string_view request,
+                               const net::UnaryReply& reply) {
+  const auto share = budget_.take(reply.caller(), request.size());
+  if (!share) return reply.fail(share.error().message);
+  std::stop_source stop;
+  reply.when_cancelled([stop]() mutable { stop.request_stop(); });
+  const auto answer = [reply, share = *share](const Result<std::string>& outcome) {
+    outcome ? reply.send(*outcome) : reply.fail(outcome.error().message);
+  };
+  handler({reply.caller(), std::string(request), stop, answer});
 }
 
 }  // namespace hivekad::node

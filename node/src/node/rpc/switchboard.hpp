@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "net/calls/pipeline.hpp"
+#include "net/calls/unary.hpp"
 #include "node/rpc/abort_list.hpp"
+#include "node/rpc/request_budget.hpp"
 
 namespace hivekad::node {
 
@@ -37,10 +39,13 @@ class Switchboard {
 
  private:
   void accept(net::Stream stream, std::uint64_t max_request_bytes, const net::CallHandler& handler);
+  void accept_unary(const net::CallHandler& handler, std::string_view request,
+                    const net::UnaryReply& reply);
 
   net::Loop& loop_;
   net::Host& host_;
   net::PipelineServer server_;
+  RequestBudget budget_;
   std::map<std::string, std::pair<net::CallKind, net::CallHandler>, std::less<>> handlers_;
   std::list<std::function<bool()>> peer_watchers_;
 };
