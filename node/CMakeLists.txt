@@ -29,5 +29,7 @@ target_link_libraries(hivekad_node
   PUBLIC hivekad::storage hivekad::tensor
   PRIVATE hivekad::net)
 
+add_subdirectory(coordination)
+
 # The name that users link.
-add_library(hivekad::hivekad ALIAS hivekad_node)
+add_library(hivekad::hivekad ALIAS hivekad_coordination)

@@ -3,14 +3,15 @@
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
-#   tsan   The tests of net and node under ThreadSanitizer
+#   tsan   The tests of net, node and models under ThreadSanitizer
+#   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   sim    The long simulations: 2,000 seeds of chaos, and a turnover of 10,000 nodes
 # To add a step, write step_NAME, and name it here and in `steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-steps=(sim fuzz asan tsan)
+steps=(sim fuzz asan tsan model)
 
 # run_tests PRESET [CTEST OPTION...]
 run_tests() {
@@ -56,8 +57,13 @@ step_asan() {
 }
 
 step_tsan() {
-  build tsan net_test node_test
-  TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" run_tests tsan --tests-regex '^(net|node)\.'
+  build tsan net_test node_test coordination_test
+  TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" run_tests tsan --tests-regex '^(net|node|coordination)\.'
+}
+
+step_model() {
+  build release dhtnode dhttool
+  python3 -B tests/cli/big_model.py
 }
 
 (($#)) || set -- "${steps[@]}"

@@ -11,6 +11,7 @@ add_library(hivekad_tools STATIC
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp
+  common/signals.cpp
   common/units.cpp)
 hivekad_configure(hivekad_tools)
 target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -31,7 +32,9 @@ add_executable(dhttool
   dhttool/hashes.cpp
   dhttool/keys.cpp
   dhttool/main.cpp
+  dhttool/models.cpp
   dhttool/owners.cpp
+  dhttool/progress.cpp
   dhttool/report.cpp
   dhttool/secrets.cpp
   dhttool/store.cpp
@@ -42,3 +45,4 @@ foreach(program IN ITEMS dhtnode dhttool)
   target_link_libraries(${program} PRIVATE hivekad_tools)
 endforeach()
 target_link_libraries(dhtnode PRIVATE hivekad::net)
+target_link_libraries(dhttool PRIVATE hivekad::coordination)

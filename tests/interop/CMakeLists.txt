@@ -1,9 +1,10 @@
 hivekad_test_program(libp2p_peer SOURCES libp2p_peer.cpp LIBRARIES hivekad::net)
 hivekad_test_program(call_peer SOURCES call_peer.cpp LIBRARIES hivekad::hivekad)
+hivekad_test_program(tensor_peer SOURCES tensor_peer.cpp LIBRARIES hivekad::hivekad)
 
 # The tests find each program through HIVEKAD_<NAME>.
 set(programs HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin)
-foreach(program IN ITEMS call_peer libp2p_peer dhtnode dhttool)
+foreach(program IN ITEMS call_peer libp2p_peer tensor_peer dhtnode dhttool)
   if(TARGET ${program})
     string(TOUPPER ${program} name)
     list(APPEND programs HIVEKAD_${name}=$<TARGET_FILE:${program}>)

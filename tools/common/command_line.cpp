@@ -104,7 +104,9 @@ class Parser {
     app_.allow_extras();
     app_.footer("Examples:\n" + command.examples);
     app_.set_help_flag("-h,--help", "Print this help");
-    app_.set_version_flag("--version", "", "Print the release");
+    if (std::ranges::count(options_, "--version", &Option::name) == 0) {
+      app_.set_version_flag("--version", "", "Print the release");
+    }
     app_.formatter(std::make_shared<HelpFormatter>());
     app_.get_formatter()->column_width(kHelpColumn);
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");

@@ -1,5 +1,7 @@
 #include "common/node_flags.hpp"
 
+#include <fmt/core.h>
+
 #include "common/units.hpp"
 #include "core/text.hpp"
 #include "net/multiaddr.hpp"
@@ -15,7 +17,34 @@ Result<PeerId> parse_peer_id(std::string_view text) {
   return PeerId::parse(trim(text));
 }
 
+/// Also takes "PORT" and ":PORT", for that port on all interfaces.
+Result<std::string> parse_listen_address(std::string_view text) {
+  std::string_view port = trim(text);
+  if (port.starts_with(':')) port.remove_prefix(1);
+  if (port.empty() || port.find_first_not_of("0123456789") != port.npos) return parse_address(text);
+  const auto number = parse_count(port, 0, 65535);
+  if (!number) return number.error().within("bad port");
+  return fmt::format("{}{}", kAllInterfaces, *number);
+}
+
 }  // namespace
+
+Options address_options(NodeOptions& node) {
+  return {
+      {.name = "--listen",
+       .value_name = "ADDR",
+       .help = "A multiaddr, HOST:PORT or PORT to listen on (all interfaces, a free port)",
+       .set = onto(node.listen, parse_listen_address),
+       .repeatable = true,
+       .list_name = "--host_maddrs"},
+      {.name = "--announce",
+       .value_name = "ADDR",
+       .help = "What to tell peers instead, as behind a forwarded port",
+       .set = onto(node.announce, parse_address),
+       .repeatable = true,
+       .list_name = "--announce_maddrs"},
+  };
+}
 
 Options node_flags(NodeOptions& node) {
   const auto parse_replicas = [](std::string_view text) { return parse_count(text, 1, 20); };

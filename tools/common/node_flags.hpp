@@ -9,6 +9,12 @@
 
 namespace hivekad::tools {
 
+/// A port goes after it.
+inline constexpr std::string_view kAllInterfaces = "/ip4/0.0.0.0/tcp/";
+
+/// --listen and --announce, for a node that accepts connections.
+Options address_options(NodeOptions& node);
+
 /// The options that both programs have for the node that they run.
 Options node_flags(NodeOptions& node);
 

@@ -9,6 +9,7 @@
 #include "common/command_line.hpp"
 #include "common/console.hpp"
 #include "common/logging.hpp"
+#include "common/signals.hpp"
 #include "core/keys.hpp"
 #include "core/swarm_key.hpp"
 #include "dhtnode/reports.hpp"
@@ -24,30 +25,6 @@ constexpr const char* kExamples = R"(  dhtnode --listen 4001 --data-dir state
   dhtnode --config dhtnode.conf --check
 
 Prints its addresses once it accepts connections. SIGINT or SIGTERM stops it.)";
-
-/// Holds SIGINT and SIGTERM back until wait(). It must be made before any thread, so that all
-/// threads inherit the mask.
-class StopSignals {
- public:
-  StopSignals() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGINT);
-    sigaddset(&signals_, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  }
-
-  /// The name of the signal that came, or nothing if the time ran out first.
-  std::optional<std::string_view> wait(Duration limit) const {
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
-    const timespec timeout{seconds.count(), (limit - seconds).count()};
-    const int number = sigtimedwait(&signals_, nullptr, &timeout);
-    if (number < 0) return std::nullopt;
-    return number == SIGINT ? "SIGINT" : "SIGTERM";
-  }
-
- private:
-  sigset_t signals_{};
-};
 
 /// Gives the name of the signal that ended it.
 std::string_view run_until_signal(Node& node, std::optional<Duration> refresh_period,

@@ -23,6 +23,7 @@ class SchemaArguments {
  public:
   Options options();
   bool any_given() const { return options_.device || options_.requires_grad; }
+  const SchemaOptions& given() const { return options_; }
   Result<Bytes> hash(const std::vector<std::filesystem::path>& files) const;
 
  private:

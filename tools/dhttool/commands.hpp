@@ -27,5 +27,8 @@ Command keys_command(Report& report);
 Command call_command(Report& report);
 Command keygen_command(Report& report);
 Command identity_command(Report& report);
+Command serve_command(Report& report);
+Command offers_command(Report& report);
+Command fetch_command(Report& report);
 
 }  // namespace hivekad::tools

@@ -23,7 +23,8 @@ Result<> run(const std::vector<std::string>& arguments) {
       .options = {report.json_option()},
       .subcommands = {id_command(report), schema_command(report), store_command(report),
                       get_command(report), holders_command(report), keys_command(report),
-                      call_command(report), keygen_command(report), identity_command(report)},
+                      call_command(report), keygen_command(report), identity_command(report),
+                      serve_command(report), offers_command(report), fetch_command(report)},
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);

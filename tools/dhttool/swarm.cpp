@@ -28,11 +28,17 @@ Options Swarm::options() {
   return concat({node_flags(node_), own});
 }
 
+Options Swarm::listening_options() {
+  listens_ = true;
+  return concat({address_options(node_), options()});
+}
+
 Result<Node> Swarm::join() {
   if (node_.initial_peers.empty()) {
     return fail(ErrorCode::invalid_argument,
                 "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS");
   }
+  if (listens_ && node_.listen.empty()) node_.listen = {fmt::format("{}0", kAllInterfaces)};
   auto node = Node::start(node_);
   if (!node) return node;
   if (!node_.log) {  // the log has these warnings too

@@ -17,14 +17,19 @@ class Swarm {
   /// Call before join().
   void sign_with(SigningKey key) { node_.signing_keys.push_back(std::move(key)); }
 
+  /// For a command that others must be able to dial. It still holds nothing.
+  Options listening_options();
+
   /// Starts the clock of --timeout, which covers the join and all that follows.
   Result<Node> join();
   /// The same without a join, for talking to one peer by its address.
   Result<Node> stay_outside();
   Duration time_left() const;
+  Duration timeout() const { return timeout_; }
 
  private:
   NodeOptions node_{.listen = {}, .client_only = true, .wait_for_join = false};
+  bool listens_ = false;
   Duration timeout_ = kDefaultTimeout;
   std::chrono::steady_clock::time_point deadline_;
 };

@@ -9,6 +9,7 @@
 #include "tensor/dtype.hpp"
 #include "tensor/input_file.hpp"
 #include "tensor/json_forms.hpp"
+#include "tensor/model_files.hpp"
 #include "tensor/npy.hpp"
 #include "tensor/safetensors.hpp"
 
@@ -17,7 +18,13 @@ namespace tensor {
 namespace {
 
 namespace fs = std::filesystem;
-using Schema = std::vector<TensorDescription>;
+using Schema = std::vector<StoredTensor>;
+
+Schema without_places(std::vector<TensorDescription> descriptions) {
+  Schema schema;
+  for (TensorDescription& description : descriptions) schema.push_back({std::move(description)});
+  return schema;
+}
 
 /// Names the files that people mistake for tensor files. Empty for any other.
 std::string_view mistaken_kind(const InputFile& file) {
@@ -49,12 +56,11 @@ Result<InputFile> open_tensor_file(const fs::path& path) {
   return file;
 }
 
-Result<Schema> read_safetensors(InputFile& file) {
+Result<Schema> read_safetensors(InputFile& file, const fs::path& path) {
   auto stored = read_safetensors_header(file);
-  if (!stored) return stored.error();
-  Schema schema;
-  for (StoredTensor& tensor : *stored) schema.push_back(std::move(tensor.description));
-  return schema;
+  if (!stored) return stored;
+  for (StoredTensor& tensor : *stored) tensor.file = path;
+  return stored;
 }
 
 Result<Schema> read_shard(const fs::path& folder, const fs::path& name) {
@@ -63,7 +69,7 @@ Result<Schema> read_shard(const fs::path& folder, const fs::path& name) {
   }
   auto file = open_tensor_file(folder / name);
   if (!file) return file.error();
-  return read_safetensors(*file);
+  return read_safetensors(*file, folder / name);
 }
 
 Result<Schema> read_shards(const fs::path& folder, const WeightMap& index) {
@@ -74,9 +80,10 @@ Result<Schema> read_shards(const fs::path& folder, const WeightMap& index) {
   for (const std::string& shard : shards) {
     auto part = read_shard(folder, shard);
     if (!part) return part.error().within("shard " + printable(shard, 200));
-    for (TensorDescription& tensor : *part) {
-      if (const auto [first, is_new] = found.emplace(tensor.name, shard); !is_new) {
-        return bad_input("tensor '{}' is in both {} and {}", printable(tensor.name, 200),
+    for (StoredTensor& tensor : *part) {
+      const std::string& name = tensor.description.name;
+      if (const auto [first, is_new] = found.emplace(name, shard); !is_new) {
+        return bad_input("tensor '{}' is in both {} and {}", printable(name, 200),
                          printable(first->second), printable(shard));
       }
       schema.push_back(std::move(tensor));
@@ -87,21 +94,22 @@ Result<Schema> read_shards(const fs::path& folder, const WeightMap& index) {
       return bad_input("tensor '{}' is missing from {}", printable(name, 200), printable(shard));
     }
   }
-  std::ranges::sort(schema, {}, &TensorDescription::name);
+  std::ranges::sort(schema, {},
+                    [](const StoredTensor& it) -> auto& { return it.description.name; });
   return schema;
 }
 
 Result<Schema> read_file(const fs::path& path) {
   auto file = open_tensor_file(path);
   if (!file) return file.error();
-  if (looks_like_safetensors(file->head())) return read_safetensors(*file);
+  if (looks_like_safetensors(file->head())) return read_safetensors(*file, path);
   if (file->head().starts_with(kNpyMagic)) {
     auto array = read_npy_header(*file);
     if (!array) return array.error();
-    return Schema{std::move(*array)};
+    return without_places({std::move(*array)});
   }
   // Where the content says nothing, the name picks the reader that explains what is wrong.
-  if (path.extension() == ".safetensors") return read_safetensors(*file);
+  if (path.extension() == ".safetensors") return read_safetensors(*file, path);
   if (!looks_like_json(file->head()) && path.extension() != ".json") {
     return bad_input("not a safetensors, .npy or JSON file");
   }
@@ -110,7 +118,7 @@ Result<Schema> read_file(const fs::path& path) {
   // Links are not resolved: in the Hugging Face cache, shards lie beside the link to the index.
   if (const auto* index = std::get_if<WeightMap>(&*form))
     return read_shards(path.parent_path(), *index);
-  return std::get<Schema>(std::move(*form));
+  return without_places(std::get<std::vector<TensorDescription>>(std::move(*form)));
 }
 
 /// The file that stands for the model in a folder.
@@ -154,20 +162,37 @@ Result<Schema> read_path(const fs::path& path) {
 }
 
 }  // namespace
+
+Result<std::vector<StoredTensor>> locate_tensors(const fs::path& path) {
+  auto stored = read_path(path);
+  if (stored && !stored->empty() && stored->front().file.empty()) {
+    stored = bad_input("not a safetensors file, a sharded model's index, or a model's folder");
+  }
+  if (!stored) return stored.error().within(printable(path.string()));
+  return stored;
+}
+
+Result<> apply_options(const SchemaOptions& options, std::vector<TensorDescription>& tensors) {
+  const auto device = parse_device(options.device.value_or("cpu"));
+  if (!device) return device.error();
+  for (TensorDescription& description : tensors) {
+    if (options.device) description.device = *device;
+    if (options.requires_grad && can_require_grad(description.dtype)) {
+      description.requires_grad = *options.requires_grad;
+    }
+  }
+  return {};
+}
+
 }  // namespace tensor
 
 Result<std::vector<TensorDescription>> read_schema(const std::filesystem::path& path,
                                                    const SchemaOptions& options) {
-  const auto device = tensor::parse_device(options.device.value_or("cpu"));
-  if (!device) return device.error();
-  auto schema = tensor::read_path(path);
-  if (!schema) return schema.error().within(printable(path.string()));
-  for (TensorDescription& description : *schema) {
-    if (options.device) description.device = *device;
-    if (options.requires_grad && tensor::can_require_grad(description.dtype)) {
-      description.requires_grad = *options.requires_grad;
-    }
-  }
+  auto stored = tensor::read_path(path);
+  if (!stored) return stored.error().within(printable(path.string()));
+  std::vector<TensorDescription> schema;
+  for (tensor::StoredTensor& it : *stored) schema.push_back(std::move(it.description));
+  if (auto applied = tensor::apply_options(options, schema); !applied) return applied.error();
   return schema;
 }
 

@@ -1,6 +1,7 @@
 #include "tensor/safetensors.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "tensor/dtype.hpp"
 #include "tensor/json.hpp"
@@ -83,6 +84,39 @@ Result<std::vector<StoredTensor>> read_safetensors_header(InputFile& file) {
   }
   if (auto covered = check_coverage(tensors, data_at, file); !covered) return covered.error();
   return tensors;
+}
+
+Result<SafetensorsLayout> lay_out_safetensors(const std::vector<TensorDescription>& tensors) {
+  std::vector<std::size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t i) { return element_size(tensors[i].dtype); });
+
+  SafetensorsLayout layout{.offsets = std::vector<std::uint64_t>(tensors.size())};
+  // Older releases of transformers refuse a file that does not name its framework.
+  std::string text = R"({"__metadata__":{"format":"pt"})";
+  std::uint64_t end = 0;
+  for (const std::size_t i : order) {
+    const TensorDescription& it = tensors[i];
+    layout.offsets[i] = end;
+    end += byte_size(it).value();
+    text += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
+                        Json(it.name).dump(), safetensors_name(it.dtype), Json(it.shape).dump(),
+                        layout.offsets[i], end);
+    if (text.size() >= kMaxHeaderBytes) {
+      return bad_input("the tensors' names are too long for one safetensors file");
+    }
+  }
+  text += '}';
+  while (text.size() % kLengthBytes != 0) text += ' ';
+
+  for (std::size_t i = 0; i < kLengthBytes; ++i) {
+    layout.header += static_cast<char>(std::uint64_t{text.size()} >> (8 * i));
+  }
+  layout.header += text;
+  for (std::uint64_t& offset : layout.offsets) offset += layout.header.size();
+  layout.file_bytes = layout.header.size() + end;
+  return layout;
 }
 
 }  // namespace hivekad::tensor

@@ -1,0 +1,56 @@
+#include "common/signals.hpp"
+
+#include <chrono>
+
+namespace hivekad::tools {
+namespace {
+
+/// How long an Interruption may take to be destroyed.
+constexpr Duration kListenPeriod = std::chrono::milliseconds(50);
+
+void die_of(int number) {
+  std::signal(number, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(number);
+}
+
+}  // namespace
+
+StopSignals::StopSignals() {
+  sigemptyset(&signals_);
+  sigaddset(&signals_, SIGINT);
+  sigaddset(&signals_, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
+std::optional<std::string_view> StopSignals::wait(Duration limit) const {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+  const timespec timeout{seconds.count(), (limit - seconds).count()};
+  const int number = sigtimedwait(&signals_, nullptr, &timeout);
+  if (number < 0) return std::nullopt;
+  return number == SIGINT ? "SIGINT" : "SIGTERM";
+}
+
+Interruption::Interruption()
+    : listener_([this](const std::stop_token& destroyed) {
+        while (!destroyed.stop_requested()) {
+          const auto name = signals_.wait(kListenPeriod);
+          if (!name) continue;
+          caught_ = *name == "SIGINT" ? SIGINT : SIGTERM;
+          if (!is_catching_ || !stop_.request_stop()) die_of(caught_);
+        }
+      }) {}
+
+std::stop_token Interruption::catch_signals() {
+  is_catching_ = true;
+  return stop_.get_token();
+}
+
+void Interruption::pass_on() const {
+  if (caught_ != 0) die_of(caught_);
+}
+
+}  // namespace hivekad::tools
