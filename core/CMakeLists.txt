@@ -9,6 +9,7 @@ hivekad_library(core
   rsa.cpp
   swarm_key.cpp
   text.cpp
+  value/depth.cpp
   value/pack.cpp
   value/parse.cpp
   value/print.cpp

@@ -17,6 +17,7 @@ hivekad_library(net
   host/dial.cpp
   host/dialler.cpp
   host/handshake.cpp
+  host/pace.cpp
   host/pool.cpp
   host/private_pipe.cpp
   host/services.cpp

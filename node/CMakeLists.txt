@@ -2,6 +2,7 @@ hivekad_library(node
   calls.cpp
   data_dir.cpp
   lease.cpp
+  limits.cpp
   links/identity_check.cpp
   links/native_client.cpp
   links/native_server.cpp

@@ -22,6 +22,6 @@ function(hivekad_test name)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
-foreach(folder IN ITEMS core tensor dht storage net sim node coordination cli interop fuzz)
+foreach(folder IN ITEMS core tensor dht storage net sim node coordination cli stress interop fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -20,6 +20,7 @@ target_link_libraries(hivekad_tools
   PRIVATE hivekad::net CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
 
 add_executable(dhtnode
+  dhtnode/limit_flags.cpp
   dhtnode/main.cpp
   dhtnode/relay_flags.cpp
   dhtnode/reports.cpp

@@ -20,12 +20,12 @@ def environment(extra=None):
     return {k: v for k, v in os.environ.items() if not k.startswith("HIVEKAD_")} | (extra or {})
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, pause=0.02):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting until {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

@@ -7,7 +7,6 @@ private or documentation addresses, so the outer two have ordinary ones.
 """
 
 import asyncio
-import ctypes
 import json
 import os
 import random
@@ -19,11 +18,11 @@ import pytest
 from conftest import DEADLINE
 from hivemind.p2p import PeerID
 from hivemind.proto import dht_pb2
+from namespaces import Machine, ip
 
 INTERNET, ROUTER, HOME = "11.0.0.1", "11.0.0.2", "192.168.7.2"
 FORWARDED_PORT = 4100
 CHECK = "ReachabilityProtocol.rpc_check"
-CLONE_NEWNET = 0x40000000
 NAT = f"""
 table ip nat {{
   chain out {{ type nat hook postrouting priority 100; oifname wan masquerade; }}
@@ -32,33 +31,6 @@ table ip nat {{
   }}
 }}
 """
-
-
-def call_libc(name, *arguments):
-    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) != 0:
-        raise OSError(ctypes.get_errno(), f"{name} failed")
-
-
-class Machine:
-    """A new network namespace. Processes that are started inside `with` run in it."""
-
-    def __init__(self):
-        self.outer = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-        call_libc("unshare", CLONE_NEWNET)
-        self.inner = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-        self.path = f"/proc/{os.getpid()}/fd/{self.inner}"
-        ip("link set lo up")
-        self.__exit__()
-
-    def __enter__(self):
-        call_libc("setns", self.inner, CLONE_NEWNET)
-
-    def __exit__(self, *_):
-        call_libc("setns", self.outer, CLONE_NEWNET)
-
-
-def ip(*commands):
-    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
 
 @pytest.fixture(scope="module")

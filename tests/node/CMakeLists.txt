@@ -3,6 +3,7 @@ hivekad_test(node
     asio_test.cpp
     calls_test.cpp
     lifecycle_test.cpp
+    limits_test.cpp
     private_test.cpp
     reachability_test.cpp
     records_test.cpp

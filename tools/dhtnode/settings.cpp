@@ -8,7 +8,9 @@
 #include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "dhtnode/limit_flags.hpp"
 #include "dhtnode/relay_flags.hpp"
+#include "node/limits.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -73,8 +75,8 @@ Options daemon_options(DaemonSettings& settings) {
   };
   Options joining = node_flags(node);
   std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
-  return concat({address_options(node), joining, storage_options(node), relay_flags(node),
-                 hivemind_options(settings), general});
+  return concat({address_options(node), joining, storage_options(node), limit_flags(node.limits),
+                 relay_flags(node), hivemind_options(settings), general});
 }
 
 Result<> complete(DaemonSettings& settings) {
@@ -87,6 +89,7 @@ Result<> complete(DaemonSettings& settings) {
     return fail(ErrorCode::invalid_argument,
                 "--sync needs --data-dir: without it all is in memory");
   }
+  if (const auto limits = node::settle(node.limits); !limits) return limits.error();
   return {};
 }
 
@@ -115,6 +118,7 @@ std::string describe(const DaemonSettings& settings) {
   if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);
   add("max-subkeys", storage.max_subkeys);
   add("cache-bytes", storage.cache_bytes);
+  text += describe_limit_flags(node.limits);
   text += describe_relay_flags(node);
   add("log-level", name_of(node.log_level));
   return text;

@@ -8,6 +8,7 @@
 #include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "node/limits.hpp"
 
 namespace hivekad::tools {
 
@@ -39,6 +40,12 @@ Result<Node> Swarm::join() {
                 "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS");
   }
   if (listens_ && node_.listen.empty()) node_.listen = {fmt::format("{}0", kAllInterfaces)};
+  if (!listens_) {
+    // What may be stored is for the holders to say.
+    node_.limits = {.max_value_bytes = node::kLargestValueBytes,
+                    .max_subkey_bytes = node::kLargestSubkeyBytes,
+                    .max_lifetime = Duration::max()};
+  }
   auto node = Node::start(node_);
   if (!node) return node;
   if (!node_.log) {  // the log has these warnings too

@@ -25,9 +25,12 @@ struct Config {
   /// The longest time between two refreshes of the routing table.
   Duration refresh_period = std::chrono::minutes(5);
 
+  // As in hivekad::Limits.
   std::size_t max_value_bytes = 8 << 20;
   std::size_t max_subkey_bytes = 16 << 10;
+  std::size_t max_depth = 128;
   Duration max_lifetime = std::chrono::years(100);
+  std::size_t max_subnet_contacts = 10;
 
   Logger log;
 };

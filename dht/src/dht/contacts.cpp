@@ -37,6 +37,8 @@ void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Dur
 
   const Contact contact{*sender.node_id, peer};
   if (row == nullptr) {
+    notes.subnet = context_.environment.subnet_of(peer);
+    if (!has_room(contact, notes.subnet)) return;
     if (table_.insert(contact, notes) == Table::Place::member) observer_(contact, Change::joined);
   } else if (sender.boot != 0 && std::exchange(notes.boot, sender.boot) != sender.boot) {
     if (table_.place_of(peer) == Table::Place::member) observer_(contact, Change::restarted);
@@ -86,6 +88,20 @@ void Contacts::remember(const PeerId& peer) {
 bool Contacts::is_wanted(const PeerId& peer) const {
   const auto found = absentees_.find(peer);
   return table_.find(peer) != nullptr || (found != absentees_.end() && found->second.was_member);
+}
+
+/// Ids cost nothing, so without this one machine could take every place in a bucket. A bound on the
+/// whole table would instead cut a large swarm behind one NAT off from its nearest neighbours.
+bool Contacts::has_room(const Contact& contact, std::uint64_t subnet) const {
+  const std::size_t limit = std::max(context_.config.max_subnet_contacts, context_.config.replicas);
+  if (subnet == 0 || limit >= kBucketSize) return true;
+  const std::size_t count = table_.count_beside(
+      contact.id, [&](const Table::Row& row) { return row.notes.subnet == subnet; });
+  if (count < limit) return true;
+  context_.config.log(LogLevel::debug,
+                      "not keeping {}: {} contacts of its subnet are over max_subnet_contacts, {}",
+                      contact.peer.to_string(), count + 1, limit);
+  return false;
 }
 
 void Contacts::remove(const PeerId& peer) {

@@ -20,6 +20,8 @@ class Contacts {
     Instant last_heard;
     std::uint64_t boot = 0;
     RoundTrips round_trips;
+    /// As Environment::subnet_of.
+    std::uint64_t subnet = 0;
   };
   using Table = RoutingTable<Id, Notes>;
 
@@ -58,6 +60,7 @@ class Contacts {
     bool was_member = false;
   };
 
+  bool has_room(const Contact& contact, std::uint64_t subnet) const;
   void remove(const PeerId& peer);
   Absentee& absentee(const PeerId& peer);
 

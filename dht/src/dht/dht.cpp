@@ -69,11 +69,24 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
 
   const std::size_t peers = contacts_.table().size();
   if (change == Contacts::Change::joined && peers == 1) {
-    context_.config.log(LogLevel::info, "in a swarm: met {}", contact.peer.to_string());
+    context_.config.log(level_for_news(LogLevel::info), "in a swarm: met {}",
+                        contact.peer.to_string());
   } else if (peers == 0) {
-    context_.config.log(is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
+    context_.config.log(level_for_news(is_healthy() ? LogLevel::info : LogLevel::warning),
+                        "no peers are left");
   }
   if (observer_) observer_(contact, change);
+}
+
+/// An only peer can come and go with each request, which must not flood the log.
+LogLevel Dht::level_for_news(LogLevel usual) {
+  constexpr unsigned kLinesInMinute = 10;
+  const Instant now = context_.environment.now();
+  if (now - news_since_ >= std::chrono::minutes(1)) {
+    news_since_ = now;
+    news_ = 0;
+  }
+  return ++news_ <= kLinesInMinute ? usual : LogLevel::debug;
 }
 
 }  // namespace hivekad::dht

@@ -69,6 +69,7 @@ class Dht {
 
  private:
   void on_change(const Contact& contact, Contacts::Change change);
+  LogLevel level_for_news(LogLevel usual);
 
   Context context_;
   Observer observer_;
@@ -83,6 +84,8 @@ class Dht {
   Repairer repairer_;
   Reclaimer reclaimer_;
   Leases leases_;
+  Instant news_since_;
+  unsigned news_ = 0;
   bool is_leaving_ = false;
 };
 

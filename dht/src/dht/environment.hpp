@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 
 #include <hivekad/result.hpp>
@@ -34,6 +35,9 @@ class Environment {
   /// All that was sent to the peer is given up. If it is silent, the next request should not
   /// trust the same connection either.
   virtual void hang_up(const PeerId& peer, bool is_silent) = 0;
+
+  /// A number for the public subnet that a peer has just spoken from, or 0 if it has none.
+  virtual std::uint64_t subnet_of(const PeerId& /*peer*/) const { return 0; }
 
   /// Connects to one of Config::seeds, and says who is there.
   virtual void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) = 0;

@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include <hivekad/value.hpp>
+
 #include "core/errors.hpp"
+#include "core/value/depth.hpp"
 
 namespace hivekad::dht {
 
@@ -23,6 +26,14 @@ Receipt Gate::check(const Record& record, UnixTime now) const {
   if (record.subkey.size() > config_.max_subkey_bytes) {
     return {Verdict::over_limit, fmt::format("a subkey of {} bytes is over max_subkey_bytes, {}",
                                              record.subkey.size(), config_.max_subkey_bytes)};
+  }
+  for (const std::string* field : {&record.subkey, &record.value}) {
+    // Each level takes a byte at least.
+    const std::size_t depth = field->size() > config_.max_depth ? depth_of(*field) : 0;
+    if (depth <= config_.max_depth) continue;
+    return {Verdict::over_limit,
+            fmt::format("a nesting depth of {}{} is over max_depth, {}", depth,
+                        depth > Value::kMaxDepth ? " or more" : "", config_.max_depth)};
   }
   return validate(record);
 }

@@ -57,7 +57,8 @@ struct FindReply {
     std::vector<Contact> nearest;
     /// `more` with no records means that the reply was full: ask again.
     Page page;
-    /// Equal on replicas that hold the same records, and 0 for none.
+    /// Equal on replicas that hold the same records, and 0 for none. With `page.more` it is a part
+    /// of the sum, and the page has the last record that went into it, without its value.
     std::uint64_t digest = 0;
   };
 

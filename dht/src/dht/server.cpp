@@ -6,6 +6,25 @@
 #include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
+namespace {
+
+// These bound a reply that may be much larger than a batch, as one for a stock reader is. Its cost
+// follows the number of records more than their size.
+constexpr std::size_t kMaxRecordsOfKey = 100'000;
+constexpr std::size_t kMaxRecordsInReply = 2 * kMaxRecordsOfKey;
+
+/// Leaves only what the asker needs to go on from.
+void reduce_to_digest(FindReply::Answer& answer) {
+  auto& records = answer.page.records;
+  answer.digest = digest_of(records);
+  if (!answer.page.more) {
+    records = std::vector<Record>();
+  } else {
+    records = std::vector<Record>{{records.back().key, records.back().subkey}};
+  }
+}
+
+}  // namespace
 
 Reply::Body Server::serve(const PeerId& from, Request::Body body, std::size_t reply_bytes) {
   if (const auto* request = std::get_if<Find>(&body)) return find(from, *request, reply_bytes);
@@ -16,25 +35,30 @@ Reply::Body Server::serve(const PeerId& from, Request::Body body, std::size_t re
 FindReply Server::find(const PeerId& from, const Find& request, std::size_t reply_bytes) {
   FindReply reply;
   reply.answers.reserve(request.queries.size());
+  std::size_t records_left = kMaxRecordsInReply;
   for (const auto& [key, after] : request.queries) {
     FindReply::Answer& answer = reply.answers.emplace_back();
     answer.nearest = nearest(key, request.neighbours, from);
-    if (request.want == Find::Want::digest) answer.digest = digest(key);
-    if (request.want != Find::Want::records) continue;
-    if (reply_bytes == 0) {
+    if (request.want == Find::Want::contacts) continue;
+    if (reply_bytes == 0 || records_left == 0) {
       answer.page.more = true;
       continue;
     }
-    answer.page = read(key, {after, reply_bytes, reply_bytes / kRecordFramingBytes + 1});
+    const std::size_t most =
+        std::min({reply_bytes / kRecordFramingBytes + 1, kMaxRecordsOfKey, records_left});
+    answer.page = read(key, {after, reply_bytes, most}, request.want == Find::Want::records);
+    records_left -= std::min(records_left, answer.page.records.size());
     for (const Record& record : answer.page.records) {
       reply_bytes -= std::min(reply_bytes, size_of(record));
     }
+    if (request.want == Find::Want::digest) reduce_to_digest(answer);
   }
   return reply;
 }
 
 PutReply Server::put(const PeerId& from, Put request) {
   const UnixTime now = context_.environment.unix_now();
+  const Instant deadline = context_.environment.now() + context_.config.request_timeout / 3;
   PutReply reply;
   reply.answers.reserve(request.records.size());
   std::vector<Record> admitted;
@@ -42,8 +66,7 @@ PutReply Server::put(const PeerId& from, Put request) {
   for (Record& record : request.records) {
     auto& [contacts, receipt] = reply.answers.emplace_back();
     contacts = nearest(record.key, request.neighbours, from);
-    receipt = context_.holds_records ? gate_.check(record, now)
-                                     : Receipt{Verdict::failed, "this node holds no records"};
+    receipt = admit(record, now, deadline);
     if (receipt.verdict != Verdict::stored) continue;
     if (request.purpose == Put::Purpose::cache) {
       receipt.verdict = cache_.put(std::move(record));
@@ -56,6 +79,17 @@ PutReply Server::put(const PeerId& from, Put request) {
   auto receipts = put(admitted, {arrival, from});
   for (std::size_t i = 0; i < receipts.size(); ++i) *their_receipts[i] = std::move(receipts[i]);
   return reply;
+}
+
+Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) const {
+  if (!context_.holds_records) return {Verdict::failed, "this node holds no records"};
+  // The writer chooses its keys, and with them what a signature costs to check.
+  if (context_.environment.now() > deadline) {
+    return {Verdict::over_limit,
+            fmt::format("checking the batch took over a third of request_timeout, {:g} s",
+                        to_seconds(context_.config.request_timeout))};
+  }
+  return gate_.check(record, now);
 }
 
 std::vector<Receipt> Server::put(std::span<const Record> records, const PutOptions& options) {
@@ -76,14 +110,14 @@ std::uint64_t Server::digest(const Id& key) {
   }
 }
 
-Page Server::read(const Id& key, const ReadOptions& options) {
+Page Server::read(const Id& key, const ReadOptions& options, bool with_cache) {
   const UnixTime now = context_.environment.unix_now();
   auto page = context_.store.read(key, now, options);
   if (!page) {
     context_.config.log(LogLevel::debug, "cannot read {}: {}", key.hex(), page.error().message);
     return {};
   }
-  const Entry* cached = cache_.find(key, now);
+  const Entry* cached = with_cache ? cache_.find(key, now) : nullptr;
   if (cached == nullptr || page->more || !options.after.empty()) return std::move(*page);
   Entry both = *cached;
   for (Record& record : page->records) both.merge(std::move(record));

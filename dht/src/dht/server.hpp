@@ -16,7 +16,7 @@ class Server {
   Server(Context& context, const Contacts& contacts, const Gate& gate)
       : context_(context), contacts_(contacts), gate_(gate) {}
 
-  /// Once a reply has `reply_bytes` of records, it leaves the rest to be asked for again.
+  /// Once a find has read `reply_bytes` of records, it leaves the rest to be asked for again.
   Reply::Body serve(const PeerId& from, Request::Body body, std::size_t reply_bytes);
 
   /// Stores records that have passed the gate already.
@@ -28,7 +28,8 @@ class Server {
  private:
   FindReply find(const PeerId& from, const Find& request, std::size_t reply_bytes);
   PutReply put(const PeerId& from, Put request);
-  Page read(const Id& key, const ReadOptions& options);
+  Receipt admit(const Record& record, UnixTime now, Instant deadline) const;
+  Page read(const Id& key, const ReadOptions& options, bool with_cache);
   std::vector<Contact> nearest(const Id& key, std::size_t count, const PeerId& asker) const;
 
   Context& context_;

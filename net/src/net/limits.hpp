@@ -7,6 +7,9 @@
 
 namespace hivekad::net {
 
+/// How many descriptors this process may open.
+std::size_t descriptor_limit();
+
 /// Half of the descriptors that this process may open, and at most 8,192.
 std::size_t default_max_connections();
 

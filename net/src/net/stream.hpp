@@ -32,6 +32,8 @@ struct StreamEvents {
   std::function<void(std::string_view message)> on_message;
   /// A longer message fails the stream as soon as its length is read.
   std::size_t max_message_bytes = std::size_t{4} << 20;
+  /// If set, such a message is skipped instead, and this is told its size and its first bytes.
+  std::function<void(std::size_t size, std::string_view head)> on_oversized;
   /// The peer closed its side in good order, and all its data was delivered. We may still write.
   std::function<void()> on_end;
   /// The stream is dead, and this is its last event. `unsupported`: the peer lacks the protocol.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <hivekad/limits.hpp>
 #include <hivekad/log.hpp>
 #include <hivekad/peer_id.hpp>
 #include <hivekad/storage.hpp>
@@ -93,6 +94,7 @@ struct NodeOptions {
   Duration request_timeout = std::chrono::seconds(3);
 
   StoreOptions storage;
+  Limits limits;
 
   /// Checks on what the node stores, holds and reads, beside that of owners' signatures.
   std::vector<Validator> validators;

@@ -9,15 +9,13 @@
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
-#include "dht/messages.hpp"
+#include "dht/routing/contact.hpp"
+#include "node/limits.hpp"
 
 namespace hivekad::node {
 namespace {
 
 using net::Multiaddr;
-
-/// Beside its largest value, a message may hold a batch of others and their contacts.
-constexpr std::size_t kMessageBytesBesideValue = 4 * dht::kBatchBytes;
 
 Result<std::vector<Multiaddr>> parse_all(const std::vector<std::string>& texts) {
   std::vector<Multiaddr> addresses;
@@ -105,6 +103,8 @@ Result<net::Admission> admission_for(const NodeOptions& options, const Logger& l
 Result<Setup> prepare(const NodeOptions& options) {
   const Logger log(options.log, options.log_level);
   if (const auto numbers = check_numbers(options); !numbers) return numbers.error();
+  const auto limits = settle(options.limits);
+  if (!limits) return limits.error();
   auto seeds = usable(options.initial_peers, "dial", true, log);
   if (!seeds) return seeds.error();
   auto listen = usable(options.listen, "listen on", false, log);
@@ -131,9 +131,13 @@ Result<Setup> prepare(const NodeOptions& options) {
                      .client_only = options.client_only || listen->empty(),
                      .replicas = options.replicas,
                      .request_timeout = options.request_timeout,
+                     .max_value_bytes = limits->max_value_bytes,
+                     .max_subkey_bytes = limits->max_subkey_bytes,
+                     .max_depth = limits->max_depth,
+                     .max_lifetime = limits->max_lifetime,
+                     .max_subnet_contacts = limits->max_subnet_contacts,
                      .log = log};
   for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
-  const std::size_t max_message_bytes = config.max_value_bytes + kMessageBytesBesideValue;
   return Setup{.folder = folder,
                .store = std::move(*store),
                .identity = std::move(*identity),
@@ -144,10 +148,14 @@ Result<Setup> prepare(const NodeOptions& options) {
                         .agent = fmt::format("hivekad/{}", version()),
                         .circuits = options.relay.enabled,
                         .admission = std::move(*admission),
+                        .limits = {.max_connections = *limits->max_connections,
+                                   .max_handshakes = limits->max_handshakes,
+                                   .max_streams = limits->max_streams,
+                                   .max_queued_bytes = *limits->max_queued_bytes},
                         .log = log},
                .reachability = std::move(*reachability),
                .dht = std::move(config),
-               .max_message_bytes = max_message_bytes,
+               .max_message_bytes = *limits->max_message_bytes,
                .validators = options.validators};
 }
 

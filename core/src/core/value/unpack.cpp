@@ -116,11 +116,7 @@ class Builder : public msgpack::null_visitor {
   }
 
   bool add_tuple(std::string_view body) {
-    // Checked first, since tuples wrapped directly in tuples would recurse and open no array.
-    const auto head = static_cast<std::uint8_t>(body.empty() ? 0 : body[0]);
-    if ((head & 0xf0) != 0x90 && head != 0xdc && head != 0xdd) {
-      return refuse("a tuple does not hold an array");
-    }
+    if (!starts_with_array(body)) return refuse("a tuple does not hold an array");
     Builder inner(shared_);
     inner.in_tuple_ = true;
     return inner.read(body) && add(inner.take());

@@ -130,6 +130,14 @@ class RoutingTable {
     return bits;
   }
 
+  /// How many rows match in the bucket that this id belongs to, replacements included.
+  std::size_t count_beside(const Point& id, const auto& matches) const {
+    const std::size_t index = shared_bits(self_, id);
+    if (index >= buckets_.size()) return 0;
+    return std::ranges::count_if(buckets_[index].members, matches) +
+           std::ranges::count_if(buckets_[index].replacements, matches);
+  }
+
   std::size_t bucket_count() const { return buckets_.size(); }
   const std::vector<Row>& members(std::size_t bucket) const { return buckets_[bucket].members; }
 

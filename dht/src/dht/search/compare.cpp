@@ -1,6 +1,7 @@
 #include "dht/search/compare.hpp"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -33,11 +34,20 @@ class Compare : public Search {
     return find_for(batch, Find::Want::digest);
   }
 
-  bool on_answer(Target& target, const Contact& from, const Batch& /*batch*/, Reply::Body& reply,
+  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
                  std::size_t position) override {
-    if (std::get<FindReply>(reply).answers[position].digest != ours_[target.index]) {
-      differing_[target.index].push_back(from.peer);
+    const auto& [nearest, page, part] = std::get<FindReply>(reply).answers[position];
+    const auto earlier = partial_sums_.extract({target.index, from.peer});
+    const std::uint64_t sum = part + (earlier ? earlier.mapped() : 0);
+    const bool is_stuck = page.records.empty() && position == 0;
+    if (page.more && !is_stuck) {
+      partial_sums_[{target.index, from.peer}] = sum;
+      const std::string& after =
+          page.records.empty() ? batch.questions[position].after : page.records.back().subkey;
+      ask(target, batch.peer, {target.index, after, true});
+      return false;
     }
+    if (sum != ours_[target.index]) differing_[target.index].push_back(from.peer);
     return true;
   }
 
@@ -68,6 +78,7 @@ class Compare : public Search {
 
   std::vector<std::uint64_t> ours_;
   std::vector<std::vector<PeerId>> differing_;
+  std::map<std::pair<std::size_t, PeerId>, std::uint64_t> partial_sums_;
   Differences differences_;
   std::optional<Error> error_;
   Handler done_;

@@ -77,7 +77,9 @@ class Write : public Search {
 
   void on_failure(Target& target, const Batch& batch, const Error& error) override {
     if (!batch.settled) return;
-    outcomes_[target.index].refusals.push_back({batch.peer, {Verdict::failed, error.message}});
+    const Verdict verdict =
+        error.code == ErrorCode::refused ? Verdict::over_limit : Verdict::failed;
+    outcomes_[target.index].refusals.push_back({batch.peer, {verdict, error.message}});
   }
 
   bool awaits(const Target& target, const Batch& batch) const override {

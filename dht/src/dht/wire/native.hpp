@@ -46,6 +46,8 @@ void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addr
 void encode_refusal(std::string& out, RequestId id, std::string_view reason);
 
 Result<IncomingRequest> decode_request(std::string_view message);
+/// From the first bytes of a request that is too long to read.
+Result<RequestId> decode_request_id(std::string_view head);
 /// Gives nothing for a kind of message that a later release may send, which is to be ignored.
 Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addresses& addresses);
 

@@ -81,4 +81,19 @@ Result<IncomingRequest> decode_request(std::string_view message) {
   });
 }
 
+Result<RequestId> decode_request_id(std::string_view head) {
+  return decode("request", [&](msgpack::zone& zone) -> RequestId {
+    if (head.empty() || (head[0] & 0xf0) != 0x90) throw Malformed("an array was expected");
+    std::size_t offset = 1;
+    const auto number = [&] {
+      const auto item = msgpack::unpack(zone, head.data(), head.size(), offset, nullptr, nullptr,
+                                        msgpack::unpack_limit(0, 0, 0, 0, 0, 1));
+      if (item.type != msgpack::type::POSITIVE_INTEGER) throw Malformed("a number was expected");
+      return item.via.u64;
+    };
+    number();  // the method
+    return number();
+  });
+}
+
 }  // namespace hivekad::dht::native

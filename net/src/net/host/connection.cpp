@@ -28,7 +28,8 @@ Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerI
       relayed_(remote_address_.is_circuit()),
       link_(remote_address_.is_loopback() && !relayed_ ? Link::loopback : Link::network),
       closed_(std::move(closed)),
-      flush_(context.loop, [this] { flush(); }) {
+      flush_(context.loop, [this] { flush(); }),
+      pace_(context.loop, context.pace, [this] { catch_up(); }) {
   pipe_->set_reader(*this);
   flush_.schedule();
 }
@@ -98,6 +99,19 @@ Result<> Connection::count_unread(std::size_t before, std::size_t after) {
   if (after <= before || unread_ <= context_.limits.max_unread_bytes) return {};
   return fail(ErrorCode::refused, "{} unread bytes on one connection are over max_unread_bytes, {}",
               unread_, context_.limits.max_unread_bytes);
+}
+
+void Connection::detach(StreamId id) {
+  streams_.erase(id);
+  pace_.forget(id);
+}
+
+void Connection::catch_up() {
+  const auto self = shared_from_this();
+  while (const auto id = pace_.next_in_line()) {
+    const auto found = streams_.find(*id);
+    if (found != streams_.end()) std::shared_ptr(found->second)->catch_up();
+  }
 }
 
 void Connection::on_data(std::span<char> data) {

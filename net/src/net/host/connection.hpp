@@ -48,7 +48,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Result<> check_room(std::size_t size) const;
   /// Records a change in what a stream holds unread. Refuses more than max_unread_bytes in all.
   Result<> count_unread(std::size_t before, std::size_t after);
-  void detach(StreamId id) { streams_.erase(id); }
+  Pace& pace() { return pace_; }
+  void detach(StreamId id);
 
  private:
   void on_data(std::span<char> data) override;
@@ -57,6 +58,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
 
   void receive(std::string_view text);
   void dispatch(const Yamux::Event& event);
+  void catch_up();
   void flush();
   void send_output();
   void lose(Disconnect how, const Error& why);
@@ -74,6 +76,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Link link_;
   Closed closed_;
   Deferred flush_;
+  Pace pace_;
   Clock::time_point last_used_ = Clock::now();
   std::size_t unread_ = 0;
   bool heard_ = !early_data_.empty();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "net/host.hpp"
+#include "net/host/pace.hpp"
 #include "net/wire/noise.hpp"
 
 namespace hivekad::net {
@@ -43,6 +44,7 @@ struct Context {
   std::map<std::string, Host::Handler, std::less<>> handlers;
   /// Opens a stream to the relay at this address, over a connection that is there or a new one.
   std::function<Stream(const Multiaddr& relay)> open_hop;
+  Pace::Shared pace;
   bool closed = false;
 };
 

@@ -1,6 +1,7 @@
 #include "net/host/pool.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -14,6 +15,12 @@ namespace {
 /// Simultaneous dials and restarts make a few. More would let one peer evict all the others.
 constexpr std::size_t kMaxConnectionsOfPeer = 4;
 constexpr int kSweepsInIdleTimeout = 4;
+/// However many hosts a process has, each may keep this many connections.
+constexpr std::size_t kLeastShare = 4;
+
+// Descriptors belong to the process, so its hosts have to know of each other.
+std::atomic<std::size_t> pools_in_process = 0;
+std::atomic<std::size_t> connections_in_process = 0;
 
 void hang_up(Connection& connection, std::string_view why) {
   connection.close(Disconnect::closed_by_us,
@@ -22,6 +29,15 @@ void hang_up(Connection& connection, std::string_view why) {
 }
 
 }  // namespace
+
+Pool::Pool(Context& context) : context_(context), sweep_(context.loop) {
+  ++pools_in_process;
+}
+
+Pool::~Pool() {
+  --pools_in_process;
+  connections_in_process -= size_;
+}
 
 Connection& Pool::Peer::best() const {
   const auto direct = std::find_if(connections.rbegin(), connections.rend(),
@@ -55,6 +71,7 @@ Result<std::shared_ptr<Connection>> Pool::add(SecuredPipe pipe) {
   peer.choose();
   if (connection->dialled().empty() && !connection->relayed()) peer.info->has_dialled_us = true;
   ++size_;
+  ++connections_in_process;
   schedule_sweep();
 
   const auto stream = std::make_shared<StreamState>(context_, id, kIdentifyProtocol);
@@ -74,9 +91,20 @@ Result<> Pool::make_room(const PeerId& peer) {
   if (found != peers_.end() && found->second.connections.size() >= kMaxConnectionsOfPeer) {
     hang_up(*found->second.connections.front(), "the peer has newer ones");
   }
+  share_descriptors();
   if (size_ < context_.limits.max_connections || evict_one()) return {};
   return fail(ErrorCode::refused, "{} connections are over max_connections, {}, and none is idle",
               size_ + 1, context_.limits.max_connections);
+}
+
+/// Once the hosts of this process hold half of its descriptors, those with more than an equal share
+/// give up idle connections. Otherwise the first could leave the others none to work with.
+void Pool::share_descriptors() {
+  if (pools_in_process == 1) return;
+  const std::size_t budget = std::max(descriptor_limit() / 2, context_.limits.max_connections);
+  const std::size_t share = std::max(kLeastShare, budget / pools_in_process);
+  while (connections_in_process >= budget && size_ >= share && evict_one()) {
+  }
 }
 
 void Pool::pushed(const PeerId& peer, Identity identity, Link link) {
@@ -132,6 +160,7 @@ void Pool::remove(Connection& connection, Disconnect how, const Error& why) {
   const PeerId id = connection.peer().id;
   Peer& peer = peers_.at(id);
   std::erase_if(peer.connections, [&](const auto& held) { return held.get() == &connection; });
+  --connections_in_process;
   if (--size_ == 0) sweep_.cancel();
   const auto log = [&] { context_.log(LogLevel::debug, "{}", why.message); };
   if (peer.connections.empty() || peer.best().relayed()) {
@@ -214,6 +243,7 @@ void Pool::schedule_sweep() {
 
 void Pool::sweep() {
   schedule_sweep();
+  share_descriptors();
   const auto now = Clock::now();
   std::vector<std::shared_ptr<Connection>> unused;
   for (const auto& [id, peer] : peers_) {

@@ -13,7 +13,10 @@ namespace hivekad::net {
 /// The open connections and what we know of their peers, within max_connections.
 class Pool {
  public:
-  explicit Pool(Context& context) : context_(context), sweep_(context.loop) {}
+  explicit Pool(Context& context);
+  ~Pool();
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
 
   /// Makes room, makes the connection, and asks the peer to identify itself.
   Result<std::shared_ptr<Connection>> add(SecuredPipe pipe);
@@ -53,6 +56,7 @@ class Pool {
   void identified(PeerInfo& info, Link link, Result<Identity> identity);
   void remove(Connection& connection, Disconnect how, const Error& why);
   void notify(const std::vector<Host::Connected>& waiting, const Result<PeerId>& outcome);
+  void share_descriptors();
   void schedule_sweep();
   void sweep();
 

@@ -26,6 +26,7 @@ StreamState::StreamState(const Context& context, const PeerId& peer,
     : loop_(context.loop),
       max_queued_bytes_(context.limits.max_queued_bytes),
       peer_(peer),
+      is_incoming_(!protocol),
       catch_up_(context.loop, [this] { shared_from_this()->catch_up(); }) {
   if (protocol) {
     proposal_.emplace(std::string(*protocol));
@@ -122,14 +123,33 @@ void StreamState::deliver(std::string_view& data) {
       if (!data.empty()) tell(&StreamEvents::on_data, std::exchange(data, {}));
       break;
     }
-    const auto message = messages_.next(data, events_->max_message_bytes);
-    if (!message) return fail(message.error());
-    if (!*message) break;
-    tell(&StreamEvents::on_message, **message);
+    if (!deliver_message(data)) break;
   }
   if (connection_ != nullptr && size > data.size()) {
     connection_->sending().consume(id_, size - data.size());
   }
+}
+
+/// Says whether there was one, and the time for it.
+bool StreamState::deliver_message(std::string_view& data) {
+  // Held, since the event may close the connection.
+  const auto paced =
+      is_incoming_ && connection_ != nullptr ? connection_->shared_from_this() : nullptr;
+  if (paced && !data.empty() && !paced->pace().may_serve(id_)) return false;
+  using Oversized = MessageReader::Oversized;
+  const auto message = messages_.next(data, events_->max_message_bytes,
+                                      events_->on_oversized ? Oversized::cut : Oversized::fail);
+  if (!message) fail(message.error());
+  if (!message || !*message) return false;
+
+  const auto start = paced ? Clock::now() : Clock::time_point();
+  if (const auto size = messages_.cut_from()) {
+    tell(&StreamEvents::on_oversized, *size, **message);
+  } else {
+    tell(&StreamEvents::on_message, **message);
+  }
+  if (paced && !paced->closed()) paced->pace().served(start);
+  return true;
 }
 
 void StreamState::count_unread() {
@@ -177,7 +197,10 @@ void StreamState::catch_up() {
 /// A stream that has ended both ways frees its place, even if its handle lives on.
 void StreamState::finish_if_done() {
   if (!closed_ || input_ == Input::open || queued_bytes() > 0) return;
-  if (connection_ != nullptr) connection_->sending().abandon(id_);
+  if (connection_ != nullptr) {
+    connection_->sending().abandon(id_);
+    if (!inbox_.empty()) wake();  // it loses its place in the connection's line
+  }
   detach();
   if (input_ != Input::ended) return;
   silenced_ = true;

@@ -58,6 +58,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   void read_proposals(std::string_view& data);
   void allow_writes();
   void deliver(std::string_view& data);
+  bool deliver_message(std::string_view& data);
   void count_unread();
   void finish_if_done();
   void die(const Error& error);
@@ -69,6 +70,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   Loop& loop_;
   const std::size_t max_queued_bytes_;
   const PeerId peer_;
+  const bool is_incoming_;
   Multiaddr remote_address_;
   Link link_ = Link::network;
   Connection* connection_ = nullptr;

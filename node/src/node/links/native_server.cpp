@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "node/links/book_addresses.hpp"
 
 namespace hivekad::node {
@@ -11,6 +12,12 @@ namespace {
 /// A peer that asks faster than it reads is not listened to until it has caught up.
 constexpr std::size_t kPauseAtQueuedBytes = 2 << 20;
 constexpr std::size_t kUsualReplyBytes = 1024;
+
+std::string refusal(dht::RequestId id, std::string_view reason) {
+  std::string message;
+  dht::native::encode_refusal(message, id, reason);
+  return message;
+}
 
 }  // namespace
 
@@ -28,6 +35,7 @@ void NativeServer::accept(net::Stream stream) {
   session->listen({
       .on_message = [this, session](std::string_view message) { answer(session, message); },
       .max_message_bytes = max_message_bytes_,
+      .on_oversized = std::bind_front(&NativeServer::refuse_oversized, this, session),
       .on_end =
           [this, session] {
             session->close();
@@ -53,7 +61,24 @@ void NativeServer::answer(Session session, std::string_view message) {
   } else {
     dht::native::encode_refusal(out, incoming->id, incoming->request.error().message);
   }
-  if (!session->write_message(out)) {
+  send(session, incoming->id, out);
+}
+
+void NativeServer::refuse_oversized(Session session, std::size_t size, std::string_view head) {
+  const auto id = dht::native::decode_request_id(head);
+  if (!id) {
+    streams_.erase(session);
+    return;
+  }
+  send(session, *id,
+       refusal(*id, fmt::format("a message of {} bytes is over max_message_bytes, {}", size,
+                                max_message_bytes_)));
+}
+
+void NativeServer::send(Session session, dht::RequestId id, std::string_view reply) {
+  auto written = session->write_message(reply);
+  if (!written) written = session->write_message(refusal(id, written.error().message));
+  if (!written) {
     streams_.erase(session);
   } else if (session->queued_bytes() > kPauseAtQueuedBytes) {
     session->pause();

@@ -19,6 +19,8 @@ class NativeServer {
 
   void accept(net::Stream stream);
   void answer(Session session, std::string_view message);
+  void refuse_oversized(Session session, std::size_t size, std::string_view head);
+  void send(Session session, dht::RequestId id, std::string_view reply);
 
   net::Host& host_;
   dht::Dht& dht_;

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "dht/wire/native.hpp"
+#include "node/limits.hpp"
 
 namespace hivekad::node {
 namespace {
@@ -24,7 +25,7 @@ Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, const Setup& s
       stranger_options_(setup.host),
       wake_up_(loop),
       native_server_(host, dht, setup.max_message_bytes),
-      native_client_(loop, host, dht, setup.max_message_bytes),
+      native_client_(loop, host, dht, kLargestMessageBytes),
       address_search_(loop, host),
       next_advertisement_(loop),
       is_identity_ours_(!setup.is_identity_from_file) {
@@ -141,6 +142,18 @@ void Network::hang_up(const PeerId& peer, bool is_silent) {
   stock_exchanges_.erase(stock_exchanges_.lower_bound({peer, 0}),
                          stock_exchanges_.upper_bound({peer, UINT64_MAX}));
   if (is_silent) host_.disconnect(peer);
+}
+
+std::uint64_t Network::subnet_of(const PeerId& peer) const {
+  const net::PeerInfo* info = host_.peer(peer);
+  if (info == nullptr || info->remote_address.is_private()) return 0;
+  // A /24 or a /48, after the length, which keeps the two kinds apart.
+  const std::string_view ip = info->remote_address.ip();
+  std::uint64_t subnet = ip.size();
+  for (const char byte : ip.substr(0, ip.size() == 4 ? 3 : 6)) {
+    subnet = subnet << 8 | static_cast<std::uint8_t>(byte);
+  }
+  return subnet;
 }
 
 void Network::dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) {

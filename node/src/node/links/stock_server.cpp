@@ -19,6 +19,9 @@ constexpr Duration kPingBackTimeout = std::chrono::milliseconds(2500);
 constexpr std::size_t kMaxPingsBack = 1024;
 /// Stock readers cannot page, so the latest entries are chosen from at most this much of a key.
 constexpr std::size_t kMostReadForReply = 64 << 20;
+/// The DHT bounds the time of one batch, and a store may hold any number of those. Its sender has
+/// given up by then.
+constexpr Duration kLongestStore = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -61,8 +64,10 @@ void StockServer::store(std::string_view payload, const net::UnaryReply& reply) 
   if (!request) return reply.fail(request.error().message);
   auto& items = request->items;
   stock::StoreReply result{dht_.sender()};
+  const auto deadline = net::Clock::now() + kLongestStore;
   // Each run of items with one purpose is one batch, which keeps their order.
-  for (std::size_t first = 0, end = 0; first < items.size(); first = end) {
+  for (std::size_t first = 0, end = 0; first < items.size() && net::Clock::now() < deadline;
+       first = end) {
     dht::Put put{items[first].purpose};
     std::vector<std::size_t> owners;
     for (; end < items.size() && items[end].purpose == put.purpose; ++end) {
@@ -76,6 +81,7 @@ void StockServer::store(std::string_view payload, const net::UnaryReply& reply) 
       if (answers[i].receipt.verdict != Verdict::stored) result.accepted[owners[i]] = false;
     }
   }
+  result.accepted.resize(items.size(), false);
   reply.send(stock::encode(result));
 }
 

@@ -1,0 +1,58 @@
+#include "core/value/depth.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include <msgpack/null_visitor.hpp>
+#include <msgpack/unpack.hpp>
+
+#include <hivekad/value.hpp>
+
+#include "core/value/tuple_extension.hpp"
+
+namespace hivekad {
+namespace {
+
+class Gauge : public msgpack::null_visitor {
+ public:
+  bool read(std::string_view bytes) {
+    std::size_t end = 0;
+    return msgpack::parse(bytes.data(), bytes.size(), end, *this);
+  }
+
+  std::size_t deepest() const { return deepest_; }
+
+  bool start_array(std::uint32_t /*count*/) { return open(); }
+  bool start_map(std::uint32_t /*count*/) { return open(); }
+  bool end_array() { return close(); }
+  bool end_map() { return close(); }
+  bool visit_ext(const char* data, std::uint32_t size) {
+    const std::string_view body(data + 1, size - 1);
+    if (static_cast<std::int8_t>(data[0]) != kTupleExtension) return true;
+    return starts_with_array(body) && read(body);
+  }
+
+ private:
+  bool open() {
+    deepest_ = std::max(deepest_, ++depth_);
+    return depth_ <= Value::kMaxDepth;
+  }
+
+  bool close() {
+    --depth_;
+    return true;
+  }
+
+  std::size_t depth_ = 0;
+  std::size_t deepest_ = 0;
+};
+
+}  // namespace
+
+std::size_t depth_of(std::string_view msgpack) {
+  Gauge gauge;
+  gauge.read(msgpack);
+  return gauge.deepest();
+}
+
+}  // namespace hivekad

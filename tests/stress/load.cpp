@@ -1,0 +1,129 @@
+// Workloads through the public API, for the tests in this folder: load COMMAND PEER [ARGUMENT...]
+
+#include <chrono>
+#include <future>
+#include <iostream>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <hivekad/hivekad.hpp>
+
+namespace {
+
+using namespace hivekad;
+using namespace std::chrono_literals;
+using Arguments = std::vector<std::string>;
+
+constexpr Duration kPatience = 60s;
+
+/// It can be checked from its key alone.
+Value value_for(const std::string& key, std::size_t bytes) {
+  return Bytes(key + std::string(bytes, key.back()));
+}
+
+/// PREFIX COUNT BYTES BATCH. Prints each key once it is acknowledged, and stops at a failure.
+void write(Node& node, const Arguments& arguments) {
+  const std::size_t count = std::stoul(arguments.at(1));
+  for (std::size_t next = 0; next < count;) {
+    std::vector<std::string> keys;
+    std::vector<Write> writes;
+    while (next < count && keys.size() < std::stoul(arguments.at(3))) {
+      const std::string& key = keys.emplace_back(arguments[0] + std::to_string(next++));
+      writes.push_back({key, value_for(key, std::stoul(arguments[2])), 1h});
+    }
+    const auto results = node.store_many(writes, {kPatience});
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (!results[i]) throw Exception(*results[i].error);
+      std::cout << keys[i] << '\n' << std::flush;
+    }
+  }
+}
+
+/// BYTES. Prints those of the keys on standard input that do not have their value.
+void missing(Node& node, const Arguments& arguments) {
+  std::vector<std::string> keys;
+  for (std::string key; std::cin >> key;) keys.push_back(key);
+  const auto found = node.get_many({keys.begin(), keys.end()}, {.timeout = kPatience});
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (found[i] && found[i]->value == value_for(keys[i], std::stoul(arguments.at(0)))) continue;
+    std::cout << keys[i] << '\n';
+  }
+}
+
+/// KEY SUBKEYS.
+void dictionary(Node& node, const Arguments& arguments) {
+  const int count = std::stoi(arguments.at(1));
+  std::vector<Write> writes;
+  writes.reserve(count);
+  for (int i = 0; i < count; ++i) writes.push_back({arguments[0], i, 1h, {}, i});
+  for (const StoreResult& result : node.store_many(writes, {kPatience})) {
+    if (!result) throw Exception(*result.error);
+  }
+}
+
+/// ROUNDS. In each, 32 threads store 1 MiB. Prints the replicas of each, and waits for its input to
+/// end, so that its memory can be looked at.
+void threads(Node& node, const Arguments& arguments) {
+  for (int round = 0; round < std::stoi(arguments.at(0)); ++round) {
+    std::vector<std::future<StoreResult>> calls(32);
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      calls[i] = std::async(std::launch::async, [&, i] {
+        return node.store(i, value_for("large", 1 << 20), {.timeout = kPatience});
+      });
+    }
+    for (auto& call : calls) std::cout << call.get().replicas << ' ';
+  }
+  std::cout << '\n' << std::flush;
+  std::cin.ignore();
+}
+
+/// SECONDS. Stores records that live for 20 s, half of them in dictionaries, and reads each back.
+/// Prints how many it tried, and how many failed.
+void steady(Node& node, const Arguments& arguments) {
+  const auto end =
+      std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(arguments.at(0)));
+  int tried = 0;
+  int failed = 0;
+  for (; std::chrono::steady_clock::now() < end; std::this_thread::sleep_for(20ms)) {
+    const bool is_item = ++tried % 2 == 0;
+    const std::string key =
+        (is_item ? "group-" : "key-") + std::to_string(is_item ? tried / 20 : tried);
+    const Value subkey = is_item ? Value(tried) : Value();
+    const Value value = value_for(key, 2000);
+    const bool stored = static_cast<bool>(node.store(key, value, {.ttl = 20s, .subkey = subkey}));
+    const auto found = node.get(key, {.latest = true});
+    if (!stored || !found || (is_item ? !found->find(subkey) : found->value != value)) ++failed;
+  }
+  std::cout << tried << ' ' << failed << '\n';
+}
+
+/// NODES. Runs that many in this process. Prints how many could read what the next one stored.
+void crowd(Node& first, const Arguments& arguments) {
+  const auto seed = first.holders("any").value().at(0).peer.addresses;
+  const std::size_t count = std::stoul(arguments.at(0));
+  std::vector<Node> nodes;
+  while (nodes.size() < count) nodes.push_back(Node::start({.initial_peers = seed}).value());
+  std::size_t working = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const StoreResult stored = nodes[(i + 1) % count].store(i, i);
+    const GetResult found = nodes[i].get(i, {.latest = true});
+    if (stored && !stored.local_only && found && !found->local_only) ++working;
+  }
+  std::cout << working << '\n';
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const Arguments words(argv + 1, argv + argc);
+  const std::map<std::string, void (*)(Node&, const Arguments&)> commands = {
+      {"write", write},     {"missing", missing}, {"dictionary", dictionary},
+      {"threads", threads}, {"steady", steady},   {"crowd", crowd}};
+  Node node = Node::start({.initial_peers = {words.at(1)}, .listen = {}}).value();
+  commands.at(words[0])(node, {words.begin() + 2, words.end()});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,97 @@
+"""A daemon that is short of descriptors, disk, memory or time."""
+
+import signal
+import statistics
+import subprocess
+
+from daemons import wait_until
+from rig import StressTest, descriptors, memory, ulimit
+
+
+class Resources(StressTest):
+    def test_more_peers_than_descriptors_come_and_go(self):
+        node = self.on_disk("node", preexec_fn=ulimit(1024))
+        at_rest = descriptors(node.process)
+        keys = []
+        for wave in range(2):
+            crowds = [self.start("raw_peer", "visitors", node, 400) for _ in range(3)]
+            for crowd in crowds:
+                self.assertEqual(crowd.stdout.readline(), "at work\n")
+            self.assertLess(descriptors(node.process), at_rest + 512 + 16)
+            keys += self.write(node, f"{wave}-", 100)
+            crowds[0].kill()
+            for crowd in crowds[1:]:
+                self.finish(crowd)
+        self.assertEqual(self.missing(node, keys), [])
+        wait_until(lambda: descriptors(node.process) <= at_rest + 2, "the descriptors are back")
+        self.assertNotIn("cannot accept", node.log)
+
+    def test_the_nodes_of_one_process_share_its_descriptors(self):
+        # All with all, they would need 1,560.
+        crowd = self.start("load", "crowd", self.daemon(), 40, preexec_fn=ulimit(1024))
+        self.assertEqual(self.finish(crowd), ["40"])
+
+    def test_a_full_disk_refuses_loses_nothing_and_recovers(self):
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", self.folder], check=True)
+        self.addCleanup(subprocess.run, ["umount", self.folder], check=True)
+        ballast = self.file("ballast", bytes(52 << 20))
+        node = self.on_disk("node")
+        size = 50_000
+        writer = self.start("load", "write", node, "k", 1000, size, 1)
+        output, errors = writer.communicate()
+        keys = output.split()
+        self.assertGreater(len(keys), 100)
+        self.assertIn("No space left", errors)
+        self.assert_fails(5, "No space left", "store", "late", "v", "--peer", node.address)
+        self.assertEqual(self.missing(node, keys, size), [])
+
+        ballast.unlink()
+        self.output("store", "late", "v", "--peer", node.address)
+        node.stop(signal.SIGKILL)
+        node = self.on_disk("node")
+        self.assertEqual(self.missing(node, keys, size), [])
+        self.assertEqual(self.output("get", "late", "--peer", node.address), "v\n")
+
+    def test_32_threads_store_large_values_in_bounded_memory(self):
+        nodes = self.swarm(5)
+        writer = self.start("load", "threads", nodes[0], 8)
+        self.assertEqual(writer.stdout.readline().split(), ["5"] * 8 * 32)
+        ours = memory(writer, "VmHWM")
+        theirs = max(memory(node.process, "VmHWM") for node in nodes)
+        self.report(f"peaks of {ours:.0f} MiB in the writer and {theirs:.0f} MiB in a holder")
+        # 1,280 MiB were sent, and 256 MiB to each holder.
+        self.assertLess(ours, 400)
+        self.assertLess(theirs, 200)
+
+
+class Noise(StressTest):
+    def beside(self, node, role, streams, polls):
+        """A poll that takes three seconds fails."""
+        noisy = role and self.start("raw_peer", role, node, streams)
+        if noisy:
+            self.assertEqual(noisy.stdout.readline(), "at work\n")
+        times = sorted(map(float, self.finish(self.start("raw_peer", "poll", node, polls))))
+        self.assertEqual(len(times), polls)
+        peak = memory(node.process, "VmHWM")
+        self.report(
+            f"{role or 'nobody'} on {streams}: median {statistics.median(times):.2f} ms, "
+            f"mean {statistics.mean(times):.1f} ms, longest {times[-1]:.0f} ms; peak {peak:.0f} MiB"
+        )
+        self.assertLess(peak, 300)
+        if noisy:
+            self.finish(noisy)
+
+    def test_a_noisy_peer_does_not_starve_a_polite_one(self):
+        node = self.on_disk("node")
+        self.output("store", "small", "v", "--peer", node.address)
+        self.finish(self.start("load", "dictionary", node, "huge", 100_000))
+        for role, streams in [
+            (None, 0),
+            ("flapping", 16),
+            ("digests", 1),
+            ("pages", 1),
+            ("stock", 100),
+            ("deaf", 1000),
+        ]:
+            self.beside(node, role, streams, polls=300)
+        self.assertLess(len(node.log.splitlines()), 40)
