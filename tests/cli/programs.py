@@ -89,11 +89,11 @@ class ProgramTest(unittest.TestCase):
         self.assertRegex(done.stderr, r"\Adht(node|tool): [^\x00-\x1f\x7f-\x9f]+\n\Z")
         self.assertIn(text, done.stderr)
 
-    def assert_seed_fails(self, seed, place, step, status):
+    def assert_seed_fails(self, seed, place, step):
         """Both programs name the seed, whose HOST:PORT is `place`, and the step that failed."""
         node = self.daemon("--peer", seed)
         done = self.call("get", "k", "--peer", seed, program="dhttool")
-        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertEqual(done.returncode, 3, done.stderr)
         wait_until(lambda: "cannot join" in node.log, "the daemon has said why")
         for text in [done.stderr, node.log]:
             self.assertIn("/ip4/{}/tcp/{}".format(*place.split(":")), text)

@@ -68,7 +68,7 @@ class Seeds(ProgramTest):
             (closed, closed, "connection refused"),
             (impostor, one.host_port, f"expected peer {other.peer_id}, but {one.peer_id} answered"),
         ]:
-            self.assert_seed_fails(seed, place, step, status=3)
+            self.assert_seed_fails(seed, place, step)
 
     def test_four_that_start_at_once_make_one_swarm(self):
         held, seed = self.port(listening=False)

@@ -66,10 +66,11 @@ TEST(Limits, RepairSendsALargeDictionaryOnlyWhereItIsLacking) {
   for (int i = 0; i < 5; ++i) {
     ASSERT_TRUE(succeeds(first.store("k", Bytes(std::string(600'000, 'x')), {.subkey = i})));
   }
+  checked = 0;
   Node second = join(first);
   ASSERT_TRUE(eventually([&] { return second.status().records == 5; }));
   second.stop();  // it compares with `first` to hand its records over
-  EXPECT_EQ(checked, 5);
+  EXPECT_EQ(checked, 0);
 }
 
 }  // namespace

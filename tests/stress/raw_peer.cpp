@@ -17,6 +17,8 @@
 #include <string>
 #include <vector>
 
+#include <hivekad/value.hpp>
+
 #include "dht/wire/native.hpp"
 #include "dht/wire/stock.hpp"
 #include "net/calls/unary.hpp"

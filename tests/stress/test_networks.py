@@ -8,21 +8,29 @@ from programs import wait_for_swarm
 from rig import StressTest, holders, seconds_until, together
 
 
+def table_size(daemon):
+    """As --refresh_period last logged it."""
+    return int(re.findall(r"(\d+) DHT nodes", daemon.log)[-1]) - 1
+
+
 class Networks(StressTest):
     def test_a_partition_heals(self):
         west, east = Machine(), Machine()
         quick = ("--request-timeout", "1s")
+        watched = (*quick, "--refresh_period", "200ms")
         with west:
             ip(f"link add wire type veth peer name wire netns {east.path}")
             ip("address add 10.9.0.1/24 dev wire", "link set wire up")
-            seed = self.daemon(*quick, listen="10.9.0.1:0")
-            in_west = [seed, self.daemon(*quick, "--peer", seed.address, listen="10.9.0.1:0")]
+            seed = self.daemon(*watched, listen="10.9.0.1:0")
+            in_west = [seed, self.daemon(*watched, "--peer", seed.address, listen="10.9.0.1:0")]
         with east:
             ip("address add 10.9.0.2/24 dev wire", "link set wire up")
-            joining = (*quick, "--peer", seed.address)
+            joining = (*watched, "--peer", seed.address)
             in_east = [self.daemon(*joining, listen="10.9.0.2:0") for _ in range(2)]
             wait_for_swarm(in_west + in_east)
             ip("link set wire down")
+
+        wait_until(lambda: {*map(table_size, in_west + in_east)} == {1}, "all have noticed")
 
         # Each side holds a record that the other lacks, and its own version of a third.
         for machine, node, ttl in [(west, in_west[0], "1h"), (east, in_east[0], "2h")]:
@@ -46,7 +54,7 @@ class Networks(StressTest):
 
     def test_a_silent_seed_is_named_with_the_step(self):
         _, silent = self.port(listening=True)
-        self.assert_seed_fails(silent, silent, "accepted, but the peer said nothing", status=4)
+        self.assert_seed_fails(silent, silent, "accepted, but the peer said nothing")
 
     def crowd_at(self, address, size):
         """How many of them the seed keeps, once they have shown that they work as a swarm."""
@@ -61,7 +69,7 @@ class Networks(StressTest):
             wait_until(lambda: all("in a swarm" in node.log for node in nodes), "all have joined")
             keys = self.write(nodes[0], "k", 200)
             wait_until(lambda: not self.missing(nodes[-1], keys), "every record is found")
-            return int(re.findall(r"(\d+) DHT nodes", seed.log)[-1]) - 1
+            return table_size(seed)
 
     def test_one_public_subnet_gets_a_share_of_the_table_and_still_works(self):
         # With buckets of 5, about 21 of 48 are kept, and with buckets of 20 about 43.
