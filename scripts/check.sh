@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
-# The slow checks. With no step named, it runs them all.
+# The slow checks. With no step named, it runs all but the soak.
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
 #   tsan   The tests of net, node and models under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   sim    The long simulations: 2,000 seeds of chaos, and a turnover of 10,000 nodes
-# To add a step, write step_NAME, and name it here and in `steps`.
+#   soak   Daemons under load and churn for HIVEKAD_SOAK_SECONDS (1200)
+# To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-steps=(sim fuzz asan tsan model)
+default_steps=(sim fuzz asan tsan model)
+steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
 run_tests() {
@@ -66,7 +68,13 @@ step_model() {
   python3 -B tests/cli/big_model.py
 }
 
-(($#)) || set -- "${steps[@]}"
+step_soak() {
+  need_packages iproute2
+  build release dhtnode dhttool load
+  tests/stress/run.sh -m soak
+}
+
+(($#)) || set -- "${default_steps[@]}"
 for step in "$@"; do
   [[ " ${steps[*]} " == *" $step "* ]] || die "there is no step '$step', only: ${steps[*]}"
 done

@@ -19,6 +19,7 @@ MEMORY_SLACK_MIB, DESCRIPTOR_SLACK = 4, 3
 
 class Soak(StressTest):
     def test_memory_and_descriptors_stay_flat(self):
+        self.assertGreaterEqual(SECONDS, 60, "HIVEKAD_SOAK_SECONDS is too short to show a trend")
         choose = random.Random(1)
         lasting = self.swarm(LASTING)
         passing = []
