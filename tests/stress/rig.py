@@ -74,9 +74,10 @@ class StressTest(ProgramTest):
     def on_disk(self, name, *arguments, **options):
         return self.daemon("--data-dir", self.folder / str(name), *arguments, **options)
 
-    def swarm(self, size):
-        seed = self.on_disk(0)
-        nodes = [seed] + [self.on_disk(i, "--peer", seed.address) for i in range(1, size)]
+    def swarm(self, size, *arguments):
+        seed = self.on_disk(0, *arguments)
+        nodes = [seed]
+        nodes += [self.on_disk(i, "--peer", seed.address, *arguments) for i in range(1, size)]
         wait_until(lambda: all("in a swarm" in node.log for node in nodes), "all have joined")
         return nodes
 

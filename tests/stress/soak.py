@@ -15,13 +15,15 @@ CHURN_SECONDS = 3
 # Write buffers fill and empty, so the peaks of two spans are compared, after time to warm up.
 SPANS = 4
 MEMORY_SLACK_MIB, DESCRIPTOR_SLACK = 4, 3
+# At this load the usual one takes hours to fill, which would look like a leak.
+SMALL_CACHE = ("--cache-bytes", "1MiB")
 
 
 class Soak(StressTest):
     def test_memory_and_descriptors_stay_flat(self):
         self.assertGreaterEqual(SECONDS, 60, "HIVEKAD_SOAK_SECONDS is too short to show a trend")
         choose = random.Random(1)
-        lasting = self.swarm(LASTING)
+        lasting = self.swarm(LASTING, *SMALL_CACHE)
         passing = []
         load = self.start("load", "steady", lasting[0], SECONDS)
         spans = [[] for _ in range(SPANS)]

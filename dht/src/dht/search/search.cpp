@@ -202,7 +202,8 @@ void Search::take_reply(const Batch& batch, const Contact& from, Reply::Body& re
 }
 
 void Search::take_failure(const Batch& batch, const Error& error) {
-  failed_.insert(batch.peer);
+  // A peer that refuses one batch, as too large, may well take the next.
+  if (error.code != ErrorCode::refused) failed_.insert(batch.peer);
   for (const Question& question : batch.questions) {
     Target* target = find(question.index);
     if (target == nullptr) continue;
