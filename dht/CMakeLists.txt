@@ -1,13 +1,13 @@
 hivekad_library(dht
-  cache.cpp
-  contacts.cpp
   dht.cpp
-  entry.cpp
-  gate.cpp
-  id.cpp
-  merge.cpp
-  record.cpp
-  requests.cpp
+  peers/contacts.cpp
+  peers/requests.cpp
+  records/cache.cpp
+  records/entry.cpp
+  records/gate.cpp
+  records/id.cpp
+  records/merge.cpp
+  records/record.cpp
   schedule.cpp
   search/compare.cpp
   search/explore.cpp

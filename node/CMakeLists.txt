@@ -1,7 +1,11 @@
 hivekad_library(node
-  calls.cpp
+  api/calls.cpp
+  api/lease.cpp
+  api/node.cpp
+  api/node_calls.cpp
+  api/node_impl.cpp
+  api/records.cpp
   data_dir.cpp
-  lease.cpp
   limits.cpp
   links/identity_check.cpp
   links/native_client.cpp
@@ -9,11 +13,7 @@ hivekad_library(node
   links/network.cpp
   links/stock_exchange.cpp
   links/stock_server.cpp
-  node.cpp
-  node_calls.cpp
-  node_impl.cpp
   reachability.cpp
-  records.cpp
   rpc/blocking_stream.cpp
   rpc/endpoint_calls.cpp
   rpc/endpoint_handlers.cpp

@@ -7,9 +7,9 @@
 
 #include <hivekad/value.hpp>
 
-#include "dht/cache.hpp"
-#include "dht/entry.hpp"
-#include "dht/gate.hpp"
+#include "dht/records/cache.hpp"
+#include "dht/records/entry.hpp"
+#include "dht/records/gate.hpp"
 #include "support/results.hpp"
 
 namespace hivekad::dht {

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 #include "dht/validators/tags.hpp"
 #include "dht/wire/records.hpp"
 #include "support/results.hpp"

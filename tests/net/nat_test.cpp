@@ -119,7 +119,8 @@ TEST_F(DialBack, PetalsCheckSaysYesAndNo) {
   EXPECT_TRUE(*petals_check(visible, server, visible.id.bytes()));
   EXPECT_FALSE(*petals_check(hidden, server, hidden.id.bytes()));
   EXPECT_FALSE(*petals_check(visible, server, add().id.bytes()));
-  EXPECT_TRUE(fails(petals_check(visible, server, "junk"), ErrorCode::handler_failed, "names no peer"));
+  EXPECT_TRUE(
+      fails(petals_check(visible, server, "junk"), ErrorCode::handler_failed, "names no peer"));
 }
 
 TEST(Vantage, RanksPeersByWhatTheyCanTell) {

@@ -9,7 +9,7 @@
 #include <hivekad/value.hpp>
 
 #include "core/errors.hpp"
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 #include "dht/wire/records.hpp"
 #include "sim/checks.hpp"
 

@@ -5,7 +5,7 @@
 #include "common/files.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include "common/options.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 #include "dht/validators/tags.hpp"
 
 namespace hivekad::tools {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "dht/cache.hpp"
-#include "dht/contacts.hpp"
-#include "dht/gate.hpp"
+#include "dht/peers/contacts.hpp"
+#include "dht/records/cache.hpp"
+#include "dht/records/gate.hpp"
 
 namespace hivekad::dht {
 

@@ -126,6 +126,8 @@ struct Status {
   /// What it holds, with expired records until they are reclaimed.
   std::uint64_t records = 0;
   std::uint64_t bytes = 0;
+  /// Answers that left records out, because a stock hivemind reader could not have taken them.
+  std::uint64_t answers_cut = 0;
 };
 
 /// A node near a key, and its version.

@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 #include "storage/rows.hpp"
 #include "storage/table.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 #include "storage/format.hpp"
 
 namespace hivekad::storage {

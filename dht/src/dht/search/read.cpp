@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 #include "dht/search/search.hpp"
 
 namespace hivekad::dht {

@@ -7,8 +7,8 @@
 #include <hivekad/record.hpp>
 #include <hivekad/result.hpp>
 
-#include "dht/merge.hpp"
 #include "dht/messages.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad::dht {
 

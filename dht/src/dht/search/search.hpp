@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "dht/requests.hpp"
+#include "dht/peers/requests.hpp"
 #include "dht/routing/lookup.hpp"
 #include "dht/server.hpp"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "dht/requests.hpp"
+#include "dht/peers/requests.hpp"
 
 namespace hivekad::dht {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "dht/requests.hpp"
+#include "dht/peers/requests.hpp"
 
 namespace hivekad::dht {
 

@@ -6,7 +6,7 @@
 
 #include <hivekad/validators.hpp>
 
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad {
 

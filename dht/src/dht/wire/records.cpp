@@ -6,7 +6,7 @@
 #include <hivekad/value.hpp>
 
 #include "core/crypto.hpp"
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 #include "dht/wire/msgpack_io.hpp"
 
 namespace hivekad::dht {

@@ -3,7 +3,7 @@
 
 #include "core/errors.hpp"
 #include "core/protobuf.hpp"
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 #include "dht/wire/records.hpp"
 #include "dht/wire/stock.hpp"
 #include "dht/wire/stock_fields.hpp"

@@ -10,7 +10,7 @@
 
 #include <hivekad/value.hpp>
 
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad::dht::stock {
 namespace {

@@ -69,9 +69,10 @@ void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {
 
 void Network::find_addresses(const PeerId& peer, net::AddressSearch::Found done) {
   // Our own nodes pass addresses on with their contacts, so among them a contact whose addresses
-  // fail is dead, and a search would only put off the news.
-  const bool may_help =
-      has_met_stock_peer_ || !waiting_.contains(peer) || !host_.address_book().contains(peer);
+  // fail is dead. A stock one may have moved, which is worth one search and not one for each retry.
+  const bool is_for_dht = waiting_.contains(peer);
+  const bool may_help = !is_for_dht || !host_.address_book().contains(peer) ||
+                        (has_met_stock_peer_ && !dht_.contacts().has_failed(peer));
   if (!may_help || address_search_.is_asking(peer)) return done({});
   address_search_.find(peer, std::move(done));
 }

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 #include "dht/routing/distance.hpp"
 #include "dht/wire/records.hpp"
 #include "dht/wire/stock.hpp"

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "node/api/verbs.hpp"
 #include "node/rpc/endpoint_impl.hpp"
-#include "node/verbs.hpp"
 
 namespace hivekad {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <hivekad/endpoint.hpp>
 
-#include "node/node_impl.hpp"
+#include "node/api/node_impl.hpp"
 #include "node/rpc/blocking_stream.hpp"
 #include "node/rpc/outgoing.hpp"
 #include "node/rpc/workers.hpp"

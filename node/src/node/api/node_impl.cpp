@@ -1,4 +1,4 @@
-#include "node/node_impl.hpp"
+#include "node/api/node_impl.hpp"
 
 #include <algorithm>
 #include <future>

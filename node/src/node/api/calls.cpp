@@ -1,10 +1,10 @@
-#include "node/calls.hpp"
+#include "node/api/calls.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "dht/entry.hpp"
-#include "node/records.hpp"
+#include "dht/records/entry.hpp"
+#include "node/api/records.hpp"
 
 namespace hivekad::node {
 

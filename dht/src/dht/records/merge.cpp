@@ -1,4 +1,4 @@
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 
 #include <cmath>
 #include <tuple>

@@ -1,4 +1,4 @@
-#include "dht/cache.hpp"
+#include "dht/records/cache.hpp"
 
 #include <utility>
 

@@ -1,11 +1,11 @@
-#include "node/records.hpp"
+#include "node/api/records.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/errors.hpp"
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 #include "dht/validators/tags.hpp"
 
 namespace hivekad {

@@ -1,4 +1,4 @@
-#include "dht/requests.hpp"
+#include "dht/peers/requests.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <list>
 #include <unordered_map>
 
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 
 namespace hivekad::dht {
 

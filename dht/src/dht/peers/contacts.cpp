@@ -1,4 +1,4 @@
-#include "dht/contacts.hpp"
+#include "dht/peers/contacts.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -61,6 +61,11 @@ bool Contacts::is_avoided(const PeerId& peer) const {
   if (absentees_.empty()) return false;
   const auto found = absentees_.find(peer);
   return found != absentees_.end() && context_.environment.now() < found->second.due;
+}
+
+bool Contacts::has_failed(const PeerId& peer) const {
+  const auto found = absentees_.find(peer);
+  return found != absentees_.end() && found->second.failures > 0;
 }
 
 std::vector<PeerId> Contacts::due_absentees(std::size_t count) {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "node/node_impl.hpp"
+#include "node/api/node_impl.hpp"
 
 namespace hivekad {
 

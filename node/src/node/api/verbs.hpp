@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "node/calls.hpp"
+#include "node/api/calls.hpp"
 
 // How a call gets from the user's thread to the loop, and its outcome back. `impl` is a Node::Impl.
 

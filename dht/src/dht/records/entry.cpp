@@ -1,4 +1,4 @@
-#include "dht/entry.hpp"
+#include "dht/records/entry.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -2,8 +2,8 @@
 
 #include <hivekad/lease.hpp>
 
-#include "node/calls.hpp"
-#include "node/records.hpp"
+#include "node/api/calls.hpp"
+#include "node/api/records.hpp"
 
 namespace hivekad {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dht/context.hpp"
-#include "dht/round_trips.hpp"
+#include "dht/peers/round_trips.hpp"
 #include "dht/routing/table.hpp"
 
 namespace hivekad::dht {
@@ -42,6 +42,9 @@ class Contacts {
 
   /// Whether lookups should pass over the peer, even though others still name it.
   bool is_avoided(const PeerId& peer) const;
+
+  /// Whether the last attempt to reach the peer failed.
+  bool has_failed(const PeerId& peer) const;
 
   /// Up to `count` former members that are due for another try. This is how a node finds its
   /// way back after an outage, with or without a seed.

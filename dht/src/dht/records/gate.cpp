@@ -1,4 +1,4 @@
-#include "dht/gate.hpp"
+#include "dht/records/gate.hpp"
 
 #include <cmath>
 

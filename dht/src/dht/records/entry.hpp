@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "dht/merge.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad::dht {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "dht/contacts.hpp"
+#include "dht/peers/contacts.hpp"
 
 namespace hivekad::dht {
 

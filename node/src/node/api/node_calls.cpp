@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "node/calls.hpp"
-#include "node/node_impl.hpp"
-#include "node/records.hpp"
-#include "node/verbs.hpp"
+#include "node/api/calls.hpp"
+#include "node/api/node_impl.hpp"
+#include "node/api/records.hpp"
+#include "node/api/verbs.hpp"
 
 namespace hivekad {
 namespace {
