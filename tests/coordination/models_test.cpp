@@ -112,10 +112,16 @@ TEST_F(Models, ComeFromSeveralHoldersAtOnce) {
 
 TEST_F(Models, OutliveAHolderThatGoesWrong) {
   const NamedTensors model = weights(1, 4);
+  const auto spoil = [](int which, void (*change)(std::string&)) -> FaultyHolder::Tamper {
+    return [=](int count, std::string& reply) {
+      if (count == which) change(reply);
+      return true;
+    };
+  };
   const std::vector<std::pair<FaultyHolder::Tamper, const char*>> faults = {
-      {[](int n, std::string& it) { return it.front() ^= char(n == 2), true; }, "wrong bytes"},
-      {[](int n, std::string& it) { return it.resize(it.size() - (n == 2)), true; }, "wrong bytes"},
-      {[](int, std::string& it) { return it += '!', true; }, "does not have the digest"}};
+      {spoil(2, [](std::string& it) { ++it.front(); }), "wrong bytes"},
+      {spoil(2, [](std::string& it) { it.pop_back(); }), "wrong bytes"},
+      {spoil(0, [](std::string& it) { it += '!'; }), "does not have the digest"}};
   for (const auto& [tamper, text] : faults) {
     seed = Node::start().value();
     fetcher = client_of(seed);

@@ -1,5 +1,6 @@
 // The commands for models: serve, offers and fetch.
 
+#include <algorithm>
 #include <limits>
 
 #include <hivekad/models.hpp>
@@ -146,7 +147,10 @@ struct FetchModel {
         {"--stall-timeout", "DURATION", "Drop a holder that takes longer over 1MiB (30s)",
          into(fetching.stall_timeout, parse_duration)},
     };
-    return concat({own, schema.options(), swarm.options()});
+    Options joining = swarm.options();
+    std::ranges::find(joining, "--timeout", &Option::name)->help =
+        "How long to try to join, or to find a holder that works (30s)";
+    return concat({own, schema.options(), joining});
   }
 
   Result<> read_expected() {

@@ -16,7 +16,8 @@
 #include <hivekad/schema.hpp>
 #include <hivekad/tensor.hpp>
 
-// Offering a model under its schema hash, and fetching it. All of these calls block.
+// Offering a model under its schema hash, and fetching it. These calls block, and so does the end
+// of a ServedModel: keep them out of the node's callbacks.
 
 namespace hivekad {
 
