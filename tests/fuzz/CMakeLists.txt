@@ -10,7 +10,8 @@ set(yamux_uses hivekad::net)
 
 function(hivekad_fuzz_sources target)
   hivekad_configure(${target})
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools
+    ${PROJECT_SOURCE_DIR}/node/coordination/src)
   target_link_libraries(${target} PRIVATE hivekad::core PkgConfig::sodium ${ARGN})
 endfunction()
 
@@ -36,3 +37,6 @@ endforeach()
 foreach(name IN ITEMS config_file files options units)
   target_sources(config_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/${name}.cpp)
 endforeach()
+# Nor hivekad::coordination, for the same reason.
+target_sources(files_fuzz PRIVATE
+  ${PROJECT_SOURCE_DIR}/node/coordination/src/coordination/models/manifest.cpp)
