@@ -43,6 +43,8 @@ step_fuzz() {
     [[ " $known " == *" $name "* ]] || die "there is no fuzzer '$name', only: $known"
   done
   need_packages clang-19 libclang-rt-19-dev llvm
+  # Any version will do, but the sanitizers look only for their own.
+  export ASAN_SYMBOLIZER_PATH=${ASAN_SYMBOLIZER_PATH:-$(command -v llvm-symbolizer)}
   build fuzz
   for name in "${names[@]}"; do run_fuzzer "$name" "$seconds"; done
 }

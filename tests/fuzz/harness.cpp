@@ -39,7 +39,11 @@ void require(bool holds, std::string_view claim) {
 bool accepted(const Error* error) {
   if (error == nullptr) return true;
   const std::string shown = printable(error->message);
-  require(!shown.empty() && shown == error->message, "this error is safe to print: " + shown);
+  require(shown == error->message, "this error is safe to print: " + shown);
+  // These two may be no more than a peer's own text.
+  const bool is_quoted =
+      error->code == ErrorCode::handler_failed || error->code == ErrorCode::refused;
+  require(is_quoted || !shown.empty(), "an error has a message");
   return false;
 }
 

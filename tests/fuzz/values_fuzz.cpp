@@ -15,8 +15,10 @@ void check_value(const Value& value) {
   require(unpacked && *unpacked == value, "a value comes back from its msgpack");
   const std::string literal = value.to_literal();
   require(printable(literal) == literal, "a literal is safe to print");
-  // Not the values themselves, since a literal does not tell one nan from another.
   const auto parsed = Value::parse(literal);
+  // A map in msgpack may repeat a key, while in a literal that is taken for a mistake.
+  if (!parsed && parsed.error().message.ends_with("is given twice")) return;
+  // Not the values themselves, since a literal does not tell one nan from another.
   require(parsed && parsed->to_literal() == literal, "a value comes back from its literal");
 }
 

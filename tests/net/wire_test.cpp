@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "core/varint.hpp"
+#include "net/calls/pipeline_messages.hpp"
 #include "net/harness.hpp"
 #include "net/wire/identify.hpp"
 #include "net/wire/upgrade.hpp"
@@ -163,6 +164,14 @@ TEST(Identify, SplitsALongAnswerAndMergesIt) {
   EXPECT_EQ(merged.protocols, sent.protocols);
   EXPECT_EQ(merged.listen_addresses, sent.listen_addresses);
   EXPECT_TRUE(fails(merge_identity("\x12\x7f", merged), ErrorCode::malformed));
+}
+
+TEST(PipelineMessage, RefusesAnIdThatNoReplyCouldCarry) {
+  const auto with_id = [](int id) {
+    return PipelineMessage::decode(Value(List{0, id, Bytes("name"), Bytes()}).to_msgpack());
+  };
+  EXPECT_EQ(with_id(7).value().id, 7);
+  EXPECT_FALSE(with_id(-1));
 }
 
 }  // namespace

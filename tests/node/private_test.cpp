@@ -26,7 +26,7 @@ class PrivateSwarm : public testing::Test {
 
   static Result<Node> through(const std::string& address, NodeOptions options) {
     options.initial_peers = {address};
-    return Node::start(std::move(options));
+    return Node::start(options);
   }
 
   /// Makes the node reachable only through the relay, and gives that address.

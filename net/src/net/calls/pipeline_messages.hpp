@@ -46,7 +46,7 @@ struct PipelineMessage {
     const auto* id = (*fields)[1].get_if<std::int64_t>();
     const auto* text = (*fields)[2].get_if<Bytes>();
     const auto* payload = (*fields)[3].get_if<Bytes>();
-    if (type == nullptr || id == nullptr || text == nullptr || payload == nullptr)
+    if (type == nullptr || id == nullptr || *id < 0 || text == nullptr || payload == nullptr)
       return std::nullopt;
     return PipelineMessage{*type, static_cast<std::uint64_t>(*id), text->str(), payload->str()};
   }
