@@ -3,6 +3,7 @@
 #include "core/varint.hpp"
 #include "net/calls/pipeline_messages.hpp"
 #include "net/harness.hpp"
+#include "net/thread_buffer.hpp"
 #include "net/wire/identify.hpp"
 #include "net/wire/upgrade.hpp"
 #include "net/wire/yamux.hpp"
@@ -164,6 +165,19 @@ TEST(Identify, SplitsALongAnswerAndMergesIt) {
   EXPECT_EQ(merged.protocols, sent.protocols);
   EXPECT_EQ(merged.listen_addresses, sent.listen_addresses);
   EXPECT_TRUE(fails(merge_identity("\x12\x7f", merged), ErrorCode::malformed));
+}
+
+TEST(ThreadBuffer, ServesAnObjectThatOutlivesIt) {
+  struct Late {
+    ~Late() { seen->reset(&(thread_buffer<std::string, Late>() += "goodbye")); }
+    std::unique_ptr<std::string>* seen;
+  };
+  std::unique_ptr<std::string> seen;
+  std::thread([&] {
+    thread_local const Late late{&seen};
+    thread_buffer<std::string, Late>().assign(1000, 'x');
+  }).join();
+  EXPECT_EQ(*seen, "goodbye");
 }
 
 TEST(PipelineMessage, RefusesAnIdThatNoReplyCouldCarry) {

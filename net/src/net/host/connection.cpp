@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "net/host/stream_state.hpp"
+#include "net/thread_buffer.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -203,7 +204,8 @@ void Connection::flush() {
 
 void Connection::send_output() {
   if (session_.output().empty()) return;
-  thread_local std::string scratch;  // shared, so that an idle connection has no buffer
+  // Shared, so that an idle connection has no buffer.
+  auto& scratch = thread_buffer<std::string, Connection>();
   pipe_->write(channel_.seal(session_.output(), scratch));
   session_.clear_output();
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "net/thread_buffer.hpp"
 #include "net/wire/swarm_cipher.hpp"
 
 namespace hivekad::net {
@@ -21,7 +22,8 @@ class PrivatePipe final : public Pipe, private Pipe::Reader {
   const Multiaddr& remote_address() const override { return inner_->remote_address(); }
 
   void write(std::string_view data) override {
-    thread_local std::string scratch;  // shared, so that an idle connection has no buffer
+    // Shared, so that an idle connection has no buffer.
+    auto& scratch = thread_buffer<std::string, PrivatePipe>();
     inner_->write(cipher_.seal(data, scratch));
   }
 

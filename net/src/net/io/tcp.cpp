@@ -9,6 +9,7 @@
 
 #include "core/errors.hpp"
 #include "net/byte_queue.hpp"
+#include "net/thread_buffer.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -24,8 +25,7 @@ constexpr int kKeepAliveProbes = 3;
 
 /// Shared by all of a thread's connections, so that an idle one has no buffer.
 std::span<char> read_buffer() {
-  thread_local const auto buffer = std::make_unique_for_overwrite<std::array<char, kReadBytes>>();
-  return *buffer;
+  return thread_buffer<std::array<char, kReadBytes>, Pipe>();
 }
 
 bool try_again(int error) {
