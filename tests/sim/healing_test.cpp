@@ -229,6 +229,19 @@ TEST(Healing, TheSidesOfASplitMergeAndShareWhatEachStored) {
   }
 }
 
+TEST(Healing, ASplitThatOnlyAPassingWriterSawLeavesNoHolderOut) {
+  Simulator swarm(12);
+  swarm.grow(4);
+  Node& writer = swarm.add({.seeds = {0}, .client_only = true});
+  swarm.run_for(1s);
+  // Only the writer has lost touch with these two.
+  for (const std::size_t unseen : {2, 3}) writer.cannot_reach.insert(unseen);
+  const Record record = swarm.random_record();
+  ASSERT_EQ(swarm.write(writer, record).replicas, 2);
+  writer.crash();
+  EXPECT_TRUE(swarm.run_until([&] { return replicas_of(swarm, record) == 4; }, 10s));
+}
+
 TEST(Healing, SwarmsThatStartedApartMergeThroughOneNode) {
   Simulator swarm(7, {.encode = false});
   swarm.grow(100, 0);

@@ -125,7 +125,8 @@ void Simulator::after(Duration delay, std::function<void()> action) {
 }
 
 void Simulator::transmit(const Node& from, const Node& to, std::function<void()> action) {
-  if (from.side != to.side || chance(conditions.loss)) return;
+  if (from.side != to.side || from.cannot_reach.contains(to.index) || chance(conditions.loss))
+    return;
   after(conditions.latency + Duration(below(conditions.jitter.count() + 1)), std::move(action));
 }
 

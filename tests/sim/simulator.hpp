@@ -77,6 +77,8 @@ class Node : private dht::Environment {
   NodeSetup setup;
   /// Nodes hear only those on their own side.
   std::size_t side = 0;
+  /// Nor do these hear it.
+  std::set<std::size_t> cannot_reach;
   std::vector<std::string> log;
 
  private:

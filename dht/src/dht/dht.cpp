@@ -48,10 +48,7 @@ void Dht::set_holding(bool holds_records, std::span<const PeerId> peers_to_tell)
 
 Reply Dht::serve(const PeerId& from, Request request, std::size_t reply_bytes) {
   contacts_.heard(from, request.sender);
-  const auto* put = std::get_if<Put>(&request.body);
-  if (put != nullptr && put->purpose != Put::Purpose::cache && context_.holds_records) {
-    for (const Record& record : put->records) repairer_.on_received(record.key);
-  }
+  if (const auto* put = std::get_if<Put>(&request.body)) repairer_.on_received(from, *put);
   return {context_.sender(), server_.serve(from, std::move(request.body), reply_bytes)};
 }
 

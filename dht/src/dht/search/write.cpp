@@ -1,6 +1,7 @@
 #include "dht/search/write.hpp"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -94,9 +95,26 @@ class Write : public Search {
     return false;
   }
 
-  void on_close(std::size_t index, Target* /*target*/, const Error* error) override {
+  void on_close(std::size_t index, Target* target, const Error* error) override {
     WriteOutcome& outcome = outcomes_[index];
     if (!outcome.error) outcome.error = error_of(outcome, error);
+    if (!outcome.error && target != nullptr) note_if_short(*target);
+  }
+
+  /// Holders that we could not reach, with nobody to stand in for them, may be back before the
+  /// others have noticed anything. Sent the record again as a repair, one of those others checks.
+  void note_if_short(const Target& target) {
+    const auto answered = target.lookup.nearest_answered(target.lookup.width());
+    if (answered.size() == std::min(target.lookup.width(), target.lookup.candidates().size()))
+      return;
+    const auto other = std::ranges::find_if(
+        answered, [&](const Contact& holder) { return holder.peer != context_.self.peer; });
+    if (other == answered.end()) return;
+    auto& [put, bytes] = reminders_[other->peer];
+    if (bytes >= kBatchBytes || put.records.size() == kBatchKeys) return;
+    bytes += weight(target.index);
+    put.purpose = Put::Purpose::repair;
+    put.records.push_back(records_[target.index]);
   }
 
   std::optional<Error> error_of(const WriteOutcome& outcome, const Error* cut_by) const {
@@ -123,10 +141,16 @@ class Write : public Search {
                 "no holder took it: {}: {}", peer.to_string(), explain(receipt));
   }
 
-  void on_end() override { done_(std::move(outcomes_)); }
+  void on_end() override {
+    for (auto& [peer, reminder] : reminders_)
+      owner_.requests.send(peer, std::move(reminder.first), {});
+    done_(std::move(outcomes_));
+  }
 
   std::vector<Record> records_;
   std::vector<WriteOutcome> outcomes_;
+  /// At most one request for each peer, and its size.
+  std::map<PeerId, std::pair<Put, std::size_t>> reminders_;
   WriteHandler done_;
 };
 

@@ -47,10 +47,19 @@ void Repairer::on_change(const Id& place) {
   plan_soon();
 }
 
-void Repairer::on_received(const Id& key) {
-  if (searches_.contacts.table().count_nearer(key) < context_.config.replicas) return;
-  pending_.add_key(key);
-  plan_soon();
+void Repairer::on_received(const PeerId& from, const Put& put) {
+  if (!context_.holds_records || put.purpose == Put::Purpose::cache) return;
+  const Contacts::Table& table = searches_.contacts.table();
+  const std::size_t replicas = context_.config.replicas;
+  for (const Record& record : put.records) {
+    const bool is_misplaced = table.count_nearer(record.key) >= replicas;
+    const bool is_from_outsider =
+        put.purpose == Put::Purpose::repair &&
+        std::ranges::count(table.nearest(record.key, replicas), from, &Contact::peer) == 0;
+    if (!is_misplaced && !is_from_outsider) continue;
+    pending_.add_key(record.key);
+    plan_soon();
+  }
 }
 
 void Repairer::plan_soon() {

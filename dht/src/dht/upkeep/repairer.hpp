@@ -21,9 +21,9 @@ class Repairer {
   /// A node at this place has joined, restarted or left.
   void on_change(const Id& place);
 
-  /// We have been sent a record of this key. If we are not among its holders, the sender could not
-  /// reach one who is, and no change in our table would ever bring that to light.
-  void on_received(const Id& key);
+  /// We have been sent records. Some show that a holder was missed, which no change in our table
+  /// might ever bring to light: those that we should not hold, and repairs from one who should not.
+  void on_received(const PeerId& from, const Put& put);
 
   /// Sweeps over all keys without a pause, for a node that has stopped holding records.
   void hand_over(std::function<void()> done);
