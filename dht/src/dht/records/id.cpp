@@ -26,7 +26,7 @@ Result<Id> Id::from_bytes(std::string_view bytes) {
                 2 * kSize, bytes.size());
   }
   Id id;
-  std::copy_n(as_bytes(bytes.data()), kSize, id.octets.begin());
+  std::ranges::copy(bytes, id.octets.begin());
   return id;
 }
 

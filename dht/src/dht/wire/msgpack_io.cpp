@@ -47,8 +47,8 @@ Fields Fields::parse(std::string_view bytes, msgpack::zone& zone, std::size_t ma
                                     kMaxDepth);
   std::size_t end = 0;
   bool referenced = false;
-  const auto root =
-      msgpack::unpack(zone, bytes.data(), size, end, referenced, refer_in_place, nullptr, limit);
+  const auto root = msgpack::unpack(zone, bytes.data(), bytes.size(), end, referenced,
+                                    refer_in_place, nullptr, limit);
   if (end != size) throw Malformed("more bytes follow its end");
   return {root, zone};
 }

@@ -42,14 +42,16 @@ void read_more(const std::shared_ptr<Channel>& channel, std::uint64_t size, std:
 }
 
 void read_failure(const std::shared_ptr<Channel>& channel, Received<std::string> done) {
-  read_more(channel, 1 + kLengthBytes, kMaxErrorBytes, [channel, done](Result<std::string> head) {
-    if (!head) return done(std::move(head));
-    const auto code = (*head)[0] == kRefused ? ErrorCode::refused : ErrorCode::handler_failed;
-    read_more(channel, from_big_endian(head->substr(1)), kMaxErrorBytes,
-              [done, code](const Result<std::string>& text) {
-                done(text ? Error{code, printable(*text, kMaxErrorShown)} : text.error());
-              });
-  });
+  read_more(channel, 1 + kLengthBytes, kMaxErrorBytes,
+            [channel, done = std::move(done)](Result<std::string> head) {
+              if (!head) return done(std::move(head));
+              const auto code =
+                  (*head)[0] == kRefused ? ErrorCode::refused : ErrorCode::handler_failed;
+              read_more(channel, from_big_endian(head->substr(1)), kMaxErrorBytes,
+                        [done, code](const Result<std::string>& text) {
+                          done(text ? Error{code, printable(*text, kMaxErrorShown)} : text.error());
+                        });
+            });
 }
 
 Error error_in(std::string_view item) {
@@ -116,13 +118,14 @@ void read_message(const std::shared_ptr<Channel>& channel, std::uint64_t max_byt
 void read_message_if(const std::shared_ptr<Channel>& channel,
                      std::function<Result<>(std::uint64_t length)> admit,
                      Received<std::string> done) {
-  read_bytes(channel, kLengthBytes, [channel, admit, done](Result<std::string> head) {
-    if (!head) return done(std::move(head));
-    const std::uint64_t length = from_big_endian(*head);
-    if (length == kFailureLength) return read_failure(channel, done);
-    const Result<> admitted = admit(length);
-    admitted ? read_more(channel, length, length, done) : done(admitted.error());
-  });
+  read_bytes(channel, kLengthBytes,
+             [channel, admit = std::move(admit), done = std::move(done)](Result<std::string> head) {
+               if (!head) return done(std::move(head));
+               const std::uint64_t length = from_big_endian(*head);
+               if (length == kFailureLength) return read_failure(channel, done);
+               const Result<> admitted = admit(length);
+               admitted ? read_more(channel, length, length, done) : done(admitted.error());
+             });
 }
 
 std::string item_head(std::size_t size) {
@@ -138,17 +141,19 @@ std::string encode_error_item(std::string_view text) {
 
 void read_item(const std::shared_ptr<Channel>& channel, std::uint64_t max_bytes,
                Received<std::string> done) {
-  read_bytes(channel, 1 + kLengthBytes, [channel, max_bytes, done](Result<std::string> head) {
-    if (!head) return done(std::move(head));
-    const std::uint64_t length = from_big_endian(head->substr(1));
-    if ((*head)[0] == kItemMarker) return read_more(channel, length, max_bytes, done);
-    if ((*head)[0] != kErrorMarker) {
-      return done(Error{ErrorCode::malformed, "the peer's bytes are no item of a streaming call"});
-    }
-    read_more(channel, length, kMaxErrorBytes, [done](const Result<std::string>& item) {
-      done(item ? error_in(*item) : item.error());
-    });
-  });
+  read_bytes(channel, 1 + kLengthBytes,
+             [channel, max_bytes, done = std::move(done)](Result<std::string> head) {
+               if (!head) return done(std::move(head));
+               const std::uint64_t length = from_big_endian(head->substr(1));
+               if ((*head)[0] == kItemMarker) return read_more(channel, length, max_bytes, done);
+               if ((*head)[0] != kErrorMarker) {
+                 return done(Error{ErrorCode::malformed,
+                                   "the peer's bytes are no item of a streaming call"});
+               }
+               read_more(channel, length, kMaxErrorBytes, [done](const Result<std::string>& item) {
+                 done(item ? error_in(*item) : item.error());
+               });
+             });
 }
 
 std::string encode_frame_heads(std::span<const FrameHead> heads) {
@@ -163,21 +168,23 @@ std::string encode_frame_heads(std::span<const FrameHead> heads) {
 
 void read_frame_heads(const std::shared_ptr<Channel>& channel, std::uint64_t max_bytes,
                       Received<std::vector<FrameHead>> done) {
-  read_bytes(channel, kLengthBytes, [channel, max_bytes, done](const Result<std::string>& head) {
-    if (!head) return done(head.error());
-    const std::uint64_t count = from_big_endian(*head);
-    if (count == kFailureLength) {
-      return read_failure(channel, [done](const auto& failure) { done(failure.error()); });
-    }
-    if (count > kMaxFrames) {
-      return done(
-          fail(ErrorCode::refused, "{} frames are over the limit of {}", count, kMaxFrames));
-    }
-    read_more(channel, count * kFrameHeadBytes, UINT64_MAX,
-              [max_bytes, done](const Result<std::string>& bytes) {
-                bytes ? done(parse_frame_heads(*bytes, max_bytes)) : done(bytes.error());
-              });
-  });
+  read_bytes(
+      channel, kLengthBytes,
+      [channel, max_bytes, done = std::move(done)](const Result<std::string>& head) {
+        if (!head) return done(head.error());
+        const std::uint64_t count = from_big_endian(*head);
+        if (count == kFailureLength) {
+          return read_failure(channel, [done](const auto& failure) { done(failure.error()); });
+        }
+        if (count > kMaxFrames) {
+          return done(
+              fail(ErrorCode::refused, "{} frames are over the limit of {}", count, kMaxFrames));
+        }
+        read_more(channel, count * kFrameHeadBytes, UINT64_MAX,
+                  [max_bytes, done](const Result<std::string>& bytes) {
+                    bytes ? done(parse_frame_heads(*bytes, max_bytes)) : done(bytes.error());
+                  });
+      });
 }
 
 }  // namespace hivekad::net

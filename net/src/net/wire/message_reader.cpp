@@ -43,7 +43,7 @@ Result<std::optional<std::string_view>> MessageReader::next(std::string_view& in
     const std::size_t wanted =
         is_over ? std::min<std::size_t>(*size, kHeadBytes) : size.value_or(0);
     if (size && wanted == body.size()) {
-      if (is_over) cut_from_ = *size;
+      if (is_over) cut_from_ = size;
       to_drop_ = *size - wanted;
       delivered_ = true;
       return body;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include <sys/mman.h>
+
 #include "core/errors.hpp"
 
 namespace hivekad::node {
@@ -23,6 +25,12 @@ Error on_the_loop() {
 Buffer from_the_heap(std::size_t size) {
   // Not make_shared, which would write zeros to all of it first.
   const std::shared_ptr<char[]> bytes(new char[size]);
+  // Faulting a large buffer in by small pages costs more than decrypting it. This is only a hint.
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* aligned = bytes.get();
+  if (std::size_t rest = size; std::align(kHugePage, kHugePage, aligned, rest) != nullptr) {
+    madvise(aligned, rest - rest % kHugePage, MADV_HUGEPAGE);
+  }
   return {{bytes.get(), size}, bytes};
 }
 
