@@ -87,9 +87,9 @@ void NativeClient::report_refusals() {
 }
 
 void NativeClient::fail_link(PeerId peer, const Error& error) {
-  const Error cause = error;  // it may belong to the stream
+  // The error may belong to the stream, which therefore lasts until all have been told.
   const auto gone = links_.extract(peer);
-  for (const auto& [id, message] : gone.mapped().unanswered) dht_.on_failure(peer, id, cause);
+  for (const auto& [id, message] : gone.mapped().unanswered) dht_.on_failure(peer, id, error);
 }
 
 }  // namespace hivekad::node

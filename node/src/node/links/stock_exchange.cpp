@@ -153,12 +153,12 @@ void StockExchange::find_chunk(const std::vector<Id>& keys, std::size_t first, b
 void StockExchange::call(std::string_view handler, std::string_view payload, Duration timeout,
                          std::function<Result<>(const Result<std::string_view>&)> on_outcome) {
   ++unfinished_;
-  calls_.emplace_back(loop_, host_, peer_, handler, payload, timeout,
-                      [this, on_outcome = std::move(on_outcome)](Result<std::string_view> outcome) {
-                        if (const auto taken = on_outcome(outcome); !taken)
-                          return finish(taken.error());
-                        if (--unfinished_ == 0) finish(std::move(reply_));
-                      });
+  calls_.emplace_back(
+      loop_, host_, peer_, handler, payload, timeout,
+      [this, on_outcome = std::move(on_outcome)](const Result<std::string_view>& outcome) {
+        if (const auto taken = on_outcome(outcome); !taken) return finish(taken.error());
+        if (--unfinished_ == 0) finish(std::move(reply_));
+      });
 }
 
 void StockExchange::finish(Result<dht::Reply> outcome) {

@@ -42,7 +42,8 @@ void StockServer::ping(std::string_view payload, const net::UnaryReply& reply) {
   if (pings_back_.size() == kMaxPingsBack) return reply.fail("too many peers are joining at once");
 
   const auto call = pings_back_.emplace(pings_back_.end());
-  const auto done = [this, call, reply, sender = request->sender](Result<std::string_view> answer) {
+  const auto done = [this, call, reply,
+                     sender = request->sender](const Result<std::string_view>& answer) {
     const auto pong = answer ? stock::decode_ping_reply(*answer) : answer.error();
     const bool available = pong && pong->sender.node_id == sender.node_id;
     pings_back_.erase(call);

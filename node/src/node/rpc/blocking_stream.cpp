@@ -136,6 +136,7 @@ Result<std::vector<Frame>> BlockingStream::read_frames(const FrameOptions& optio
   const auto filled = await<void>(
       Kind::frame_bodies, options.timeout - (net::Clock::now() - start), [&](auto done) {
         std::vector<std::span<char>> buffers;
+        buffers.reserve(frames_.size());
         for (const Frame& frame : frames_) buffers.push_back(frame.buffer.bytes);
         channel_->read(std::move(buffers),
                        [channel = channel_.get(), done](const Result<>& outcome) {

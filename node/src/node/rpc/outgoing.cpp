@@ -49,7 +49,7 @@ void reach(net::Host& host, const Callee& callee, const std::shared_ptr<Errand<T
   }
   errand->describe_wait = [] { return "while reaching the peer"; };
   const auto on_connected = [weak = std::weak_ptr(errand),
-                             next = std::move(next)](Result<PeerId> peer) {
+                             next = std::move(next)](const Result<PeerId>& peer) {
     const auto waiting = weak.lock();
     if (!waiting || waiting->is_over()) return;
     waiting->describe_wait = nullptr;

@@ -36,7 +36,8 @@ class RequestBudget {
     ledger_->of_peer[peer] += bytes;
     return Share(nullptr, [ledger = ledger_, peer, bytes](void* /*nothing*/) {
       ledger->total -= bytes;
-      if ((ledger->of_peer[peer] -= bytes) == 0) ledger->of_peer.erase(peer);
+      ledger->of_peer[peer] -= bytes;
+      if (ledger->of_peer[peer] == 0) ledger->of_peer.erase(peer);
     });
   }
 

@@ -17,7 +17,7 @@ Result<> Switchboard::add(const std::string& name, net::CallKind kind,
                    ? net::add_unary_handler(
                          host_, name, std::bind_front(&Switchboard::accept_unary, this, handler))
                    : host_.add_handler(name, on_stream);
-  if (added) handlers_.try_emplace(name, kind, std::move(handler));
+  if (added) handlers_[name] = {kind, std::move(handler)};
   return added;
 }
 
