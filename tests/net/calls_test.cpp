@@ -21,10 +21,11 @@ class Unary : public Hosts {
       const auto serve = [&](const char* name, UnaryHandler handler) {
         add_unary_handler(*callee.host, name, std::move(handler)).value();
       };
-      serve("twice",
-            [](auto payload, auto reply) { reply.send(std::string(payload).append(payload)); });
-      serve("boom", [](auto /*payload*/, auto reply) { reply.fail("boom\n"); });
-      serve("never", [&](auto /*payload*/, auto reply) { unanswered = reply; });
+      serve("twice", [](auto payload, const auto& reply) {
+        reply.send(std::string(payload).append(payload));
+      });
+      serve("boom", [](auto /*payload*/, const auto& reply) { reply.fail("boom\n"); });
+      serve("never", [&](auto /*payload*/, const auto& reply) { unanswered = reply; });
     });
   }
   ~Unary() override {
@@ -35,10 +36,11 @@ class Unary : public Hosts {
   }
 
   Result<std::string> call(std::string_view name, std::string_view payload, Duration limit = 1min) {
-    return await<std::string>(loop, [&](auto done) {
-      under_way.emplace(loop, *caller.host, callee.id, name, payload, limit, [done](auto reply) {
-        done(reply ? Result<std::string>(std::string(*reply)) : reply.error());
-      });
+    return await<std::string>(loop, [&](const auto& done) {
+      under_way.emplace(loop, *caller.host, callee.id, name, payload, limit,
+                        [done](const auto& reply) {
+                          done(reply ? Result<std::string>(std::string(*reply)) : reply.error());
+                        });
     });
   }
 
@@ -95,7 +97,8 @@ class Searching : public Hosts {
   }
 
   std::vector<Multiaddr> find(const PeerId& peer) {
-    return *await<std::vector<Multiaddr>>(loop, [&](auto done) { searches[0]->find(peer, done); });
+    return *await<std::vector<Multiaddr>>(loop,
+                                          [&](const auto& done) { searches[0]->find(peer, done); });
   }
 
   std::vector<Node*> nodes;

@@ -44,7 +44,7 @@ TEST(Reachability, ARelayedNodeIsReachedUntilItsRelayGoes) {
 
 TEST(Reachability, BadOptionsAreNamed) {
   const auto refused = [](NodeOptions options, std::string_view text) {
-    return fails(Node::start(std::move(options)), ErrorCode::invalid_argument, text);
+    return fails(Node::start(options), ErrorCode::invalid_argument, text);
   };
   EXPECT_TRUE(refused({.relay = {.max_circuits = 0}}, "max_circuits must be above zero"));
   EXPECT_TRUE(refused({.relay = {.max_circuit_duration = 0s}}, "max_circuit_duration"));

@@ -25,7 +25,7 @@ namespace detail {
 template <class T, class Token, class Start>
 auto initiate(Token&& token, Start start) {
   namespace asio = boost::asio;
-  auto initiation = [](auto handler, Start begin) {
+  auto initiation = [](auto handler, const Start& begin) {
     // Keeps the handler's context from running out of work meanwhile.
     auto executor = asio::prefer(asio::get_associated_executor(handler),
                                  asio::execution::outstanding_work.tracked);
