@@ -43,7 +43,7 @@ TEST(Reachability, ARelayedNodeIsReachedUntilItsRelayGoes) {
 }
 
 TEST(Reachability, BadOptionsAreNamed) {
-  const auto refused = [](NodeOptions options, std::string_view text) {
+  const auto refused = [](const NodeOptions& options, std::string_view text) {
     return fails(Node::start(options), ErrorCode::invalid_argument, text);
   };
   EXPECT_TRUE(refused({.relay = {.max_circuits = 0}}, "max_circuits must be above zero"));
