@@ -81,7 +81,7 @@ class PrivateSwarms(ProgramTest):
 
         wait_until(lambda: stored() == 2, "both nodes take a record")
         self.assert_fails(3, f"lacks {ids[3]}", "store", "k", "w", *peer, "--identity", files[3])
-        self.assertIn(f"{ids[3]} is not on this node's allow list", seed.log)
+        wait_until(lambda: f"{ids[3]} is not on this node's allow list" in seed.log, "it is logged")
         self.assert_fails(3, "the swarm may be private", "get", "k", *peer)
         self.assertEqual(self.output("get", "k", *peer, "--identity", files[2]), "v\n")
 
