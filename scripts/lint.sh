@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$root"
 
 need_packages "${build_packages[@]}" "${test_packages[@]}" \
-  git clang-19 clang-format-19 clang-tidy-19 shellcheck python3-venv
+  git clang-19 clang-format-19 clang-tidy-22 shellcheck python3-venv
 linters=$cache/linters-1
 if [[ ! -x $linters/bin/mypy ]]; then
   python3 -m venv "$linters"

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TIDY = "clang-tidy-19"
+# From this release on it passes over system headers, which makes it three times as quick.
+TIDY = "clang-tidy-22"
 COMPILER = "clang++-19"
 
 

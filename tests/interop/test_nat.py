@@ -16,7 +16,7 @@ import time
 
 import pytest
 from conftest import DEADLINE
-from hivemind.p2p import PeerID
+from hivemind.p2p import P2PDaemonError, PeerID
 from hivemind.proto import dht_pb2
 from namespaces import Machine, ip
 
@@ -124,6 +124,15 @@ async def check(asker, server, subject):
     return reply.available
 
 
+async def until_found(caller, peer):
+    """A stock peer that has just started cannot search yet: its routing table fills later."""
+    while True:
+        try:
+            return await caller._client.connect(peer, [])
+        except P2PDaemonError:
+            await asyncio.sleep(0.05)
+
+
 def holders(dhttool, seed):
     return {holder["peer_id"] for holder in dhttool("holders", "k", "--peer", seed)["holders"]}
 
@@ -161,6 +170,7 @@ def test_a_stock_peer_behind_the_nat_is_reached_through_our_relay(ours, stock, r
 
     # It knows the id alone, so this also needs the address that the hidden peer pushed to us.
     caller = stock(INTERNET, initial_peers=[relay.address])
+    run(until_found(caller, hidden.peer_id))
     data = random.Random(1).randbytes(6 * 2**20)
     assert run(call(data)) == data
     routes = {peer.peer_id: peer.addrs for peer in run(caller.list_peers())}
@@ -216,6 +226,7 @@ def test_our_node_behind_the_nat_is_reached_through_a_relay(ours, stock, run, ki
     assert circuit == f"{relay.address}/p2p-circuit/p2p/{hidden.id}"
 
     caller = stock(INTERNET, initial_peers=[relay.address])
+    run(until_found(caller, hidden.id))
     assert run(check(caller, hidden.id, hidden.id))
 
     # Our own nodes get through as well: only the node itself can have told them this.
