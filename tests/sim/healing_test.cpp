@@ -133,6 +133,28 @@ TEST_P(Repair, AQuickRestartIsNoticedByItsBootNumber) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Repair, testing::Range(1, 4));
 
+TEST(Digests, CoverEveryPageOfALargeDictionary) {
+  Simulator swarm(1);
+  swarm.grow(7);
+  Record entry = swarm.random_record();
+  entry.value.assign(600'000, 'v');
+  const auto nodes = swarm.nearest(entry.key, 7);
+  for (char subkey = 1; subkey <= 5; ++subkey) {
+    entry.subkey.assign(1, subkey);
+    for (Node* node : nodes) node->store().put({&entry, 1}, swarm.unix_now());
+  }
+  nodes[0]->crash();
+  swarm.run_for(20s);
+  EXPECT_GT(swarm.traffic.keys_compared, 0);
+  EXPECT_EQ(swarm.traffic.records_repaired, 0);
+
+  entry.expiration += 1;
+  nodes[2]->store().put({&entry, 1}, swarm.unix_now());
+  nodes[1]->crash();
+  swarm.run_for(20s);
+  EXPECT_EQ(replicas_of(swarm, entry), kReplicas);
+}
+
 TEST(Joining, NodesThatStartAtTheSameInstantMakeOneSwarm) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     Simulator swarm(seed, {.jitter = 10ms});

@@ -97,19 +97,6 @@ std::vector<Receipt> Server::put(std::span<const Record> records, const PutOptio
   return context_.store.put(records, context_.environment.unix_now(), options);
 }
 
-std::uint64_t Server::digest(const Id& key) {
-  const UnixTime now = context_.environment.unix_now();
-  std::uint64_t sum = 0;
-  for (std::string after;;) {
-    const auto page =
-        context_.store.read(key, now, {after, kBatchBytes, kBatchBytes / kRecordFramingBytes});
-    if (!page) return 0;
-    sum += digest_of(page->records);
-    if (!page->more) return sum;
-    after = page->records.back().subkey;
-  }
-}
-
 Page Server::read(const Id& key, const ReadOptions& options, bool with_cache) {
   const UnixTime now = context_.environment.unix_now();
   auto page = context_.store.read(key, now, options);

@@ -22,9 +22,6 @@ class Server {
   /// Stores records that have passed the gate already.
   std::vector<Receipt> put(std::span<const Record> records, const PutOptions& options);
 
-  /// What FindReply::Answer::digest is for our own copy.
-  std::uint64_t digest(const Id& key);
-
  private:
   FindReply find(const PeerId& from, const Find& request, std::size_t reply_bytes);
   PutReply put(const PeerId& from, Put request);

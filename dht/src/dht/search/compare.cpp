@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dht/search/search.hpp"
+#include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -23,8 +24,23 @@ class Compare : public Search {
         done_(std::move(done)) {}
 
  private:
+  /// Digests our own copies, a batch's worth at a time.
+  bool prepare() override {
+    const UnixTime now = context_.environment.unix_now();
+    for (std::size_t bytes = 0; digested_ < keys_.size() && bytes < kBatchBytes;) {
+      const auto page = context_.store.read(
+          keys_[digested_], now, {after_, kBatchBytes, kBatchBytes / kRecordFramingBytes});
+      if (page) {
+        for (const Record& record : page->records) bytes += size_of(record);
+      }
+      ours_[digested_] = page ? ours_[digested_] + digest_of(page->records) : 0;
+      after_ = page && page->more ? page->records.back().subkey : "";
+      if (after_.empty()) ++digested_;
+    }
+    return digested_ == keys_.size();
+  }
+
   void on_open(Target& target) override {
-    ours_[target.index] = owner_.server.digest(keys_[target.index]);
     if (ours_[target.index] == 0) return cut_short(target);
     Search::on_open(target);
     if (context_.holds_records) target.lookup.answered(context_.self);
@@ -77,6 +93,9 @@ class Compare : public Search {
   void on_end() override { done_(std::move(differences_), error_ ? &*error_ : nullptr); }
 
   std::vector<std::uint64_t> ours_;
+  /// How far prepare() has got: whole keys, and the last subkey of the next.
+  std::size_t digested_ = 0;
+  std::string after_;
   std::vector<std::vector<PeerId>> differing_;
   std::map<std::pair<std::size_t, PeerId>, std::uint64_t> partial_sums_;
   Differences differences_;

@@ -27,7 +27,7 @@ const std::vector<Contact>& nearest_in(const Reply::Body& reply, std::size_t pos
 
 void Searches::launch(std::shared_ptr<Search> search, Duration timeout) {
   enrol(search, timeout);
-  search->advance();
+  search->start();
 }
 
 void Searches::launch_when_released(std::shared_ptr<Search> search, Duration timeout) {
@@ -39,7 +39,7 @@ void Searches::launch_when_released(std::shared_ptr<Search> search, Duration tim
 void Searches::release() {
   holding_ = false;
   for (const auto& held : std::exchange(held_, {})) {
-    if (const auto search = held.lock()) search->advance();
+    if (const auto search = held.lock()) search->start();
   }
 }
 
@@ -60,7 +60,8 @@ Search::Search(Searches& owner, std::vector<Id> keys, std::size_t width)
       context_(owner.context),
       keys_(std::move(keys)),
       width_(width),
-      deadline_(owner.context.schedule) {}
+      deadline_(owner.context.schedule),
+      next_part_(owner.context.schedule) {}
 
 void Search::on_open(Target& target) {
   const Contacts::Table& table = owner_.contacts.table();
@@ -109,6 +110,11 @@ void Search::settle(Target& target) {
 
 void Search::stir(Target& target) {
   if (!std::exchange(target.is_stirred, true)) stirred_.push_back(target.index);
+}
+
+void Search::start() {
+  if (prepare()) return advance();
+  next_part_.set({}, [this] { shared_from_this()->start(); });
 }
 
 void Search::advance() {
@@ -241,6 +247,7 @@ void Search::abort(const Error& error) {
 void Search::end() {
   ended_ = true;
   deadline_.cancel();
+  next_part_.cancel();
   owner_.running_.erase(shared_from_this());
   on_end();
 }

@@ -87,6 +87,9 @@ class Search : public std::enable_shared_from_this<Search> {
   /// `width` is how many of the nearest peers each lookup has to hear from.
   Search(Searches& owner, std::vector<Id> keys, std::size_t width);
 
+  /// Does a part of the work that comes before any lookup, and says whether that was the last.
+  /// Others run between the parts.
+  virtual bool prepare() { return true; }
   /// Gives a new target its first candidates.
   virtual void on_open(Target& target);
   /// How many peers may be asked at once.
@@ -125,6 +128,7 @@ class Search : public std::enable_shared_from_this<Search> {
  private:
   friend class Searches;
 
+  void start();
   void advance();
   void open_more();
   void step(Target& target);
@@ -146,6 +150,7 @@ class Search : public std::enable_shared_from_this<Search> {
   std::vector<Batch> unsent_;
   std::unordered_set<PeerId> failed_;
   Alarm deadline_;
+  Alarm next_part_;
   bool ended_ = false;
 };
 
