@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <random>
 #include <vector>
@@ -14,12 +15,21 @@ namespace {
 
 /// A store, on disk if the benchmark's first argument is 1.
 struct Subject {
-  explicit Subject(const benchmark::State& state)
-      : store(state.range(0) == 1 ? open_disk_store(dir / "store").value() : open_memory_store()) {}
+  explicit Subject(const benchmark::State& state, const StoreOptions& bounds = {})
+      : store(state.range(0) == 1 ? open_disk_store(dir / "store", bounds).value()
+                                  : open_memory_store(bounds)) {}
 
-  void put(std::span<const Record> records) const {
-    for (const Receipt& receipt : store->put(records, 0, options)) {
+  void put(std::span<const Record> records, UnixTime now = 0) const {
+    for (const Receipt& receipt : store->put(records, now, options)) {
       if (receipt.verdict != Verdict::stored) throw std::runtime_error(receipt.detail);
+    }
+  }
+
+  void fill(std::uint64_t count, Record (*make)(std::uint64_t)) const {
+    for (std::uint64_t next = 0; next < count;) {
+      std::vector<Record> batch(std::min<std::uint64_t>(256, count - next));
+      for (Record& record : batch) record = make(next++);
+      put(batch);
     }
   }
 
@@ -78,6 +88,43 @@ BENCHMARK(store_one_more_subkey)
     ->ArgNames({"disk", "subkeys"})
     ->ArgsProduct({{0, 1}, {0, 100'000}})
     ->Iterations(5'000);
+
+// The longest that one call holds a node's loop.
+
+void once(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Iterations(1)->Unit(benchmark::kMillisecond);
+}
+
+void once_on_a_full_key(benchmark::internal::Benchmark* benchmark) {
+  benchmark->ArgNames({"disk", "subkeys"})->Args({1, 1'000'000})->Apply(once);
+}
+
+void store_replace_dictionary(benchmark::State& state) {
+  const Subject subject(state);
+  subject.fill(state.range(1), subkey);
+  for (auto _ : state) subject.put(std::array{Record{.value = "v", .expiration = 2e9}});
+}
+BENCHMARK(store_replace_dictionary)->Apply(once_on_a_full_key);
+
+void store_read_replaced_dictionary(benchmark::State& state) {
+  const Subject subject(state);
+  subject.fill(state.range(1), subkey);
+  subject.put(std::array{Record{.value = "v", .expiration = 2e9}});
+  for (auto _ : state) {
+    if (subject.store->read({}, 0)->records.size() != 1) state.SkipWithError("subkeys are left");
+  }
+}
+BENCHMARK(store_read_replaced_dictionary)->Apply(once_on_a_full_key);
+
+void store_reclaim_for_put(benchmark::State& state) {
+  const std::uint64_t count = state.range(1);
+  const std::uint64_t full = count * (numbered(0).value.size() + StoreOptions::kRecordOverhead);
+  const Subject subject(state, {.max_bytes = full + count, .max_writer_bytes = full + count});
+  subject.fill(count, numbered);
+  const std::array large{Record{.value = std::string(full, 'v'), .expiration = 3e9}};
+  for (auto _ : state) subject.put(large, 2e9);
+}
+BENCHMARK(store_reclaim_for_put)->ArgNames({"disk", "records"})->Args({1, 65'536})->Apply(once);
 
 }  // namespace
 }  // namespace hivekad

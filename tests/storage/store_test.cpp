@@ -188,6 +188,37 @@ TEST_P(Stores, ReclaimAfterTheClockStepsBack) {
   EXPECT_EQ(store->reclaim(60, 9).value(), 1U);
 }
 
+TEST_P(Stores, HideAHugeReplacedDictionaryAtOnceAndRemoveItInSteps) {
+  constexpr int kSubkeys = 6000;
+  const StoreOptions bounds{.max_subkeys = kSubkeys};
+  open(bounds);
+  std::vector<Record> subkeys;
+  subkeys.reserve(kSubkeys);
+  for (int subkey = 0; subkey < kSubkeys; ++subkey) subkeys.push_back(entry("k", subkey, 10));
+  subkeys.back().expiration = 30;
+  store->put(subkeys, 0);
+  std::vector expected{plain("k", 20), subkeys.back()};
+  ASSERT_EQ(store->put({expected.data(), 1}, 0, {.arrival = Arrival::repair})[0].verdict,
+            Verdict::stored);
+  EXPECT_EQ(store->usage().records, 1 + kSubkeys - 4096);
+  if (GetParam()) open(bounds);
+
+  const auto read = [&](std::string_view after = {}) {
+    return store->read(Id::of("k"), 0, {.after = after})->records;
+  };
+  EXPECT_EQ(read(), expected);
+  EXPECT_EQ(read(subkeys[0].subkey), std::vector{subkeys.back()});
+  EXPECT_EQ(put(subkeys[5000]).verdict, Verdict::superseded);
+  expected.insert(expected.begin() + 1, entry("k", 5000, 25));
+  EXPECT_EQ(put(expected[1]).verdict, Verdict::stored);
+
+  EXPECT_EQ(store->reclaim(0, 1000).value(), 1000U);
+  EXPECT_LT(store->reclaim(0, 1000).value(), 1000U);
+  EXPECT_EQ(store->reclaim(0, 1000).value(), 0U);
+  EXPECT_EQ(store->usage().records, 3U);
+  EXPECT_EQ(read(), expected);
+}
+
 TEST_P(Stores, NameTheBoundAndBothNumbers) {
   open({.max_bytes = 2000, .max_subkeys = 1});
   EXPECT_EQ(put(plain("k", 9, 1744)).detail,

@@ -62,6 +62,10 @@ std::string dictionary_row(const Id& key) {
   return tagged('d', key.bytes());
 }
 
+std::string burial_row(const Id& key) {
+  return tagged('b', key.bytes());
+}
+
 std::string writer_row(std::string_view writer) {
   return tagged('w', writer);
 }

@@ -18,6 +18,7 @@ inline constexpr std::string_view kNodeIdRow = "i";
 inline constexpr std::string_view kUsageRow = "u";
 /// Sorts after every record row.
 inline constexpr std::string_view kRecordRowsEnd = "s";
+inline constexpr std::string_view kBurialRowsEnd = "c";
 
 std::string record_row(const Id& key, std::string_view slot = {});
 /// Sorts after the record rows of this key, and not after those of the next.
@@ -26,6 +27,8 @@ Id key_of_record_row(std::string_view row);
 std::string_view slot_of_record_row(std::string_view row);
 
 std::string dictionary_row(const Id& key);
+/// Holds the record row at which removing a replaced dictionary's subkeys goes on.
+std::string burial_row(const Id& key);
 std::string writer_row(std::string_view writer);
 
 /// Sorts by expiration. With no record row, it comes before all the rows of that expiration.

@@ -11,7 +11,8 @@ namespace hivekad::storage {
 namespace {
 
 /// A put that meets a bound reclaims expired records in steps of this many. Past the most for one
-/// call it refuses, and the next call goes on, so that no batch grows without end.
+/// call it refuses, and the next call goes on, so that no batch grows without end. That most makes
+/// room for 16 MiB among the smallest records; with fewer, a store with room would refuse a value.
 constexpr std::size_t kReclaimStep = 64;
 constexpr std::size_t kMaxReclaimedByPut = 65'536;
 

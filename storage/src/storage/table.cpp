@@ -20,7 +20,14 @@ Table::Table(Rows& rows, const StoreOptions& options)
       max_subkeys_(options.max_subkeys),
       reclaim_from_(expiry_row(kNever)) {}
 
+void Table::save() {
+  burial_allowance_ = kMaxBuriedInBatch;
+  ledger_.save();
+}
+
 void Table::reload() {
+  burial_allowance_ = kMaxBuriedInBatch;
+  may_have_burials_ = true;
   reclaim_from_ = expiry_row(kNever);
   ledger_.load();
 }
@@ -33,8 +40,8 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
                      .latest_subkey = dictionary.latest_unowned};
   if (record.is_plain()) {
     if (held) rivals.floor = held->record.expiration;
-  } else if (const auto plain = rows_.get(record_row(record.key))) {
-    rivals.floor = decode_record(*plain).expiration;
+  } else {
+    rivals.floor = floor_of(record.key);
   }
   const auto ruling = dht::judge(record, rivals, options.arrival);
   if (ruling != dht::Ruling::take) return {dht::verdict_of(ruling)};
@@ -44,24 +51,21 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
                                              dictionary.subkeys, max_subkeys_)};
   }
   const bool raises_floor = record.is_plain() && dictionary.latest_unowned != kNever;
-  const auto buried =
-      raises_floor ? under_floor(record.key, record.expiration) : std::vector<Held>();
+  const Burial burial =
+      raises_floor ? under_floor(row, record.expiration, burial_allowance_) : Burial();
+  burial_allowance_ -= burial.visited;
   const Charge charge(record, options.writer.bytes());
   std::vector<Charge> freed;
   if (held) freed.push_back(held->charge);
-  for (const Held& subkey : buried) freed.push_back(subkey.charge);
+  for (const Held& subkey : burial.subkeys) freed.push_back(subkey.charge);
   if (auto objection = ledger_.objection(charge, freed); !objection.empty()) {
     return {Verdict::over_limit, std::move(objection)};
   }
 
   if (held) unlist(*held);
   insert(std::move(row), record, charge);
-  for (const Held& subkey : buried) {
-    unlist(subkey);
-    rows_.erase(subkey.row);
-  }
   if (raises_floor) {
-    dictionary.subkeys -= buried.size();
+    bury(record.key, burial, dictionary);
     if (dictionary.latest_unowned <= record.expiration) dictionary.latest_unowned = kNever;
   } else if (!record.is_plain() && !dht::has_owner(record.subkey)) {
     dictionary.latest_unowned = std::max(dictionary.latest_unowned, record.expiration);
@@ -71,6 +75,11 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
 }
 
 std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
+  const std::size_t expired = reclaim_expired(now, limit);
+  return expired + reclaim_buried(limit - expired);
+}
+
+std::size_t Table::reclaim_expired(UnixTime now, std::size_t limit) {
   const std::string end = expiry_row(std::nextafter(now, -kNever));
   if (limit == 0 || end <= reclaim_from_) return 0;
   std::vector<std::string> due;
@@ -92,13 +101,35 @@ std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
   return due.size();
 }
 
+std::size_t Table::reclaim_buried(std::size_t limit) {
+  std::size_t visited = 0;
+  while (may_have_burials_ && visited < limit) {
+    std::string from;
+    rows_.scan(burial_row({}), kBurialRowsEnd, [&](std::string_view, std::string_view row) {
+      from = row;
+      return false;
+    });
+    may_have_burials_ = !from.empty();
+    if (!may_have_burials_) break;
+    const Id key = key_of_record_row(from);
+    const Burial burial = under_floor(from, floor_of(key), limit - visited);
+    Dictionary dictionary = find_dictionary(key);
+    bury(key, burial, dictionary);
+    set_dictionary(key, dictionary);
+    visited += burial.visited;
+  }
+  return visited;
+}
+
 Page Table::read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
                  const ReadOptions& options) {
   Page page;
   std::size_t bytes = 0;
+  UnixTime floor = kNever;
   const auto add = [&](std::string_view, std::string_view content) {
     const RecordView view = decode_record(content);
     if (view.expiration <= now) return true;
+    if (view.expiration <= floor && !dht::has_owner(view.subkey)) return true;
     page.more = !page.records.empty() &&
                 (bytes >= options.page_bytes || page.records.size() >= options.page_records);
     if (page.more) return false;
@@ -111,6 +142,7 @@ Page Table::read(const Id& key, UnixTime now, const std::optional<std::string>& 
     if (const auto plain = rows_.get(row)) add(row, *plain);
   }
   if (find_dictionary(key).subkeys > 0) {
+    floor = floor_of(key);
     row.push_back('\0');
     rows_.scan(row, record_rows_end(key), add);
   }
@@ -159,21 +191,46 @@ void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
   rows_.set(dictionary_row(key), encode_numbers({dictionary.subkeys, latest}));
 }
 
-std::vector<Table::Held> Table::under_floor(const Id& key, UnixTime floor) {
-  std::vector<Held> found;
-  rows_.scan(record_row(key), record_rows_end(key), [&](auto row, auto content) {
+UnixTime Table::floor_of(const Id& key) {
+  const auto plain = rows_.get(record_row(key));
+  return plain ? decode_record(*plain).expiration : kNever;
+}
+
+Table::Burial Table::under_floor(const std::string& from, UnixTime floor, std::size_t limit) {
+  const Id key = key_of_record_row(from);
+  Burial burial;
+  rows_.scan(from, record_rows_end(key), [&](auto row, auto content) {
+    if (burial.visited == limit) {
+      burial.rest = row;
+      return false;
+    }
+    ++burial.visited;
     const RecordView view = decode_record(content);
     Record record = view.to_record(key);
     if (dht::is_under_floor(record, floor)) {
       Charge charge(record, view.writer);
       // Without the value, which would put a whole dictionary in memory.
-      found.push_back({std::string(row),
-                       {key, std::move(record.subkey), {}, record.expiration},
-                       std::move(charge)});
+      burial.subkeys.push_back({std::string(row),
+                                {key, std::move(record.subkey), {}, record.expiration},
+                                std::move(charge)});
     }
     return true;
   });
-  return found;
+  return burial;
+}
+
+void Table::bury(const Id& key, const Burial& burial, Dictionary& dictionary) {
+  for (const Held& subkey : burial.subkeys) {
+    unlist(subkey);
+    rows_.erase(subkey.row);
+  }
+  dictionary.subkeys -= burial.subkeys.size();
+  if (burial.rest) {
+    rows_.set(burial_row(key), *burial.rest);
+    may_have_burials_ = true;
+  } else if (may_have_burials_) {
+    rows_.erase(burial_row(key));
+  }
 }
 
 void Table::insert(std::string row, const Record& record, const Charge& charge) {

@@ -20,6 +20,7 @@ class Table {
 
   /// Applies the merge rule and the bounds to a well-formed record.
   Receipt merge(const Record& record, std::string_view slot, const PutOptions& options);
+  /// Removes expired records, and then buried ones. Below `limit`, there is nothing left to do.
   std::size_t reclaim(UnixTime now, std::size_t limit);
 
   /// Starts after that slot, or at the beginning.
@@ -29,7 +30,7 @@ class Table {
   StoreUsage usage() const { return ledger_.usage(); }
 
   /// Ends a batch's changes.
-  void save() { ledger_.save(); }
+  void save();
   /// Forgets the changes of a batch that failed.
   void reload();
 
@@ -45,10 +46,25 @@ class Table {
     UnixTime latest_unowned;
   };
 
+  /// One step of removing the subkeys that a plain value outlasts. Until the last, reads hide them.
+  struct Burial {
+    std::vector<Held> subkeys;
+    std::size_t visited = 0;
+    /// The row to go on from, if any.
+    std::optional<std::string> rest;
+  };
+
+  /// Removing a subkey takes about 10 us on disk, and the store's thread serves a whole node.
+  static constexpr std::size_t kMaxBuriedInBatch = 4096;
+
   std::optional<Held> find(const std::string& row);
   Dictionary find_dictionary(const Id& key);
   void set_dictionary(const Id& key, const Dictionary& dictionary);
-  std::vector<Held> under_floor(const Id& key, UnixTime floor);
+  UnixTime floor_of(const Id& key);
+  Burial under_floor(const std::string& from, UnixTime floor, std::size_t limit);
+  void bury(const Id& key, const Burial& burial, Dictionary& dictionary);
+  std::size_t reclaim_expired(UnixTime now, std::size_t limit);
+  std::size_t reclaim_buried(std::size_t limit);
   void insert(std::string row, const Record& record, const Charge& charge);
   /// Leaves the record's own row, which may be about to be overwritten.
   void unlist(const Held& held);
@@ -58,6 +74,8 @@ class Table {
   std::uint64_t max_subkeys_;
   /// No expiry row sorts before this, so reclaiming never walks over what it erased before.
   std::string reclaim_from_;
+  bool may_have_burials_ = true;
+  std::size_t burial_allowance_ = kMaxBuriedInBatch;
 };
 
 }  // namespace hivekad::storage
