@@ -37,6 +37,17 @@ add_executable(dhttool
   dhttool/owners.cpp
   dhttool/progress.cpp
   dhttool/report.cpp
+  dhttool/run/copy.cpp
+  dhttool/run/job_signals.cpp
+  dhttool/run/job_swarm.cpp
+  dhttool/run/keeper.cpp
+  dhttool/run/lines.cpp
+  dhttool/run/output.cpp
+  dhttool/run/processes.cpp
+  dhttool/run/roster.cpp
+  dhttool/run/run.cpp
+  dhttool/run/supervisor.cpp
+  dhttool/run/writer.cpp
   dhttool/secrets.cpp
   dhttool/store.cpp
   dhttool/swarm.cpp)

@@ -66,6 +66,14 @@ Arguments unroll_lists(const Options& options, const Arguments& arguments) {
   return unrolled;
 }
 
+/// Whether the positional arguments so far have begun one that takes the rest of the line.
+bool rest_is_positional(const Command& program, const Arguments& positionals) {
+  if (positionals.size() < 2) return false;
+  const auto sub = std::ranges::find(program.subcommands, unmarked(positionals[0]), &Command::name);
+  return sub != program.subcommands.end() &&
+         std::ranges::any_of(sub->options, &Option::ends_options);
+}
+
 Sorted sort_arguments(const Command& program, const Arguments& arguments) {
   Sorted sorted;
   bool options_ended = false;
@@ -74,6 +82,7 @@ Sorted sort_arguments(const Command& program, const Arguments& arguments) {
     const std::string name = argument.substr(0, argument.find('='));
     if (options_ended || !looks_like_option(argument)) {
       sorted.positionals.push_back(kMark + argument);
+      options_ended = options_ended || rest_is_positional(program, sorted.positionals);
     } else if (argument == "--") {
       options_ended = true;
     } else if (!takes_value(program, name)) {

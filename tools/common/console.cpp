@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@ namespace {
 
 /// The errno of the first write to standard output that failed.
 int output_error = 0;
+
+std::optional<int> failure_status;
 
 int exit_status(ErrorCode code) {
   switch (code) {
@@ -93,6 +96,10 @@ void print_notice(std::string_view program, std::string_view message) {
   std::fputs(fmt::format("{}: {}\n", program, printable(message)).c_str(), stderr);
 }
 
+void set_failure_status(int status) {
+  failure_status = status;
+}
+
 int run_main(std::string_view program, const std::function<Result<>()>& body) {
   fill_closed_streams();
   std::signal(SIGPIPE, SIG_IGN);
@@ -101,7 +108,7 @@ int run_main(std::string_view program, const std::function<Result<>()>& body) {
   if (outcome && flushed) return 0;
   const Error& error = outcome ? flushed.error() : outcome.error();
   print_notice(program, error.message);
-  return exit_status(error.code);
+  return failure_status.value_or(exit_status(error.code));
 }
 
 }  // namespace hivekad::tools

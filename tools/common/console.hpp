@@ -23,6 +23,9 @@ Result<> flush_output();
 /// One escaped line on standard error, after the program's name.
 void print_notice(std::string_view program, std::string_view message);
 
+/// The exit status if the program fails, in place of the one for its error's code.
+void set_failure_status(int status);
+
 /// Runs a program's body, reports its error or exception, and gives the exit status.
 int run_main(std::string_view program, const std::function<Result<>()>& body);
 

@@ -34,6 +34,8 @@ struct Option {
   std::string list_name;
   /// A config file may not give it an empty list, which would read as "nobody" and mean "anybody".
   bool needs_item = false;
+  /// For a subcommand's only positional argument: all that follows its first word belongs to it.
+  bool ends_options = false;
 
   bool is_positional() const { return !name.starts_with('-'); }
   bool is_flag() const { return !is_positional() && value_name.empty(); }

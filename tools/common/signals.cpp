@@ -1,6 +1,7 @@
 #include "common/signals.hpp"
 
 #include <chrono>
+#include <cstdlib>
 
 namespace hivekad::tools {
 namespace {
@@ -8,16 +9,18 @@ namespace {
 /// How long an Interruption may take to be destroyed.
 constexpr Duration kListenPeriod = std::chrono::milliseconds(50);
 
+}  // namespace
+
 void die_of(int number) {
   std::signal(number, SIG_DFL);
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, number);
   pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  std::raise(number);
+  // SIGQUIT would dump a core of no use. A container's first process survives its own signals.
+  if (number != SIGQUIT) std::raise(number);
+  std::_Exit(128 + number);
 }
-
-}  // namespace
 
 StopSignals::StopSignals() {
   sigemptyset(&signals_);

@@ -11,6 +11,9 @@
 
 namespace hivekad::tools {
 
+/// Ends the process as the signal would have, so that a calling shell stops too.
+[[noreturn]] void die_of(int number);
+
 /// Holds SIGINT and SIGTERM back until wait(). It must be made before any thread, so that all
 /// threads inherit the mask.
 class StopSignals {

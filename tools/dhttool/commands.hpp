@@ -25,6 +25,7 @@ Command get_command(Report& report);
 Command holders_command(Report& report);
 Command keys_command(Report& report);
 Command call_command(Report& report);
+Command run_command(Report& report);
 Command keygen_command(Report& report);
 Command identity_command(Report& report);
 Command serve_command(Report& report);

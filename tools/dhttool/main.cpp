@@ -1,6 +1,7 @@
 #include "common/command_line.hpp"
 #include "common/console.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/run/keeper.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -24,7 +25,8 @@ Result<> run(const std::vector<std::string>& arguments) {
       .subcommands = {id_command(report), schema_command(report), store_command(report),
                       get_command(report), holders_command(report), keys_command(report),
                       call_command(report), keygen_command(report), identity_command(report),
-                      serve_command(report), offers_command(report), fetch_command(report)},
+                      serve_command(report), offers_command(report), fetch_command(report),
+                      run_command(report)},
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);
@@ -36,5 +38,6 @@ Result<> run(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   using namespace hivekad::tools;
+  if (argc > 1 && argv[0] == kKeeperName) return run_keeper(argv + 1);
   return run_main("dhttool", [&] { return run({argv + 1, argv + argc}); });
 }

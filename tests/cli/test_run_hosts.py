@@ -1,0 +1,65 @@
+"""One job from several launchers."""
+
+import re
+import signal
+import socket
+
+from launchers import LauncherTest, sh
+
+JOB = ("--job", "j", "--size", 3)
+
+
+class SeveralLaunchers(LauncherTest):
+    def reserved_port(self):
+        """It refuses connections until a launcher listens there, and nobody else is given it."""
+        held, place = self.port(listening=False)
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return place
+
+    def test_a_launcher_waits_for_its_seed_and_the_seed_for_it(self):
+        place = self.reserved_port()
+        script = "await go; echo $RANK $LOCAL_RANK $WORLD_SIZE $HIVEKAD_JOB $(dhttool get k)"
+        other = self.launch("-n", 2, *JOB, "--first-rank", 1, "--peer", place, *sh(script))
+        other.says("waiting up to 1m")
+        # The seed may be given its own address, so that one list serves all hosts.
+        listen = ("--listen", place, "--peer", place)
+        seed = self.launch("-n", 1, *JOB, *listen, "dhttool", "store", "k", "v")
+        seed.says("staying for the other launchers")
+        self.file("go", "")
+        self.assertEqual((other.status(), seed.status()), (0, 0), other.log + seed.log)
+        self.assertCountEqual(other.out.splitlines(), ["[1] 1 0 3 j v", "[2] 2 1 3 j v"])
+        self.assertNotIn("no sign", seed.log)
+
+    def test_a_seed_whose_ranks_are_done_serves_a_late_launcher(self):
+        seed = self.launch("-n", 2, *JOB, "--listen", "127.0.0.1:0", "--timeout", "1h", "true")
+        seed.says("staying")
+        address = re.search(r"others can join with --peer (\S+)", seed.log)[1]
+        late = ("-n", 1, *JOB, "--first-rank", 2, "--peer", address)
+        self.assert_fails(9, "rank 2 exited", "run", *late, *sh("exit 9"))
+        self.assertEqual(seed.status(), 0)
+
+    def test_a_seed_gives_up_on_launchers_that_never_come(self):
+        listen = ("--listen", "127.0.0.1:0", "--timeout", "50ms")
+        done = self.call("run", "-n", 1, *JOB, *listen, "true")
+        self.assertEqual(done.returncode, 0)
+        self.assertIn("no sign of a launcher for 2 ranks, from rank 1 on", done.stderr)
+
+    def test_a_daemon_as_the_seed_keeps_nobody_waiting(self):
+        peer = ("--peer", self.daemon().host_port)
+        self.output("run", "-n", 1, *JOB, *peer, "dhttool", "store", "k", "v")
+        text = self.output("run", "-n", 1, *JOB, "--first-rank", 2, *peer, "dhttool", "get", "k")
+        self.assertEqual(text, "[2] v\n")
+
+    def test_nothing_starts_without_a_peer(self):
+        _, place = self.port(listening=False)
+        done = self.call("run", "-n", 1, "--peer", place, "--timeout", "50ms", "echo", "ran")
+        self.assertEqual((done.returncode, done.stdout), (3, ""))
+        self.assertIn(place.split(":")[1], done.stderr.splitlines()[-1])
+        waiting = self.launch("-n", 1, "--peer", place, "--timeout", "1h", "echo", "ran")
+        waiting.says("waiting")
+        waiting.terminate()
+        self.assertEqual((waiting.status(), waiting.out), (-signal.SIGTERM, ""))
+
+    def test_a_port_that_is_taken(self):
+        _, place = self.port(listening=True)
+        self.assert_fails(6, place.split(":")[1], "run", "-n", 1, "--listen", place, "true")

@@ -1,0 +1,227 @@
+#include "dhttool/run/supervisor.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <set>
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/options.hpp"
+#include "core/errors.hpp"
+#include "dhttool/run/processes.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Kind = KeeperReport::Kind;
+
+/// How often to look whether a reader that was behind has caught up.
+constexpr int kFullPollMilliseconds = 5;
+/// Wrappers such as `timeout` send one signal twice, which is not a user who has lost patience.
+constexpr Duration kEchoTime = std::chrono::milliseconds(500);
+
+/// In the background, a copy that read the terminal would take what is typed for the shell.
+bool may_read_input() {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  return foreground < 0 || foreground == getpgrp();
+}
+
+Failure failure_of(std::size_t rank, int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    return {rank, 128 + signal, fmt::format("rank {} was killed by {}", rank, signal_name(signal))};
+  }
+  const int status = WEXITSTATUS(wait_status);
+  return {rank, status, fmt::format("rank {} exited with status {}", rank, status)};
+}
+
+class Supervisor {
+ public:
+  Supervisor(const Job& job, CopyOptions common, const JobSignals& signals, Output& output)
+      : job_(job), common_(std::move(common)), signals_(signals), output_(output) {
+    for (std::size_t index = 0; index < job.copies; ++index) {
+      ranks_.push_back({.number = job.first_rank + index});
+    }
+  }
+
+  JobOutcome run() {
+    const auto is_busy = [this](const Rank& rank) { return rank.copy || is_due(rank); };
+    while (std::ranges::any_of(ranks_, is_busy)) wait(start_next());
+    return outcome_;
+  }
+
+ private:
+  struct Rank {
+    std::size_t number = 0;
+    std::size_t restarts = 0;
+    bool wants_start = true;
+    bool is_running = false;
+    std::unique_ptr<Copy> copy;
+  };
+
+  bool is_stopping() const { return outcome_.failure || outcome_.signal; }
+  bool is_due(const Rank& rank) const { return rank.wants_start && !rank.copy && !is_stopping(); }
+
+  /// One at a time, so that signals and failures are heard while a large job starts.
+  bool start_next() {
+    const auto rank = std::ranges::find_if(ranks_, [this](const Rank& it) { return is_due(it); });
+    // A copy's last output is taken even when there is no room, so restarts have to wait for some.
+    if (rank == ranks_.end() || (rank->restarts > 0 && output_.is_full())) return false;
+    CopyOptions options = common_;
+    options.rank = rank->number;
+    options.reads_input = rank->number == job_.first_rank && may_read_input();
+    options.variables["RANK"] = std::to_string(rank->number);
+    options.variables["LOCAL_RANK"] = std::to_string(rank->number - job_.first_rank);
+    options.variables["HIVEKAD_RESTARTS"] = std::to_string(rank->restarts);
+    auto copy = std::make_unique<Copy>(output_);
+    if (const auto started = copy->start(options); !started) {
+      fail_job({rank->number, 6,
+                fmt::format("cannot start rank {}: {}", rank->number, started.error().message)});
+      return true;
+    }
+    rank->copy = std::move(copy);
+    rank->wants_start = false;
+    rank->is_running = true;
+    return true;
+  }
+
+  void wait(bool has_more_to_do) {
+    // Nothing wakes us when a writer has room again, for a pipe or for a restart.
+    bool is_held_up = output_.is_full();
+    std::vector<pollfd> events{{signals_.descriptor(), POLLIN}};
+    for (const Rank& rank : ranks_) {
+      if (rank.copy) std::ranges::copy(rank.copy->events(), std::back_inserter(events));
+      is_held_up = is_held_up || is_due(rank);
+    }
+    poll(events.data(), events.size(),
+         has_more_to_do ? 0
+         : is_held_up   ? kFullPollMilliseconds
+                        : -1);
+
+    // Signals first, so that a copy which got the same one from its sender is not restarted.
+    while (const auto signal = signals_.take()) on_signal(*signal);
+    auto next = events.begin() + 1;
+    for (Rank& rank : ranks_) {
+      if (!rank.copy) continue;
+      Copy::Events ready;
+      for (pollfd& event : ready) event = *next++;
+      if (const auto report = rank.copy->handle(ready)) on_report(rank, *report);
+      if (rank.copy->is_gone()) rank.copy.reset();
+    }
+  }
+
+  void on_report(Rank& rank, const KeeperReport& report) {
+    switch (report.kind) {
+      case Kind::started:
+        break;
+      case Kind::overdue:
+        output_.notice(fmt::format("rank {} has not stopped, and is being killed", rank.number));
+        break;
+      case Kind::cannot_run:
+        rank.is_running = false;
+        fail_job({rank.number, report.value == ENOENT ? 127 : 126,
+                  fmt::format("cannot run {}: {}", in_quotes(job_.command[0]),
+                              std::strerror(report.value))});
+        break;
+      case Kind::exited:
+        rank.is_running = false;
+        if (report.value != 0 && !is_stopping()) on_failure(rank, report.value);
+        break;
+    }
+  }
+
+  void on_failure(Rank& rank, int wait_status) {
+    Failure failure = failure_of(rank.number, wait_status);
+    const bool is_our_doing = output_.is_closed() || (WIFSIGNALED(wait_status) &&
+                                                      passed_on_.contains(WTERMSIG(wait_status)));
+    if (rank.restarts < job_.max_restarts && !is_our_doing) {
+      rank.wants_start = true;
+      ++rank.restarts;
+      ++outcome_.restarts;
+      output_.notice(
+          fmt::format("{}; restart {} of {}", failure.message, rank.restarts, job_.max_restarts));
+      return;
+    }
+    if (std::ranges::any_of(ranks_, &Rank::is_running)) {
+      output_.notice(fmt::format("stopping the other ranks, since rank {} failed", rank.number));
+    }
+    fail_job(std::move(failure));
+  }
+
+  void fail_job(Failure failure) {
+    if (is_stopping()) return;
+    outcome_.failure = std::move(failure);
+    signal_all(SIGTERM);
+  }
+
+  void on_signal(int signal) {
+    if (signal == SIGTSTP) {
+      // SIGTSTP does nothing to a process group that has no terminal.
+      signal_all(SIGSTOP);
+      std::raise(SIGSTOP);
+      signal_all(SIGCONT);
+    } else if (!asks_for_stop(signal)) {
+      passed_on_.insert(signal);
+      signal_all(signal);
+    } else if (!outcome_.signal) {
+      outcome_.signal = signal;
+      signalled_at_ = Clock::now();
+      signal_all(signal);
+    } else if (signal == SIGINT && Clock::now() - signalled_at_ > kEchoTime) {
+      signal_all(SIGKILL);
+    }
+  }
+
+  void signal_all(int signal) const {
+    for (const Rank& rank : ranks_) {
+      if (rank.copy) rank.copy->signal(signal);
+    }
+  }
+
+  const Job& job_;
+  CopyOptions common_;
+  const JobSignals& signals_;
+  Output& output_;
+  std::vector<Rank> ranks_;
+  JobOutcome outcome_;
+  std::set<int> passed_on_;
+  Clock::time_point signalled_at_;
+};
+
+}  // namespace
+
+Result<rlimit> raise_file_limit(std::size_t copies) {
+  constexpr std::size_t kOwnFiles = 32;
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const std::size_t needed = kOwnFiles + copies * Copy::Events().size();
+  if (needed > usual.rlim_max) {
+    return fail(ErrorCode::local_failure, "-n {} needs {} open files, and the hard limit is {}",
+                copies, needed, usual.rlim_max);
+  }
+  const rlimit highest{usual.rlim_max, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &highest);
+  return usual;
+}
+
+JobOutcome supervise(const Job& job, const Variables& variables, const rlimit& open_files,
+                     const JobSignals& signals, Output& output) {
+  CopyOptions common{.command = job.command,
+                     .variables = variables,
+                     .is_raw = job.is_raw,
+                     .keeper = {job.grace, open_files}};
+  common.variables["HIVEKAD_JOB"] = job.name;
+  common.variables["WORLD_SIZE"] = std::to_string(job.size);
+  common.variables["LOCAL_WORLD_SIZE"] = std::to_string(job.copies);
+  // Into a pipe, Python holds its lines back, and loses them when it is stopped.
+  if (std::getenv("PYTHONUNBUFFERED") == nullptr) common.variables["PYTHONUNBUFFERED"] = "1";
+  return Supervisor(job, std::move(common), signals, output).run();
+}
+
+}  // namespace hivekad::tools
