@@ -50,6 +50,18 @@ class SeveralLaunchers(LauncherTest):
         text = self.output("run", "-n", 1, *JOB, "--first-rank", 2, *peer, "dhttool", "get", "k")
         self.assertEqual(text, "[2] v\n")
 
+    def test_launchers_that_do_not_fit_are_warned(self):
+        peer = ("--peer", self.daemon().host_port)
+        self.launch("-n", 2, *JOB, *peer, *sh("note copy$RANK $$; exec sleep 600"))
+        self.noted("copy0")
+        for warning, arguments in [
+            ("runs rank 1 too", ("--first-rank", 1, "--size", 3)),
+            ("has --size 3, not 4", ("--first-rank", 2, "--size", 4)),
+        ]:
+            done = self.call("run", "-n", 1, "--job", "j", *arguments, *peer, "true")
+            self.assertIn(warning, done.stderr)
+        self.output("run", "-n", 1, *JOB, "--first-rank", 2, *peer, "true")
+
     def test_nothing_starts_without_a_peer(self):
         _, place = self.port(listening=False)
         done = self.call("run", "-n", 1, "--peer", place, "--timeout", "50ms", "echo", "ran")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <fmt/core.h>
@@ -24,22 +25,38 @@ constexpr Duration kCallTimeout = 5s;
 constexpr Duration kPollPeriod = 200ms;
 
 struct Entry {
-  std::int64_t first_rank;
-  std::int64_t copies;
+  std::size_t first_rank;
+  std::size_t end_rank;
+  std::size_t job_size;
   bool is_running;
 };
 
+std::optional<std::size_t> parse_ranks(const Value& value) {
+  const auto* number = value.get_if<std::int64_t>();
+  if (number == nullptr || *number < 0 || std::cmp_greater(*number, kMaxJobSize)) return {};
+  return static_cast<std::size_t>(*number);
+}
+
 /// Anybody may have written it.
-std::optional<Entry> parse_entry(const Value& value, std::size_t job_size) {
+std::optional<Entry> parse_entry(const Value& value) {
   const auto* fields = value.get_if<Tuple>();
-  if (fields == nullptr || fields->size() != 3) return std::nullopt;
-  const auto* first = (*fields)[0].get_if<std::int64_t>();
-  const auto* copies = (*fields)[1].get_if<std::int64_t>();
-  const auto* is_running = (*fields)[2].get_if<bool>();
-  if (first == nullptr || copies == nullptr || is_running == nullptr) return std::nullopt;
-  const auto size = static_cast<std::int64_t>(job_size);
-  if (*first < 0 || *first >= size || *copies < 1) return std::nullopt;
-  return Entry{*first, std::min(*copies, size - *first), *is_running};
+  if (fields == nullptr || fields->size() != 4) return std::nullopt;
+  const auto first = parse_ranks((*fields)[0]);
+  const auto copies = parse_ranks((*fields)[1]);
+  const auto size = parse_ranks((*fields)[2]);
+  const auto* is_running = (*fields)[3].get_if<bool>();
+  if (!first || !copies || !size || is_running == nullptr) return std::nullopt;
+  return Entry{*first, *first + *copies, *size, *is_running};
+}
+
+std::vector<Entry> others_in(const GetResult& found, const Value& our_subkey) {
+  std::vector<Entry> entries;
+  if (!found) return entries;
+  for (const Item& item : found->items) {
+    const auto entry = parse_entry(item.value);
+    if (entry && item.subkey != our_subkey) entries.push_back(*entry);
+  }
+  return entries;
 }
 
 }  // namespace
@@ -52,14 +69,35 @@ Roster::Roster(Node& node, const Job& job, Output& output)
       subkey_(node.peer_id().to_string()) {}
 
 Value Roster::entry(bool is_running) const {
-  return Tuple{job_.first_rank, job_.copies, is_running};
+  return Tuple{job_.first_rank, job_.copies, job_.size, is_running};
 }
 
 Result<> Roster::enter() {
   auto lease = node_.keep_alive(key_, entry(true), {.ttl = kRunningTtl, .subkey = subkey_});
   if (!lease) return lease.error().within("cannot tell the other launchers of this one");
   lease_ = std::move(*lease);
+  warn_of_misfits();
   return {};
+}
+
+// No refusal, since the entry may be that of a killed launcher whose place we are taking.
+void Roster::warn_of_misfits() {
+  const auto found = node_.get(key_, {.latest = true, .timeout = kCallTimeout});
+  for (const Entry& other : others_in(found, subkey_)) {
+    if (!other.is_running) continue;
+    const std::size_t shared = std::max(other.first_rank, job_.first_rank);
+    if (other.job_size != job_.size) {
+      output_.notice(fmt::format("warning: another launcher of this job has --size {}, not {}",
+                                 other.job_size, job_.size));
+      return;
+    }
+    if (shared < std::min(other.end_rank, job_.first_rank + job_.copies)) {
+      output_.notice(fmt::format(
+          "warning: another launcher runs rank {} too, or did until just now; check --first-rank",
+          shared));
+      return;
+    }
+  }
 }
 
 void Roster::leave() {
@@ -72,14 +110,16 @@ void Roster::leave() {
 void Roster::wait_for_others(Duration patience) {
   const auto deadline = Clock::now() + patience;
   std::vector<bool> was_seen(job_.size);
+  const auto mark_seen = [&](std::size_t rank, std::size_t end) {
+    for (; rank < std::min(end, job_.size); ++rank) was_seen[rank] = true;
+  };
+  mark_seen(job_.first_rank, job_.first_rank + job_.copies);
   for (bool is_first_look = true;; is_first_look = false) {
     const auto found = node_.get(key_, {.latest = true, .timeout = kCallTimeout});
     bool any_running = !found && found.error().code == ErrorCode::timed_out;
-    for (const Item& item : found ? found->items : std::vector<Item>()) {
-      const auto other = parse_entry(item.value, job_.size);
-      if (!other) continue;
-      std::fill_n(was_seen.begin() + other->first_rank, other->copies, true);
-      any_running = any_running || (other->is_running && item.subkey != subkey_);
+    for (const Entry& other : others_in(found, subkey_)) {
+      mark_seen(other.first_rank, other.end_rank);
+      any_running = any_running || other.is_running;
     }
     const auto unseen = std::find(was_seen.begin(), was_seen.end(), false);
     if (!any_running && unseen == was_seen.end()) return;

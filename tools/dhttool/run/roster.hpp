@@ -22,6 +22,7 @@ class Roster {
 
  private:
   Value entry(bool is_running) const;
+  void warn_of_misfits();
 
   Node& node_;
   const Job& job_;
