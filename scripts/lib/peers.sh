@@ -11,7 +11,7 @@ have_hivemind() {
 import sys
 from importlib.metadata import version
 
-for name in ("torch", "numpy", "pytest"):
+for name in ("torch", "numpy", "pytest", "bitsandbytes"):
     version(name)
 sys.exit(version("hivemind") != sys.argv[1])
 END
@@ -32,7 +32,7 @@ need_hivemind() {
   fi
   # hivemind's 8-bit tensor decoding fails on later versions of numpy.
   "$hivemind_env/bin/python" -m pip install --quiet --disable-pip-version-check \
-    "hivemind==$hivemind_version" 'numpy<2.3' pytest >&2
+    "hivemind[bitsandbytes]==$hivemind_version" 'numpy<2.3' pytest >&2
   have_hivemind || die "hivemind did not install into $hivemind_env"
 }
 

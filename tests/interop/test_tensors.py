@@ -107,7 +107,6 @@ def test_dtypes_and_compressions(pair):
         message = serialize_torch_tensor(noise.abs().to(getattr(torch, name)))
         assert recode(message) == message, name
 
-    # Blockwise compression is left out, since stock peers need bitsandbytes for it.
     for dtype in (torch.float16, torch.float32, torch.float64):
         for name in ("MEANSTD_16BIT", "FLOAT16", "QUANTILE_8BIT", "UNIFORM_8BIT"):
             if "8BIT" in name and dtype != torch.float32:
@@ -116,6 +115,13 @@ def test_dtypes_and_compressions(pair):
             message = serialize_torch_tensor(source, CompressionType.Value(name))
             expected = serialize_torch_tensor(deserialize_torch_tensor(message))
             assert recode(message) == expected, (name, dtype)
+
+    # Two whole blocks and a part of one, each with a scale of its own; and less than one block.
+    for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
+        for source in (noise * torch.arange(70)[:, None], noise[0, :3]):
+            message = serialize_torch_tensor(source.to(dtype), CompressionType.BLOCKWISE_8BIT)
+            expected = serialize_torch_tensor(deserialize_torch_tensor(message))
+            assert recode(message) == expected, (dtype, source.shape)
 
     ours = recode(serialize_torch_tensor(noise), CompressionType.MEANSTD_16BIT)
     stock = serialize_torch_tensor(noise, CompressionType.MEANSTD_16BIT)
