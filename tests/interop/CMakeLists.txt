@@ -5,10 +5,8 @@ hivekad_test_program(tensor_peer SOURCES tensor_peer.cpp LIBRARIES hivekad::hive
 # The tests find each program through HIVEKAD_<NAME>.
 set(programs HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin)
 foreach(program IN ITEMS call_peer libp2p_peer tensor_peer dhtnode dhttool)
-  if(TARGET ${program})
-    string(TOUPPER ${program} name)
-    list(APPEND programs HIVEKAD_${name}=$<TARGET_FILE:${program}>)
-  endif()
+  string(TOUPPER ${program} name)
+  list(APPEND programs HIVEKAD_${name}=$<TARGET_FILE:${program}>)
 endforeach()
 
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)

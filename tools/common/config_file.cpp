@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/files.hpp"
+#include "core/byte_order_mark.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -174,11 +175,9 @@ class ConfigReader {
 
 Result<> apply_config_file(const std::filesystem::path& path, const Options& options,
                            const std::function<bool(const Option&)>& overridden) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const auto content = read_input(path, kMaxConfigBytes);
   if (!content) return content.error();
-  std::string_view text = *content;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string_view text = without_byte_order_mark(*content);
 
   ConfigReader reader(text, options, overridden);
   const auto applied = reader.apply();

@@ -33,6 +33,20 @@ inline std::string_view take_bytes(protozero::pbf_reader& reader) {
   return {view.data(), view.size()};
 }
 
+/// Calls visit(number, bytes) for each length-delimited field, and skips the others. False if the
+/// message is not protobuf.
+[[nodiscard]] bool for_each_bytes_field(std::string_view message, const auto& visit) {
+  try {
+    for (auto reader = reader_of(message); reader.next();) {
+      const std::uint32_t number = reader.tag();
+      is_bytes(reader, number) ? visit(number, take_bytes(reader)) : reader.skip();
+    }
+    return true;
+  } catch (const protozero::exception&) {
+    return false;
+  }
+}
+
 inline void add_bytes(protozero::pbf_writer& writer, std::uint32_t number, std::string_view bytes) {
   writer.add_bytes(number, bytes.data(), bytes.size());
 }

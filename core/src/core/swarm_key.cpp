@@ -4,6 +4,7 @@
 
 #include <sodium.h>
 
+#include "core/byte_order_mark.hpp"
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
@@ -14,7 +15,6 @@ namespace hivekad {
 namespace {
 
 constexpr std::string_view kHeader = "/key/swarm/psk/1.0.0/";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr const char* kSpace = " \t\r\n\v\f";
 constexpr std::size_t kLongestFile = 64 * 1024;
 constexpr std::size_t kKeyBytes = sizeof(SwarmKey::Secret);
@@ -90,7 +90,7 @@ SwarmKey::~SwarmKey() {
 }
 
 Result<SwarmKey> SwarmKey::parse(std::string_view content) {
-  if (content.starts_with(kByteOrderMark)) content.remove_prefix(kByteOrderMark.size());
+  content = without_byte_order_mark(content);
   std::string_view rest = content;
   if (take_line(rest) != kHeader) return wrong_header(content);
   const std::string_view encoding = take_line(rest);

@@ -3,19 +3,18 @@
 #include <sstream>
 #include <string>
 
+#include "core/byte_order_mark.hpp"
 #include "core/files.hpp"
 
 namespace hivekad::node {
 
 std::vector<net::Multiaddr> DataDir::load(std::string_view name) const {
   constexpr std::size_t kMaxFileBytes = 4 << 20;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (!exists()) return {};
-  auto content = read_file(path_ / name, kMaxFileBytes);
+  const auto content = read_file(path_ / name, kMaxFileBytes);
   if (!content) return {};
-  if (content->starts_with(kByteOrderMark)) content->erase(0, kByteOrderMark.size());
   std::vector<net::Multiaddr> addresses;
-  std::istringstream lines(*content);
+  std::istringstream lines{std::string(without_byte_order_mark(*content))};
   for (std::string line; std::getline(lines, line);) {
     if (auto address = net::Multiaddr::parse(line)) addresses.push_back(std::move(*address));
   }

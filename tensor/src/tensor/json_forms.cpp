@@ -1,5 +1,6 @@
 #include "tensor/json_forms.hpp"
 
+#include "core/byte_order_mark.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/json.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 /// Drops a byte-order mark, and turns UTF-16 into ASCII. Other characters can only be inside
 /// JSON's strings, where a UTF-16 unit may be written as an escape.
 std::string without_encoding(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) return std::string(text.substr(3));
+  if (text.starts_with(kByteOrderMark)) return std::string(without_byte_order_mark(text));
   const bool big = text.starts_with("\xfe\xff") || text.starts_with('\0');
   const bool little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
   if (!big && !little) return std::string(text);

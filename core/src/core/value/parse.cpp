@@ -7,6 +7,7 @@
 
 #include <hivekad/value.hpp>
 
+#include "core/byte_order_mark.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/value/scanner.hpp"
@@ -173,8 +174,7 @@ std::string place_after(std::string_view before) {
 }  // namespace literal
 
 Result<Value> Value::parse(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   try {
     return literal::Parser(text).whole();
   } catch (const literal::SyntaxError& error) {

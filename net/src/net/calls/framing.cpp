@@ -5,7 +5,6 @@
 #include "core/errors.hpp"
 #include "core/protobuf.hpp"
 #include "core/text.hpp"
-#include "net/wire/protobuf.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -20,7 +19,6 @@ constexpr char kItemMarker = 0;
 constexpr char kErrorMarker = 1;
 constexpr std::uint32_t kErrorTextField = 1;
 constexpr std::size_t kMaxErrorBytes = 1 << 20;
-constexpr std::size_t kMaxErrorShown = 1000;
 
 constexpr std::size_t kFrameHeadBytes = 13;
 

@@ -19,6 +19,9 @@ namespace hivekad::net {
 template <class T>
 using Received = std::function<void(Result<T>)>;
 
+/// How much of the text of a peer's error is passed on.
+inline constexpr std::size_t kMaxErrorShown = 1000;
+
 std::string big_endian(std::uint64_t number, std::size_t bytes = 8);
 std::uint64_t from_big_endian(std::string_view bytes);
 

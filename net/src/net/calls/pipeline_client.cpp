@@ -7,8 +7,6 @@
 namespace hivekad::net {
 namespace {
 
-constexpr std::size_t kMaxErrorShown = 1000;
-
 Result<std::string> outcome_of(PipelineMessage reply, std::uint64_t max_bytes) {
   if (reply.type == PipelineMessage::kUseAStream) return Error{ErrorCode::unsupported, {}};
   if (reply.type != PipelineMessage::kReply) {

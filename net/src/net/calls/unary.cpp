@@ -7,13 +7,12 @@
 #include "core/errors.hpp"
 #include "core/protobuf.hpp"
 #include "core/text.hpp"
-#include "net/wire/protobuf.hpp"
+#include "net/calls/framing.hpp"
 
 namespace hivekad::net {
 namespace {
 
 constexpr std::size_t kCallIdBytes = 16;
-constexpr std::size_t kMaxErrorBytes = 1000;
 
 enum EnvelopeField : std::uint32_t { kCallId = 1, kRequest = 3, kReply = 4 };
 enum RequestField : std::uint32_t { kCallee = 1, kHandler = 2, kRequestPayload = 3 };
@@ -79,7 +78,7 @@ void UnaryCall::on_message(std::string_view message) {
   }
   stream_.close();
   if (const auto error = field_of(reply, kReplyError)) {
-    return finish(Error{ErrorCode::handler_failed, printable(*error, kMaxErrorBytes)});
+    return finish(Error{ErrorCode::handler_failed, printable(*error, kMaxErrorShown)});
   }
   finish(field_of(reply, kReplyPayload).value_or(""));
 }

@@ -1,8 +1,6 @@
 #include "net/wire/fields.hpp"
 
-#include <protozero/exception.hpp>
-#include <protozero/pbf_reader.hpp>
-
+#include "core/protobuf.hpp"
 #include "core/varint.hpp"
 
 namespace hivekad::net {
@@ -10,13 +8,12 @@ namespace hivekad::net {
 Fields::Fields(std::string_view message) {
   using Type = protozero::pbf_wire_type;
   try {
-    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
+    for (auto reader = reader_of(message); reader.next();) {
       const std::uint32_t tag = reader.tag();
       if (reader.wire_type() == Type::varint) {
         fields_.push_back({tag, reader.get_uint64(), {}});
       } else if (reader.wire_type() == Type::length_delimited) {
-        const auto bytes = reader.get_view();
-        fields_.push_back({tag, std::nullopt, {bytes.data(), bytes.size()}});
+        fields_.push_back({tag, std::nullopt, take_bytes(reader)});
       } else {
         reader.skip();
       }

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/protobuf.hpp"
 #include "core/varint.hpp"
-#include "net/wire/protobuf.hpp"
 
 namespace hivekad::net {
 namespace {

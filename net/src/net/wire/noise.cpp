@@ -8,7 +8,7 @@
 
 #include "core/crypto.hpp"
 #include "core/errors.hpp"
-#include "net/wire/protobuf.hpp"
+#include "core/protobuf.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
 namespace hivekad::net {
