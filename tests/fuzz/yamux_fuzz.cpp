@@ -12,9 +12,10 @@ namespace {
 using namespace net;
 using Kind = Yamux::Event::Kind;
 
-enum Action { kReceive, kOpen, kWrite, kFinish, kAbandon, kReset, kFlush, kActions };
+enum Action { kReceive, kOpen, kWrite, kFinish, kAbandon, kReset, kFlush, kLend, kActions };
 
 const Limits kLimits{.max_streams = 4};
+const std::string kLoan(std::size_t{2048} * 256, 'l');
 
 class Session {
  public:
@@ -35,6 +36,9 @@ class Session {
     if (action == kWrite && !found->second.finished) {
       yamux_.write(id, std::string(1 + std::size_t{2048} * take_byte(arguments), 'x'));
     }
+    if (action == kLend && !found->second.finished) {
+      yamux_.lend(id, std::string_view(kLoan).substr(std::size_t{2048} * take_byte(arguments)));
+    }
     if (action == kFinish || action == kAbandon) {
       if (!std::exchange(found->second.finished, true)) yamux_.finish(id);
     }
@@ -48,7 +52,9 @@ class Session {
   void flush() {
     do {
       yamux_.fill_output();
-      for (std::string_view rest = yamux_.output(); !rest.empty();) {
+      std::string output;
+      yamux_.visit_output([&](std::string_view part) { output += part; });
+      for (std::string_view rest = output; !rest.empty();) {
         require(rest.size() >= Frame::kBytes, "a header is whole");
         const Frame frame = Frame::decode(rest);
         const std::size_t size = Frame::kBytes + (frame.type == Frame::kData ? frame.length : 0);

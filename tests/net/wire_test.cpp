@@ -52,6 +52,12 @@ Result<Kind> feed(Yamux& session, std::string_view input, std::string* data = nu
   }
 }
 
+std::string output_of(const Yamux& session) {
+  std::string output;
+  session.visit_output([&](std::string_view part) { output += part; });
+  return output;
+}
+
 TEST(Upgrade, SecuresALinkWithOrWithoutTheMuxerExtension) {
   const PrivateKey a = PrivateKey::generate();
   const PrivateKey b = PrivateKey::generate();
@@ -114,10 +120,10 @@ TEST(Yamux, AnswersPingsAndRefusesViolations) {
   const std::string opening = bytes_of({Frame::kWindowUpdate, Frame::kSyn, 1});
   Yamux session(Role::listener, limits);
   EXPECT_EQ(*feed(session, bytes_of({Frame::kPing, Frame::kSyn, 0, 7})), Kind::none);
-  EXPECT_EQ(session.output(), bytes_of({Frame::kPing, Frame::kAck, 0, 7}));
+  EXPECT_EQ(output_of(session), bytes_of({Frame::kPing, Frame::kAck, 0, 7}));
   EXPECT_EQ(*feed(session, opening), Kind::opened);
   EXPECT_EQ(*feed(session, bytes_of({Frame::kData, Frame::kSyn, 3, 1}) + "x"), Kind::refused);
-  EXPECT_TRUE(session.output().ends_with(bytes_of({Frame::kWindowUpdate, Frame::kRst, 3})));
+  EXPECT_TRUE(output_of(session).ends_with(bytes_of({Frame::kWindowUpdate, Frame::kRst, 3})));
 
   for (const Frame& bad : {Frame{Frame::kData, 0, 1, Yamux::kInitialWindow + 1}, Frame{4},
                            Frame{Frame::kData, Frame::kSyn, 1}, Frame{Frame::kData, Frame::kSyn, 2},
@@ -133,8 +139,8 @@ TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
   Yamux receiver(Role::listener, limits);
   std::string received;
   const auto carry = [&] {
-    for (sender.fill_output(); !sender.output().empty(); sender.fill_output()) {
-      feed(receiver, sender.output(), &received).value();
+    for (sender.fill_output(); !output_of(sender).empty(); sender.fill_output()) {
+      feed(receiver, output_of(sender), &received).value();
       sender.clear_output();
     }
   };
@@ -145,11 +151,50 @@ TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
   EXPECT_EQ(received.size(), Yamux::kInitialWindow);
 
   receiver.consume(bulk, std::exchange(received, {}).size());
-  feed(sender, receiver.output()).value();
+  feed(sender, output_of(receiver)).value();
   sender.write(small, "s");
   carry();
   EXPECT_EQ(received.size(), 2 * Yamux::kInitialWindow + 1);
-  EXPECT_EQ(received.find('s'), 64 * 1024);
+  EXPECT_EQ(received.find('s'), SecureChannel::kMaxRecordText);
+}
+
+TEST(Yamux, SendsLentBytesFromWhereTheyAreAndInOrder) {
+  const Limits limits;
+  const std::string loan = test::random_bytes(Yamux::kInitialWindow + 1000);
+  for (const bool is_abandoned : {false, true}) {
+    Yamux sender(Role::dialler, limits);
+    Yamux receiver(Role::listener, limits);
+    std::string received;
+    std::string lent = loan;
+    std::size_t in_place = 0;
+    const auto carry = [&] {
+      for (sender.fill_output(); sender.output_size() > 0; sender.fill_output()) {
+        sender.visit_output([&](std::string_view part) {
+          if (part.data() == &lent[in_place]) in_place += part.size();
+        });
+        feed(receiver, output_of(sender), &received).value();
+        sender.clear_output();
+      }
+    };
+    const StreamId id = *sender.open();
+    sender.write(id, "<");
+    sender.lend(id, lent);
+    carry();
+    EXPECT_EQ(in_place, Yamux::kInitialWindow - 1);
+    EXPECT_EQ(sender.waiting(id), 1001);
+    EXPECT_EQ(sender.queued(), 0);
+
+    // Either of these ends the loan.
+    if (!is_abandoned) sender.write(id, ">");
+    sender.finish(id);
+    if (is_abandoned) sender.abandon(id);
+    std::ranges::fill(lent, '?');
+    receiver.consume(id, received.size());
+    feed(sender, output_of(receiver)).value();
+    carry();
+    EXPECT_TRUE(received == "<" + loan + (is_abandoned ? "" : ">"));
+    EXPECT_EQ(sender.queued(), 0);
+  }
 }
 
 TEST(Identify, SplitsALongAnswerAndMergesIt) {

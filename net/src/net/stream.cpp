@@ -35,6 +35,10 @@ Result<> Stream::write_message(std::string_view message) {
   return state_ ? state_->write(Varint(message.size()).bytes(), message) : no_stream();
 }
 
+bool Stream::lend(std::string_view data) {
+  return state_ && state_->lend(data);
+}
+
 std::size_t Stream::queued_bytes() const {
   return state_ ? state_->queued_bytes() : 0;
 }

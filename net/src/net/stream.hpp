@@ -69,6 +69,9 @@ class Stream {
   Result<> write(std::string_view data);
   /// The same, with the length in front as a varint.
   Result<> write_message(std::string_view message);
+  /// Like write(), of any size and with no copy: the data has to last until on_drained, or the end
+  /// of the stream or of this handle. False if the stream cannot take it now, as during the dial.
+  [[nodiscard]] bool lend(std::string_view data);
   /// Bytes held back by the dial, by the peer's window or by a full socket.
   std::size_t queued_bytes() const;
 

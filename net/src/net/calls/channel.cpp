@@ -120,6 +120,10 @@ void Channel::pump() {
   if (!writing_) return;
   auto& [parts, next, done] = *writing_;
   while (next < parts.size() && stream_.queued_bytes() < kMaxQueuedBytes) {
+    if (parts[next].size() >= kMaxQueuedBytes && stream_.lend(parts[next])) {
+      ++next;
+      return;
+    }
     const std::string_view slice = parts[next].substr(0, kSliceBytes);
     if (const auto written = stream_.write(slice); !written) {
       // Any other failure also comes through on_error.

@@ -37,7 +37,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   /// Appends between `least` and `most` bytes, touching memory only as they come.
   void read(std::string& out, std::size_t least, std::size_t most, Done done);
 
-  /// Sends the parts in order, a slice at a time. Small ones leave in this turn's one write.
+  /// Sends the parts in order. Small ones leave in this turn's one write, and large ones are
+  /// encrypted from where they are.
   void write(std::vector<std::string_view> parts, Done done);
 
   /// What a failed read means to a reader who has had a part of its message already.

@@ -178,16 +178,16 @@ void Connection::flush() {
   const auto self = shared_from_this();
   if (!early_data_.empty()) receive(std::exchange(early_data_, {}));
   if (closed()) return;
-  if (session_.output().size() > kMaxOutputBytes) {
+  if (session_.output_size() > kMaxOutputBytes) {
     return lose(Disconnect::broken,
                 fail(ErrorCode::refused, "the peer left {} bytes unread, over the limit of {}",
-                     session_.output().size(), kMaxOutputBytes));
+                     session_.output_size(), kMaxOutputBytes));
   }
   if (yielding_ || pipe_->queued() > 0) return;
 
   if (session_.can_fill()) last_used_ = Clock::now();
   const std::vector<StreamId> emptied = session_.fill_output();
-  if (session_.output().size() >= Yamux::kBatchBytes) {
+  if (session_.output_size() >= Yamux::kBatchBytes) {
     yielding_ = true;
     context_.loop.post([weak = weak_from_this()] {
       const auto connection = weak.lock();
@@ -203,11 +203,14 @@ void Connection::flush() {
 }
 
 void Connection::send_output() {
-  if (session_.output().empty()) return;
+  if (session_.output_size() == 0) return;
   // Shared, so that an idle connection has no buffer.
   auto& scratch = thread_buffer<std::string, Connection>();
-  pipe_->write(channel_.seal(session_.output(), scratch));
+  std::string_view sealed;
+  session_.visit_output(
+      [&](std::string_view part) { sealed = channel_.seal(part, scratch, sealed.size()); });
   session_.clear_output();
+  pipe_->write(sealed);
 }
 
 }  // namespace hivekad::net

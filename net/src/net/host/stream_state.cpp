@@ -258,6 +258,13 @@ Result<> StreamState::write(std::string_view head, std::string_view body) {
   return {};
 }
 
+bool StreamState::lend(std::string_view data) {
+  if (dead() || closed_ || held_) return false;
+  connection_->sending().lend(id_, data);
+  backlogged_ = backlogged_ || !data.empty();
+  return true;
+}
+
 std::size_t StreamState::queued_bytes() const {
   if (held_) return held_->size();
   return connection_ == nullptr ? 0 : connection_->session().waiting(id_);

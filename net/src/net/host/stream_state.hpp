@@ -48,6 +48,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
 
   void listen(StreamEvents events);
   Result<> write(std::string_view head, std::string_view body);
+  bool lend(std::string_view data);
   std::size_t queued_bytes() const;
   void close();
   void reset();

@@ -114,11 +114,12 @@ std::optional<std::span<char>> RecordReader::next(std::span<char>& input) {
   return std::span(partial_).subspan(kLengthBytes);
 }
 
-std::string_view SecureChannel::seal(std::string_view plain, std::string& scratch) {
+std::string_view SecureChannel::seal(std::string_view plain, std::string& scratch,
+                                     std::size_t kept) {
   const std::size_t records = (plain.size() + kMaxRecordText - 1) / kMaxRecordText;
-  const std::size_t total = plain.size() + records * (kLengthBytes + Cipher::kTagBytes);
+  const std::size_t total = kept + plain.size() + records * (kLengthBytes + Cipher::kTagBytes);
   if (scratch.size() < total) scratch.resize(total);
-  for (char* out = scratch.data(); !plain.empty();) {
+  for (char* out = scratch.data() + kept; !plain.empty();) {
     const std::string_view text = plain.substr(0, kMaxRecordText);
     const std::size_t size = text.size() + Cipher::kTagBytes;
     out[0] = static_cast<char>(size >> 8);

@@ -57,9 +57,9 @@ class SecureChannel {
   SecureChannel(Cipher sending, Cipher receiving)
       : sending_(std::move(sending)), receiving_(std::move(receiving)) {}
 
-  /// The records for `plain`, as few as can be. They are written over the front of `scratch`,
-  /// which grows as needed.
-  std::string_view seal(std::string_view plain, std::string& scratch);
+  /// The records for `plain`, as few as can be. They are written over `scratch`, which grows as
+  /// needed, after the `kept` bytes at its front. Returns those bytes and the records.
+  std::string_view seal(std::string_view plain, std::string& scratch, std::size_t kept = 0);
   /// Like RecordReader::next(), decrypting in place.
   Result<std::optional<std::string_view>> open(std::span<char>& input);
 

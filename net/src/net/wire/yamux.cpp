@@ -10,8 +10,8 @@ namespace {
 
 using Kind = Yamux::Event::Kind;
 
-/// What one stream sends before the next has its turn.
-constexpr std::size_t kSliceBytes = 64 * 1024;
+/// What one stream sends before the next has its turn. It fills one Noise record.
+constexpr std::size_t kSliceBytes = 65535 - 16;
 /// An output buffer up to this size is kept for the next turn.
 constexpr std::size_t kKeptOutputBytes = 16 * 1024;
 constexpr std::size_t kLargestWindow = std::size_t{1} << 30;
@@ -137,6 +137,7 @@ Result<StreamId> Yamux::open() {
 std::size_t Yamux::write(StreamId id, std::string_view data) {
   Channel* channel = find(id);
   if (channel == nullptr) return 0;
+  copy_loan(*channel);
   if (channel->outbox.empty() && ready_.empty()) data.remove_prefix(put_data(id, *channel, data));
   channel->outbox.append(data);
   waiting_ += data.size();
@@ -144,16 +145,25 @@ std::size_t Yamux::write(StreamId id, std::string_view data) {
   return channel->outbox.size();
 }
 
+void Yamux::lend(StreamId id, std::string_view data) {
+  Channel* channel = find(id);
+  if (channel == nullptr) return;
+  copy_loan(*channel);
+  channel->lent = data;
+  mark_ready(id, *channel);
+}
+
 void Yamux::finish(StreamId id) {
   Channel* channel = find(id);
   if (channel == nullptr || std::exchange(channel->finished, true)) return;
-  if (channel->outbox.empty()) put({Frame::kWindowUpdate, Frame::kFin, id});
+  if (channel->waiting() == 0) put({Frame::kWindowUpdate, Frame::kFin, id});
 }
 
 void Yamux::abandon(StreamId id) {
   Channel* channel = find(id);
   if (channel == nullptr) return;
   channel->abandoned = true;
+  copy_loan(*channel);
   if (channel->outbox.empty()) forget(id);
 }
 
@@ -184,21 +194,19 @@ void Yamux::say_goodbye(bool in_good_order) {
 
 std::size_t Yamux::waiting(StreamId id) const {
   const auto found = channels_.find(id);
-  return found == channels_.end() ? 0 : found->second.outbox.size();
+  return found == channels_.end() ? 0 : found->second.waiting();
 }
 
 std::vector<StreamId> Yamux::fill_output() {
   std::vector<StreamId> emptied;
-  while (!ready_.empty() && output_.size() < kBatchBytes) {
+  while (!ready_.empty() && output_size() < kBatchBytes) {
     const StreamId id = ready_.front();
     ready_.pop_front();
     Channel& channel = channels_.at(id);
     channel.ready = false;
-    const std::size_t size = put_data(id, channel, channel.outbox.view().substr(0, kSliceBytes));
-    channel.outbox.drop(size);
-    waiting_ -= size;
+    put_slice(id, channel);
     mark_ready(id, channel);
-    if (!channel.outbox.empty()) continue;
+    if (channel.waiting() > 0) continue;
     if (channel.finished) put({Frame::kWindowUpdate, Frame::kFin, id});
     channel.abandoned ? forget(id) : emptied.push_back(id);
   }
@@ -207,6 +215,8 @@ std::vector<StreamId> Yamux::fill_output() {
 
 void Yamux::clear_output() {
   output_.clear();
+  loans_.clear();
+  lent_in_output_ = 0;
   last_data_frame_.reset();
   if (ready_.empty() && output_.capacity() > kKeptOutputBytes) release(output_);
 }
@@ -225,7 +235,7 @@ void Yamux::forget(StreamId id) {
 }
 
 void Yamux::mark_ready(StreamId id, Channel& channel) {
-  if (channel.ready || channel.outbox.empty() || channel.send_window == 0) return;
+  if (channel.ready || channel.waiting() == 0 || channel.send_window == 0) return;
   channel.ready = true;
   ready_.push_back(id);
 }
@@ -235,15 +245,39 @@ void Yamux::put(const Frame& frame) {
   last_data_frame_.reset();
 }
 
-std::size_t Yamux::put_data(StreamId id, Channel& channel, std::string_view data) {
-  const std::size_t room = kBatchBytes - std::min(output_.size(), kBatchBytes);
+void Yamux::copy_loan(Channel& channel) {
+  channel.outbox.append(channel.lent);
+  waiting_ += std::exchange(channel.lent, {}).size();
+}
+
+std::string_view Yamux::admit(Channel& channel, std::string_view data) const {
+  const std::size_t room = kBatchBytes - std::min(output_size(), kBatchBytes);
   data = data.substr(0, std::min<std::uint64_t>(channel.send_window, room));
-  if (data.empty()) return 0;
   channel.send_window -= data.size();
+  return data;
+}
+
+void Yamux::put_slice(StreamId id, Channel& channel) {
+  if (!channel.outbox.empty()) {
+    const std::size_t size = put_data(id, channel, channel.outbox.view().substr(0, kSliceBytes));
+    channel.outbox.drop(size);
+    waiting_ -= size;
+    return;
+  }
+  const std::string_view slice = admit(channel, channel.lent.substr(0, kSliceBytes));
+  channel.lent.remove_prefix(slice.size());
+  put({Frame::kData, 0, id, static_cast<std::uint32_t>(slice.size())});
+  loans_.push_back({output_.size(), slice});
+  lent_in_output_ += slice.size();
+}
+
+std::size_t Yamux::put_data(StreamId id, Channel& channel, std::string_view data) {
+  data = admit(channel, data);
+  if (data.empty()) return 0;
 
   // Writes in a row to one stream share a frame, so that the reader gets them in one piece.
   Frame frame;
-  if (last_data_frame_) frame = Frame::decode(output().substr(*last_data_frame_, Frame::kBytes));
+  if (last_data_frame_) frame = Frame::decode(std::string_view(output_).substr(*last_data_frame_));
   if (frame.stream != id) {
     frame = {Frame::kData, 0, id};
     last_data_frame_ = output_.size();

@@ -51,6 +51,9 @@ class Yamux {
   Result<StreamId> open();
   /// Returns how many of the stream's bytes are waiting now.
   std::size_t write(StreamId id, std::string_view data);
+  /// Like write(), with no copy: the bytes have to last while any are waiting. What is left of them
+  /// is copied after all by the stream's next write, loan or abandon().
+  void lend(StreamId id, std::string_view data);
   /// Ends our side after what is waiting.
   void finish(StreamId id);
   /// For a finished stream: no more events, and it is forgotten once all is sent.
@@ -62,13 +65,24 @@ class Yamux {
   void say_goodbye(bool in_good_order);
 
   std::size_t waiting(StreamId id) const;
-  /// All bytes not sent yet: the output, and what waits in streams.
+  /// All bytes that we hold unsent: the output, and what waits in streams without being lent.
   std::size_t queued() const { return output_.size() + waiting_; }
   /// Whether fill_output() has more to give.
   bool can_fill() const { return !ready_.empty(); }
   /// Moves waiting bytes to the output, stream by stream. Returns the streams that it emptied.
+  /// The output may then refer to lent bytes, so send it at once.
   std::vector<StreamId> fill_output();
-  std::string_view output() const { return output_; }
+  std::size_t output_size() const { return output_.size() + lent_in_output_; }
+  /// Calls visit(bytes) for each part of the output. There is only one, unless bytes were lent.
+  void visit_output(const auto& visit) const {
+    std::size_t done = 0;
+    for (const auto& [position, bytes] : loans_) {
+      visit(std::string_view(output_).substr(done, position - done));
+      visit(bytes);
+      done = position;
+    }
+    visit(std::string_view(output_).substr(done));
+  }
   void clear_output();
 
  private:
@@ -78,10 +92,19 @@ class Yamux {
     std::size_t window_size = kInitialWindow;
     std::size_t consumed = 0;  // since our last window update
     ByteQueue outbox;
-    bool ready = false;  // whether it is in ready_
+    std::string_view lent;  // comes after the outbox
+    bool ready = false;     // whether it is in ready_
     bool finished = false;
     bool peer_finished = false;
     bool abandoned = false;
+
+    std::size_t waiting() const { return outbox.size() + lent.size(); }
+  };
+
+  /// Lent bytes that belong at that position of output_.
+  struct Loan {
+    std::size_t position;
+    std::string_view bytes;
   };
 
   std::optional<Frame> take_header(std::string_view& input);
@@ -95,7 +118,11 @@ class Yamux {
   void forget(StreamId id);
   void mark_ready(StreamId id, Channel& channel);
   void put(const Frame& frame);
-  /// Returns how much of it the window and the batch had room for.
+  void copy_loan(Channel& channel);
+  /// The front of `data` that the window and the batch have room for, taken out of the window.
+  std::string_view admit(Channel& channel, std::string_view data) const;
+  void put_slice(StreamId id, Channel& channel);
+  /// Returns how much of it there was room for.
   std::size_t put_data(StreamId id, Channel& channel, std::string_view data);
 
   const Limits& limits_;
@@ -108,6 +135,8 @@ class Yamux {
   std::optional<Frame> frame_;
 
   std::string output_;
+  std::vector<Loan> loans_;
+  std::size_t lent_in_output_ = 0;
   std::optional<std::size_t> last_data_frame_;  // where it starts, if it ends the output
   std::list<StreamId> ready_;                   // streams with bytes waiting and window to send in
   std::size_t waiting_ = 0;
