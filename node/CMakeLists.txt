@@ -18,6 +18,7 @@ hivekad_library(node
   rpc/endpoint_calls.cpp
   rpc/endpoint_handlers.cpp
   rpc/endpoint_impl.cpp
+  rpc/frame_memory.cpp
   rpc/outgoing.cpp
   rpc/stream.cpp
   rpc/switchboard.cpp

@@ -108,6 +108,26 @@ TEST_F(Streams, ADevicesFramesLandInTheBuffersOfItsAllocator) {
                     ErrorCode::local_failure, "0 bytes for a frame of 3"));
 }
 
+TEST_F(Streams, ALargeFramesMemoryIsUsedAgainOnlyOnceItIsDropped) {
+  constexpr std::size_t kSize = 5 << 20;
+  const auto carry = [&](const std::string& bytes) {
+    auto sent = std::async(std::launch::async, [&] { return near->send_frames({{bytes}}); });
+    Frame frame = far->receive_frames().value().at(0);
+    EXPECT_TRUE(succeeds(sent.get()));
+    EXPECT_TRUE(frame.bytes() == bytes);
+    return frame;
+  };
+  const Frame first = carry(std::string(kSize, 'a'));
+  const void* dropped = carry(std::string(kSize, 'b')).buffer.owner.get();
+  const Frame third = carry(std::string(kSize, 'c'));
+  EXPECT_EQ(third.buffer.owner.get(), dropped);
+  carry(std::string(kSize, 'd'));
+  carry(std::string(2 * kSize, 'e'));
+  far.reset();
+  EXPECT_TRUE(first.bytes() == std::string(kSize, 'a'));
+  EXPECT_TRUE(third.bytes() == std::string(kSize, 'c'));
+}
+
 TEST_F(Streams, ClosingEndsPendingReadsOnBothSides) {
   auto here = std::async(std::launch::async, [&] { return near->receive_frames({.timeout = 1h}); });
   auto there = std::async(std::launch::async, [&] { return far->receive({.timeout = 1h}); });

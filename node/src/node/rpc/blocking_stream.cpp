@@ -4,8 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include <sys/mman.h>
-
 #include "core/errors.hpp"
 
 namespace hivekad::node {
@@ -20,18 +18,6 @@ bool is_ready_within(const std::future<T>& future, Duration timeout) {
 
 Error on_the_loop() {
   return {ErrorCode::would_deadlock, "a stream was used on its node's own loop"};
-}
-
-Buffer from_the_heap(std::size_t size) {
-  // Not make_shared, which would write zeros to all of it first.
-  const std::shared_ptr<char[]> bytes(new char[size]);
-  // Faulting a large buffer in by small pages costs more than decrypting it. This is only a hint.
-  constexpr std::size_t kHugePage = 2 << 20;
-  void* aligned = bytes.get();
-  if (std::size_t rest = size; std::align(kHugePage, kHugePage, aligned, rest) != nullptr) {
-    madvise(aligned, rest - rest % kHugePage, MADV_HUGEPAGE);
-  }
-  return {{bytes.get(), size}, bytes};
 }
 
 }  // namespace
@@ -155,7 +141,7 @@ Result<> BlockingStream::allocate(const std::vector<net::FrameHead>& heads,
     if (size == 0) continue;
     const auto own = device ? options.devices.find(*device) : options.devices.end();
     const Allocator& allocator = own != options.devices.end() ? own->second : options.host;
-    frame.buffer = allocator ? allocator(size) : from_the_heap(size);
+    frame.buffer = allocator ? allocator(size) : memory_->allocate(size);
     if (frame.buffer.bytes.size() < size) {
       return fail(ErrorCode::local_failure, "an allocator gave {} bytes for a frame of {}",
                   frame.buffer.bytes.size(), size);

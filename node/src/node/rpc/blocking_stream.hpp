@@ -14,6 +14,7 @@
 
 #include "net/calls/framing.hpp"
 #include "node/rpc/abort_list.hpp"
+#include "node/rpc/frame_memory.hpp"
 
 namespace hivekad::node {
 
@@ -63,6 +64,7 @@ class BlockingStream {
   /// The future of the read under way, whose type follows from its kind.
   std::any pending_;
   std::vector<Frame> frames_;
+  const std::shared_ptr<FrameMemory> memory_ = std::make_shared<FrameMemory>();
 };
 
 }  // namespace hivekad::node
