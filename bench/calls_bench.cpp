@@ -1,18 +1,14 @@
-// Calls and large messages between two processes on loopback. bench/peers/calls.py runs the same
-// work on hivemind and Dask.
+// Calls and large messages between two processes on loopback. bench/peers/compare_calls.py sets
+// them beside hivemind, Dask and floor_bench.
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
 
 #include <benchmark/benchmark.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <hivekad/hivekad.hpp>
 
+#include "server_process.hpp"
 #include "timing.hpp"
 
 namespace hivekad::bench {
@@ -20,7 +16,7 @@ namespace {
 
 constexpr std::size_t kLargeBytes = 64 << 20;
 
-void serve(int parent) {
+void serve(ServerProcess::Parent parent) {
   Node node = Node::start().value();
   Endpoint endpoint(node);
   const auto square = [](const Caller& /*caller*/, const Value& number) {
@@ -33,42 +29,12 @@ void serve(int parent) {
   };
   endpoint.add_handler("square", square).value();
   endpoint.add_stream_handler("sink", sink).value();
-  const std::string address = node.addresses().at(0);
-  require(write(parent, address.data(), address.size()) > 0);
-  char nothing = 0;
-  require(read(parent, &nothing, 1) == 0);
+  parent.tell(node.addresses().at(0));
+  parent.wait_until_done();
 }
 
-/// A process that serves until this object goes. It is forked while we have no other thread.
-class Server {
- public:
-  Server() {
-    std::array<int, 2> ends{};
-    require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0);
-    child_ = fork();
-    close(ends[child_ == 0 ? 0 : 1]);
-    if (child_ == 0) {
-      serve(ends[1]);
-      _exit(0);
-    }
-    link_ = ends[0];
-    address.resize(256);
-    address.resize(std::max<ssize_t>(read(link_, address.data(), address.size()), 0));
-  }
-  ~Server() {
-    close(link_);
-    waitpid(child_, nullptr, 0);
-  }
-
-  std::string address;
-
- private:
-  pid_t child_ = 0;
-  int link_ = -1;
-};
-
 struct Pair {
-  Server server;
+  ServerProcess server{serve};
   Node node = Node::start({.initial_peers = {server.address}, .listen = {}}).value();
   Endpoint endpoint{node};
   PeerId callee = node.peers().at(0).peer_id;

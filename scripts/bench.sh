@@ -2,7 +2,7 @@
 # Runs the benchmarks that docs/performance.md reports. Give it a machine with nothing else to do.
 # Usage: scripts/bench.sh [own] [calls]    With no word, both.
 #   own     The Google Benchmark programs
-#   calls   Calls and large messages, in alternation with hivemind and Dask
+#   calls   Calls and large messages, in alternation with hivemind, Dask and bare loops
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
@@ -16,8 +16,8 @@ bench_own() {
 bench_calls() {
   need_hivemind
   need_dask
-  build release calls_bench
-  on_loopback_only python3 bench/peers/compare_calls.py build/release/bench/calls_bench \
+  build release calls_bench floor_bench
+  on_loopback_only python3 bench/peers/compare_calls.py build/release/bench \
     "$hivemind_env/bin/python" "$dask_env/bin/python"
 }
 

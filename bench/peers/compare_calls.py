@@ -1,58 +1,77 @@
-"""Runs our calls and the peers' in alternation, and prints the medians as a table.
+"""Runs our calls, the peers' and the floors in alternation, and prints the medians as a table.
 
-Usage: compare_calls.py CALLS_BENCH HIVEMIND_PYTHON DASK_PYTHON
+Usage: compare_calls.py BENCH_FOLDER HIVEMIND_PYTHON DASK_PYTHON
 """
 
 import json
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-ROUNDS = 3
+ROUNDS = 5
 LARGE_GB = (64 << 20) / 1e9
 
 
-def ours(program: str, name: str) -> float:
-    command = [program, f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
+def time_program(program: Path, name: str) -> float:
+    command = [str(program), f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
     result = json.loads(subprocess.check_output(command))["benchmarks"][0]
     return float(result["median_us"]) / 1e6
 
 
-def theirs(python: str, script: str) -> float:
+def time_script(python: str, script: str) -> float:
     return float(subprocess.check_output([python, Path(__file__).with_name(script)]))
+
+
+def measure(folder: Path, name: str, python: str, script: str) -> list[Sequence[float]]:
+    """The seconds that each round took: ours, the peer's and the floor's."""
+    rounds = [
+        (
+            time_program(folder / "calls_bench", name),
+            time_script(python, script),
+            time_program(folder / "floor_bench", name),
+        )
+        for _ in range(ROUNDS)
+    ]
+    return list(zip(*rounds, strict=True))
 
 
 def spread(values: list[float], unit: str) -> str:
     return f"{statistics.median(values):.3g} {unit} ({min(values):.3g} to {max(values):.3g})"
 
 
-def main(program: str, hivemind: str, dask: str) -> None:
-    rounds = [
-        (
-            1e6 * ours(program, "SmallCall"),
-            1e6 * theirs(hivemind, "hivemind_calls.py"),
-            LARGE_GB / ours(program, "Message64MiB"),
-            LARGE_GB / theirs(dask, "dask_messages.py"),
-        )
-        for _ in range(ROUNDS)
-    ]
-    call, stock, rate, dask_rate = (list(column) for column in zip(*rounds, strict=True))
-    quicker = statistics.median(stock) / statistics.median(call)
-    faster = statistics.median(rate) / statistics.median(dask_rate)
-    rows = [
-        ["Work", "hivekad", "Peer", "Ratio"],
-        ["---"] * 4,
-        ["A small call", spread(call, "µs"), f"hivemind {spread(stock, 'µs')}", f"{quicker:.1f}"],
-        [
-            "64 MiB messages",
-            spread(rate, "GB/s"),
-            f"Dask {spread(dask_rate, 'GB/s')}",
-            f"{faster:.1f}",
-        ],
-    ]
-    for row in rows:
-        print(f"| {' | '.join(row)} |")
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |")
+
+
+def main(folder: str, hivemind: str, dask: str) -> None:
+    print_row("Work", "hivekad", "Peer", "Against the peer", "Floor", "Against the floor")
+    print_row(*["---"] * 6)
+
+    times = measure(Path(folder), "SmallCall", hivemind, "hivemind_calls.py")
+    ours, peer, floor = map(statistics.median, times)
+    cells = [spread([1e6 * time for time in column], "µs") for column in times]
+    print_row(
+        "A small call",
+        cells[0],
+        f"hivemind {cells[1]}",
+        f"{peer / ours:.1f} times as quick",
+        cells[2],
+        f"{ours / floor:.1f} times as long",
+    )
+
+    times = measure(Path(folder), "Message64MiB", dask, "dask_messages.py")
+    ours, peer, floor = map(statistics.median, times)
+    cells = [spread([LARGE_GB / time for time in column], "GB/s") for column in times]
+    print_row(
+        "64 MiB messages",
+        cells[0],
+        f"Dask {cells[1]}",
+        f"{peer / ours:.1f} times as fast",
+        cells[2],
+        f"{floor / ours:.0%} of its rate",
+    )
 
 
 if __name__ == "__main__":
