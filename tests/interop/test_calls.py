@@ -69,13 +69,18 @@ async def square(request, _):
 
 
 async def squares(requests, context):
-    async for request in requests:
+    # All input first: if more comes after a handler has failed, its daemon resets the stream, and
+    # may drop the error.
+    for request in [request async for request in requests]:
         yield await square(request, context)
 
 
 async def each(numbers):
     for number in numbers:
         yield Number(number=number)
+        if number == 0:
+            # The handler fails, and a stock caller that writes more may get a broken pipe instead.
+            await asyncio.Event().wait()
 
 
 def test_a_stock_peer_calls_us(ours, stock_p2p, run):
