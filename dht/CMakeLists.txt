@@ -26,6 +26,10 @@ hivekad_library(dht
   validators/tags.cpp
   validators/types.cpp
   validators/validators.cpp
+  watch/enlist.cpp
+  watch/view.cpp
+  watch/watch.cpp
+  watch/watchers.cpp
   wire/msgpack_io.cpp
   wire/native_reply.cpp
   wire/native_request.cpp

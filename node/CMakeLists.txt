@@ -5,6 +5,7 @@ hivekad_library(node
   api/node_calls.cpp
   api/node_impl.cpp
   api/records.cpp
+  api/watch.cpp
   data_dir.cpp
   limits.cpp
   links/identity_check.cpp

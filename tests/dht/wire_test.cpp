@@ -24,6 +24,10 @@ struct AddressMap : native::Addresses {
   std::map<PeerId, std::string> known;
 };
 
+Result<Reply> reply_in(std::string_view message, AddressMap& addresses) {
+  return std::get<native::IncomingReply>(*native::decode_reply(message, addresses)).reply;
+}
+
 Bytes bytes_of(const Id& id) {
   return Bytes(std::string(id.bytes()));
 }
@@ -84,6 +88,8 @@ TEST(NativeDialect, RequestsAreAsDocumented) {
   check({{kNode, 9}, Find{Find::Want::records, 20, {{kKey}, {kKey, "\x01"}}}},
         {1, 7, bytes_of(kNode), 9,
          List{1, 20, List{List(1, bytes_of(kKey)), List{bytes_of(kKey), Bytes("\x01")}}}});
+  check({{}, Find{Find::Want::digest, 0, {{kKey}}, Interest{5, 16, std::chrono::seconds(45)}}},
+        {1, 7, nullptr, 0, List{2, 0, List(1, List(1, bytes_of(kKey))), List{5, 16, 45}}});
   check({{kNode, 9}, Put{Put::Purpose::repair, 0, {kRecord}}},
         {2, 7, bytes_of(kNode), 9, List{1, 0, List(1, as_tuple(kRecord))}});
 }
@@ -101,7 +107,7 @@ TEST(NativeDialect, RepliesAreAsDocumented) {
     EXPECT_EQ(Value::from_msgpack(message).value(),
               Value(List{body.index(), 7, bytes_of(kNode), 9, expected}));
     AddressMap learned;
-    const Reply decoded = native::decode_reply(message, learned).value()->reply.value();
+    const Reply decoded = reply_in(message, learned).value();
     std::string again;
     native::encode_reply(again, 7, decoded, learned);
     EXPECT_EQ(again, message);
@@ -110,8 +116,20 @@ TEST(NativeDialect, RepliesAreAsDocumented) {
   check(FindReply{{{{contact}, {{kRecord}, true}, 0}, {{contact}, {}, 33}}},
         {contacts, List{List{List{0}, List(1, as_tuple(kRecord)), true, 0},
                         List{List{0}, List{}, false, 33}}});
+  check(FindReply{.is_watching = true}, {List{}, List{}, true});
   check(PutReply{{{{contact}, {Verdict::over_limit, "full"}}}},
         {contacts, List(1, List{List{0}, 5, "full"})});
+}
+
+TEST(NativeDialect, NoticesAreAsDocumented) {
+  std::string message;
+  native::encode_notice(message, {5, {kRecord}});
+  EXPECT_EQ(*Value::from_msgpack(message),
+            Value(List{126, 5, nullptr, 0, List{List(1, as_tuple(kRecord)), false}}));
+  AddressMap addresses;
+  const auto notice = std::get<Notice>(*native::decode_reply(message, addresses));
+  EXPECT_EQ(notice.watch, 5);
+  EXPECT_EQ(notice.records, std::vector{kRecord});
 }
 
 TEST(NativeDialect, LeavesRoomForLaterReleases) {
@@ -124,15 +142,15 @@ TEST(NativeDialect, LeavesRoomForLaterReleases) {
 
   AddressMap addresses;
   const Value push = List{64, 0, nullptr, 0, List{1, 2}};
-  EXPECT_FALSE(native::decode_reply(push.to_msgpack(), addresses).value());
+  EXPECT_TRUE(
+      std::holds_alternative<std::monostate>(*native::decode_reply(push.to_msgpack(), addresses)));
 }
 
 TEST(NativeDialect, APeersTextArrivesEscaped) {
   std::string message;
   native::encode_refusal(message, 3, "no\x1b[2J\n");
   AddressMap addresses;
-  EXPECT_TRUE(fails(native::decode_reply(message, addresses).value()->reply, ErrorCode::refused,
-                    R"(no\x1b[2J\n)"));
+  EXPECT_TRUE(fails(reply_in(message, addresses), ErrorCode::refused, R"(no\x1b[2J\n)"));
 }
 
 TEST(NativeDialect, RefusesWhatIsMalformed) {

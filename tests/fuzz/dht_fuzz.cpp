@@ -29,6 +29,7 @@ enum Action {
   kStockFindReply,
   kRead,
   kWrite,
+  kWatch,
   kWait,
   kActions
 };
@@ -53,6 +54,12 @@ std::string native_request(const Request& request) {
 std::string native_reply(const Reply& reply) {
   std::string out;
   native::encode_reply(out, 1, reply, NoAddresses());
+  return out;
+}
+
+std::string native_notice(const Notice& notice) {
+  std::string out;
+  native::encode_notice(out, notice);
   return out;
 }
 
@@ -83,6 +90,8 @@ class World final : Environment {
                           [](const std::vector<WriteOutcome>& outcomes) {
                             if (outcomes.at(0).error) accepted(&*outcomes[0].error);
                           });
+      case kWatch:
+        return watch(step.bytes.size() % 4);
       default:
         elapsed_ += 20ms * step.action;
         dht_.wake();
@@ -104,10 +113,18 @@ class World final : Environment {
     }
   }
 
+  void watch(std::size_t min_subkeys) {
+    dht_.watches().close(watch_);
+    const auto take = [this] {
+      if (dht::Watch* open = dht_.watches().find(watch_)) open->take();
+    };
+    watch_ = dht_.watches().open({Id(), min_subkeys, take});
+  }
+
   Reply serve(Request request) {
     Reply reply = dht_.serve(peer(1), std::move(request));
     const auto again = native::decode_reply(native_reply(reply), addresses_);
-    require(again && *again && (*again)->reply, "our reply can be read");
+    require(again && std::get<native::IncomingReply>(*again).reply, "our reply can be read");
     return reply;
   }
 
@@ -122,7 +139,13 @@ class World final : Environment {
 
   void on_native_reply(std::string_view bytes) {
     auto incoming = native::decode_reply(bytes, addresses_);
-    if (accepted(incoming) && *incoming) answer(std::move((*incoming)->reply));
+    if (!accepted(incoming)) return;
+    if (auto* reply = std::get_if<native::IncomingReply>(&*incoming))
+      answer(std::move(reply->reply));
+    if (auto* notice = std::get_if<Notice>(&*incoming)) {
+      notice->watch = watch_;
+      dht_.on_notice(peer(1), std::move(*notice));
+    }
   }
 
   void on_stock_store(std::string_view bytes) {
@@ -164,6 +187,12 @@ class World final : Environment {
     sent_.push_back({to, id});
   }
 
+  bool push(const PeerId& /*to*/, const Notice& notice) override {
+    require(accepted(native::decode_reply(native_notice(notice), addresses_)),
+            "our notice can be read");
+    return true;
+  }
+
   Instant now() const override { return Instant(1h + elapsed_); }
   UnixTime unix_now() const override { return kStart + to_seconds(elapsed_); }
   void wake_at(Instant /*when*/) override {}
@@ -172,6 +201,7 @@ class World final : Environment {
   void dial_seed(std::size_t /*index*/, std::function<void(Result<PeerId>)> /*done*/) override {}
 
   Duration elapsed_{};
+  WatchId watch_ = 0;
   std::deque<Sent> sent_;
   NoAddresses addresses_;
   Validators validators_;
@@ -235,9 +265,16 @@ std::vector<Parser> parsers() {
   };
   const std::string find =
       step(kNativeRequest, native_request({sender, Find{Find::Want::records, 5, {{}}}}));
+  const auto subscribe = [&](std::size_t min_subkeys) {
+    const Find request{.queries = {{}}, .interest = Interest{1, min_subkeys, 30s}};
+    return step(kNativeRequest, native_request({sender, request}));
+  };
   return {
       {run_node,
-       {put({plain}) + put(items) + find + step(kWait), put({owned}) + find,
+       {subscribe(0) + put({plain}) + subscribe(2) + put(items) + step(kWait),
+        hello + step(kWatch) + step(kNativeReply, native_reply({sender, found})) +
+            step(kNativeReply, native_notice({0, items})) + put({plain}) + step(kWait),
+        put({plain}) + put(items) + find + step(kWait), put({owned}) + find,
         hello + step(kRead) + step(kNativeReply, native_reply({sender, found})) + step(kWait),
         hello + step(kRead) + step(kStockFindReply, stock::encode_find_reply(sender, found)),
         hello + step(kWrite) + step(kNativeReply, native_reply({sender, PutReply{{{nearest}}}})),

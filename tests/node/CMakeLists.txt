@@ -9,5 +9,6 @@ hivekad_test(node
     records_test.cpp
     streams_test.cpp
     validators_test.cpp
+    watch_test.cpp
   LIBRARIES hivekad::hivekad)
 target_link_options(node_test PRIVATE LINKER:--wrap=send)

@@ -8,6 +8,7 @@ hivekad_test(sim
   SOURCES
     healing_test.cpp
     lookup_test.cpp
+    watch_test.cpp
   LIBRARIES hivekad_simulator)
 
 hivekad_test_program(simulate SOURCES simulate.cpp LIBRARIES hivekad_simulator)

@@ -53,7 +53,15 @@ dht::Reply through_codec(const dht::Reply& reply) {
   std::string message;
   NoAddresses addresses;
   dht::native::encode_reply(message, 0, reply, addresses);
-  return dht::native::decode_reply(message, addresses).value()->reply.value();
+  const auto decoded = dht::native::decode_reply(message, addresses).value();
+  return std::get<dht::native::IncomingReply>(decoded).reply.value();
+}
+
+dht::Notice through_codec(const dht::Notice& notice) {
+  std::string message;
+  NoAddresses addresses;
+  dht::native::encode_notice(message, notice);
+  return std::get<dht::Notice>(dht::native::decode_reply(message, addresses).value());
 }
 
 void count(Traffic& traffic, const dht::Request& request) {
@@ -80,6 +88,7 @@ void Node::start(const std::vector<std::size_t>& old_peers) {
   dht::Config config{.peer_id = peer,
                      .random_seed = simulator_.random(),
                      .client_only = setup.client_only,
+                     .max_watches = setup.max_watches,
                      .log = Logger(sink, LogLevel::warning)};
   for (const std::size_t seed : setup.seeds) config.seeds.push_back("node " + std::to_string(seed));
   state_ = State::running;
@@ -98,7 +107,9 @@ void Node::crash() {
     if (!simulator_.chance(0.5)) continue;
     Node& node = simulator_[other];
     simulator_.transmit(*this, node, [&node, gone = peer] {
-      if (node.is_running()) node.dht_->on_broken_connection(gone);
+      if (!node.is_running()) return;
+      node.dht_->on_broken_connection(gone);
+      node.dht_->on_link_lost(gone);
     });
   }
   die();
@@ -162,6 +173,16 @@ void Node::send(const PeerId& to, dht::RequestId id, const dht::Request& request
        request = simulator_.conditions.encode ? through_codec(request) : request]() mutable {
         receiver->answer(*this, run, id, std::move(request));
       });
+}
+
+bool Node::push(const PeerId& to, const dht::Notice& notice) {
+  Node* watcher = simulator_.find(to);
+  if (watcher->state_ == State::dead) return false;
+  ++simulator_.traffic.notices;
+  simulator_.transmit(*this, *watcher, [this, watcher, notice = through_codec(notice)] {
+    if (watcher->is_running()) watcher->dht_->on_notice(peer, notice);
+  });
+  return true;
 }
 
 void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::Request request) {

@@ -41,6 +41,7 @@ struct NodeSetup {
   /// Answers with contacts that do not exist, and that are nearer to the key than any that do.
   bool lies = false;
   StoreOptions storage;
+  std::size_t max_watches = dht::Config().max_watches;
 };
 
 class Simulator;
@@ -85,6 +86,7 @@ class Node : private dht::Environment {
   dht::Instant now() const override;
   void wake_at(dht::Instant when) override;
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
+  bool push(const PeerId& to, const dht::Notice& notice) override;
   bool has_heard(const PeerId& /*peer*/, dht::Instant /*since*/) const override { return false; }
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
   void dial_seed(std::size_t seed, std::function<void(Result<PeerId>)> done) override;
@@ -107,6 +109,7 @@ class Node : private dht::Environment {
 
 struct Traffic {
   std::uint64_t requests = 0;
+  std::uint64_t notices = 0;
   /// Questions about digests, and records sent as repair.
   std::uint64_t keys_compared = 0;
   std::uint64_t records_repaired = 0;
@@ -128,6 +131,7 @@ class Simulator {
   /// The live holders nearest to the key, by the simulator's own reckoning.
   std::vector<Node*> nearest(const Id& key, std::size_t count);
 
+  void after(Duration delay, std::function<void()> action);
   void run_for(Duration duration);
   /// Returns whether the condition, which is tested at that interval, came true in time.
   bool run_until(const std::function<bool()>& condition, Duration limit, Duration interval = 100ms);
@@ -165,7 +169,6 @@ class Simulator {
     }
   };
 
-  void after(Duration delay, std::function<void()> action);
   /// Runs the action when a message between the two arrives, if it does.
   void transmit(const Node& from, const Node& to, std::function<void()> action);
   void step();

@@ -32,6 +32,8 @@ Options limit_flags(Limits& limits) {
        into(limits.max_queued_bytes, parse_size)},
       {"--max-subnet-contacts", "N", "Bound on one public subnet's contacts in a bucket (10)",
        into(limits.max_subnet_contacts, parse_number)},
+      {"--max-watches", "N", "Bound on the watches that changes are pushed to (65536)",
+       into(limits.max_watches, parse_number)},
   };
 }
 
@@ -52,6 +54,7 @@ std::string describe_limit_flags(const Limits& limits) {
   add("max-streams", limits.max_streams);
   add("max-queued-bytes", limits.max_queued_bytes);
   add("max-subnet-contacts", limits.max_subnet_contacts);
+  add("max-watches", limits.max_watches);
   return text;
 }
 

@@ -31,6 +31,7 @@ struct Config {
   std::size_t max_depth = 128;
   Duration max_lifetime = std::chrono::years(100);
   std::size_t max_subnet_contacts = 10;
+  std::size_t max_watches = 65'536;
 
   Logger log;
 };

@@ -10,14 +10,16 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       gate_(context_.config),
       contacts_(context_, std::bind_front(&Dht::on_change, this)),
       requests_(context_, contacts_),
-      server_(context_, contacts_, gate_),
+      watchers_(context_, std::bind_front(&Dht::push, this)),
+      server_(context_, contacts_, gate_, watchers_),
       searches_(context_, contacts_, requests_, server_, gate_),
       refresher_(searches_),
       joiner_(searches_, [this] { refresher_.on_explored(); }),
       prober_(context_, contacts_, requests_),
       repairer_(searches_),
       reclaimer_(context_),
-      leases_(searches_) {}
+      leases_(searches_),
+      watches_(searches_, joiner_) {}
 
 void Dht::start(const std::vector<PeerId>& old_peers) {
   prober_.start();
@@ -31,6 +33,7 @@ void Dht::leave(std::span<const PeerId> peers_to_tell, std::function<void()> don
   refresher_.stop();
   prober_.stop();
   leases_.stop();
+  watches_.drop_all();
   joiner_.stop(stopped);
   searches_.abort_all(stopped);
   if (!std::exchange(context_.holds_records, false)) return done();
@@ -56,6 +59,12 @@ void Dht::on_broken_connection(const PeerId& peer) {
   const auto place = contacts_.table().place_of(peer);
   if (place == Contacts::Table::Place::member) prober_.probe(peer);
   if (place == Contacts::Table::Place::replacement) contacts_.heard(peer, Sender{});
+}
+
+bool Dht::push(const PeerId& to, const Notice& notice) {
+  if (to != context_.self.peer) return context_.environment.push(to, notice);
+  watches_.on_notice(to, notice);
+  return true;
 }
 
 void Dht::on_change(const Contact& contact, Contacts::Change change) {

@@ -13,6 +13,7 @@
 #include "dht/upkeep/reclaimer.hpp"
 #include "dht/upkeep/refresher.hpp"
 #include "dht/upkeep/repairer.hpp"
+#include "dht/watch/watches.hpp"
 
 namespace hivekad::dht {
 
@@ -44,6 +45,7 @@ class Dht {
   void keep_alive(Leases::Terms terms, Duration timeout) {
     leases_.keep(std::move(terms), timeout);
   }
+  Watches& watches() { return watches_; }
   void add_validator(Gate::Validator validator) { gate_.add(std::move(validator)); }
 
   /// Starts or stops holding records for others, as when we learn whether they can reach us.
@@ -59,6 +61,9 @@ class Dht {
   void on_failure(const PeerId& peer, RequestId id, const Error& error) {
     requests_.on_failure(peer, id, error);
   }
+  void on_notice(const PeerId& from, Notice notice) { watches_.on_notice(from, std::move(notice)); }
+  /// The stream on which the peer's notices would come has ended.
+  void on_link_lost(const PeerId& peer) { watches_.on_link_lost(peer); }
   /// The connection to the peer broke without a goodbye, as it does when a process is killed.
   void on_broken_connection(const PeerId& peer);
 
@@ -66,8 +71,12 @@ class Dht {
   Sender sender() const { return context_.sender(); }
   const Contacts& contacts() const { return contacts_; }
   bool is_healthy() const { return joiner_.is_healthy(); }
+  std::size_t replicas() const { return context_.config.replicas; }
+  /// How many watches this node serves as a holder.
+  std::size_t subscriptions() const { return watchers_.size(); }
 
  private:
+  bool push(const PeerId& to, const Notice& notice);
   void on_change(const Contact& contact, Contacts::Change change);
   LogLevel level_for_news(LogLevel usual);
 
@@ -76,6 +85,7 @@ class Dht {
   Gate gate_;
   Contacts contacts_;
   Requests requests_;
+  Watchers watchers_;
   Server server_;
   Searches searches_;
   Refresher refresher_;
@@ -84,6 +94,7 @@ class Dht {
   Repairer repairer_;
   Reclaimer reclaimer_;
   Leases leases_;
+  Watches watches_;
   Instant news_since_;
   unsigned news_ = 0;
   bool is_leaving_ = false;

@@ -36,6 +36,26 @@ struct Pong {
   UnixTime clock = 0;
 };
 
+using WatchId = std::uint64_t;
+
+/// Asks a holder for a Notice whenever it stores something under a key.
+struct Interest {
+  /// Chosen by the watcher.
+  WatchId watch = 0;
+  /// Above zero, it asks for just one notice, with all of the key once it has that many subkeys.
+  std::size_t min_subkeys = 0;
+  /// For how long. Zero ends the subscription.
+  Duration lease{};
+};
+
+/// The one message that a holder sends unasked.
+struct Notice {
+  WatchId watch = 0;
+  std::vector<Record> records;
+  /// There was too much to send. The subscription is over, and the watcher should read the key.
+  bool is_overflow = false;
+};
+
 struct Find {
   /// The numbers travel between nodes, so they never change.
   enum class Want { contacts = 0, records = 1, digest = 2 };
@@ -50,6 +70,8 @@ struct Find {
   /// How many of the contacts nearest to each key to name.
   std::size_t neighbours = 0;
   std::vector<Query> queries;
+  /// In the key of the first query.
+  std::optional<Interest> interest;
 };
 
 struct FindReply {
@@ -64,6 +86,8 @@ struct FindReply {
 
   /// One for each query.
   std::vector<Answer> answers;
+  /// Whether the request's interest was taken up.
+  bool is_watching = false;
 };
 
 struct Put {

@@ -35,6 +35,9 @@ Reply::Body Server::serve(const PeerId& from, Request::Body body, std::size_t re
 FindReply Server::find(const PeerId& from, const Find& request, std::size_t reply_bytes) {
   FindReply reply;
   reply.answers.reserve(request.queries.size());
+  if (request.interest && !request.queries.empty()) {
+    reply.is_watching = watchers_.subscribe(from, request.queries[0].key, *request.interest);
+  }
   std::size_t records_left = kMaxRecordsInReply;
   for (const auto& [key, after] : request.queries) {
     FindReply::Answer& answer = reply.answers.emplace_back();
@@ -94,7 +97,9 @@ Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) cons
 
 std::vector<Receipt> Server::put(std::span<const Record> records, const PutOptions& options) {
   if (records.empty()) return {};
-  return context_.store.put(records, context_.environment.unix_now(), options);
+  auto receipts = context_.store.put(records, context_.environment.unix_now(), options);
+  watchers_.on_put(records, receipts);
+  return receipts;
 }
 
 Page Server::read(const Id& key, const ReadOptions& options, bool with_cache) {

@@ -7,14 +7,15 @@
 #include "dht/peers/contacts.hpp"
 #include "dht/records/cache.hpp"
 #include "dht/records/gate.hpp"
+#include "dht/watch/watchers.hpp"
 
 namespace hivekad::dht {
 
 /// Answers requests from the store and the routing table.
 class Server {
  public:
-  Server(Context& context, const Contacts& contacts, const Gate& gate)
-      : context_(context), contacts_(contacts), gate_(gate) {}
+  Server(Context& context, const Contacts& contacts, const Gate& gate, Watchers& watchers)
+      : context_(context), contacts_(contacts), gate_(gate), watchers_(watchers) {}
 
   /// Once a find has read `reply_bytes` of records, it leaves the rest to be asked for again.
   Reply::Body serve(const PeerId& from, Request::Body body, std::size_t reply_bytes);
@@ -32,6 +33,7 @@ class Server {
   Context& context_;
   const Contacts& contacts_;
   const Gate& gate_;
+  Watchers& watchers_;
   Cache cache_;
 };
 

@@ -84,6 +84,14 @@ auto async_keep_alive(Node& node, Key key, Value value, LeaseOptions options, To
 }
 
 template <class Token>
+auto async_next(Watch& watch, WaitOptions options, Token&& token) {
+  return detail::initiate<Watch::Changes>(std::forward<Token>(token),
+                                          [&watch, options = std::move(options)](auto done) {
+                                            watch.async_next(options, std::move(done));
+                                          });
+}
+
+template <class Token>
 auto async_holders(Node& node, Key key, CallOptions options, Token&& token) {
   return detail::initiate<Result<std::vector<Holder>>>(
       std::forward<Token>(token),

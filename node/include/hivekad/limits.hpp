@@ -36,6 +36,10 @@ struct Limits {
   /// Contacts from one public IPv4 /24 or IPv6 /48 in each bucket of the routing table, which has
   /// 20 places. It never counts as less than NodeOptions::replicas.
   std::size_t max_subnet_contacts = 10;
+
+  /// Watches that the node pushes changes to, a quarter of them for one peer. Any more have to
+  /// poll.
+  std::size_t max_watches = 65'536;
 };
 
 }  // namespace hivekad

@@ -9,6 +9,7 @@
 #include <hivekad/lease.hpp>
 #include <hivekad/node_options.hpp>
 #include <hivekad/operations.hpp>
+#include <hivekad/watch.hpp>
 
 namespace hivekad {
 
@@ -50,6 +51,9 @@ class Node {
 
   /// Stores the record, and goes on renewing it. Fails as store() would, and then renews nothing.
   Result<Lease> keep_alive(const Key& key, const Value& value, const LeaseOptions& options = {});
+
+  /// Begins to follow the key. It returns at once, so the node's callbacks may call it too.
+  Watch watch(const Key& key, const WatchOptions& options = {});
 
   /// The nodes nearest to the key, nearest first, and what each has.
   Result<std::vector<Holder>> holders(const Key& key, const CallOptions& options = {});
@@ -98,6 +102,7 @@ class Node {
 
  private:
   friend class Endpoint;
+  friend struct Watch::State;
   class Impl;
   explicit Node(std::shared_ptr<Impl> impl);
 

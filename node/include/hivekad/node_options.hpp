@@ -75,6 +75,8 @@ struct NodeOptions {
   /// libp2p's key file for a private network, as `dhttool keygen` writes it. The node then talks
   /// only to peers that have the same key.
   std::filesystem::path swarm_key_file;
+  /// Or the content of such a file.
+  std::string swarm_key;
 
   /// Unless this is empty, the node dials, accepts and relays for these peers alone.
   std::vector<PeerId> allowed_peers;

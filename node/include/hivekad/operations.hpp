@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,6 +37,13 @@ struct Key {
 
 struct CallOptions {
   Duration timeout = kDefaultTimeout;
+};
+
+/// For a call that waits for others to act.
+struct WaitOptions {
+  Duration timeout = std::chrono::minutes(5);
+  /// Ends the wait with `cancelled`.
+  std::stop_token stop;
 };
 
 struct WriteOptions {
@@ -128,6 +136,10 @@ struct Status {
   std::uint64_t bytes = 0;
   /// Answers that left records out, because a stock hivemind reader could not have taken them.
   std::uint64_t answers_cut = 0;
+  /// The watches that it pushes changes to.
+  std::size_t watches = 0;
+  /// As in NodeOptions.
+  std::size_t replicas = 0;
 };
 
 /// A node near a key, and its version.

@@ -18,6 +18,7 @@ constexpr std::size_t kLeastMargin = 2 * dht::kBatchBytes;
 /// Identify, the DHT and the address search each need one, and stock peers one for each call.
 constexpr std::size_t kLeastStreams = 16;
 constexpr std::size_t kMostOfAKind = 1'000'000;
+constexpr std::size_t kMostWatches = 10'000'000;
 constexpr std::size_t kMostQueuedBytes = std::size_t{1} << 30;
 
 struct Range {
@@ -50,6 +51,7 @@ Result<Limits> settle(Limits limits) {
       {"max_handshakes", limits.max_handshakes, 1, kMostOfAKind},
       {"max_streams", limits.max_streams, kLeastStreams, kMostOfAKind},
       {"max_subnet_contacts", limits.max_subnet_contacts, 1, dht::kBucketSize},
+      {"max_watches", limits.max_watches, 0, kMostWatches},
   };
   for (const auto& [name, value, least, most, reason] : ranges) {
     if (value >= least && value <= most) continue;

@@ -66,8 +66,8 @@ std::vector<std::string> Runtime::addresses() const {
 
 Status Runtime::status() const {
   const StoreUsage usage = store_->usage();
-  return {dht_.is_healthy(), dht_.contacts().table().size(), usage.records, usage.bytes,
-          network_.answers_cut()};
+  return {dht_.is_healthy(),      dht_.contacts().table().size(), usage.records,  usage.bytes,
+          network_.answers_cut(), dht_.subscriptions(),           dht_.replicas()};
 }
 
 Peer Runtime::describe(const dht::Contact& contact) {

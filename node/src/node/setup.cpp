@@ -87,7 +87,15 @@ Result<net::Admission> admission_for(const NodeOptions& options, const Logger& l
     log(LogLevel::info, "private: only peers on the allow list get in, and it has {}",
         admission.allowed->size());
   }
-  if (!options.swarm_key_file.empty()) {
+  if (!options.swarm_key.empty()) {
+    if (!options.swarm_key_file.empty()) {
+      return fail(ErrorCode::invalid_argument, "give swarm_key or swarm_key_file, not both");
+    }
+    const auto key = SwarmKey::parse(options.swarm_key);
+    if (!key) return key.error().within("swarm_key");
+    admission.swarm_key = *key;
+    log(LogLevel::info, "private: only peers with the swarm key get in");
+  } else if (!options.swarm_key_file.empty()) {
     const auto key = SwarmKey::load(options.swarm_key_file);
     if (!key) return key.error();
     admission.swarm_key = *key;
@@ -136,6 +144,7 @@ Result<Setup> prepare(const NodeOptions& options) {
                      .max_depth = limits->max_depth,
                      .max_lifetime = limits->max_lifetime,
                      .max_subnet_contacts = limits->max_subnet_contacts,
+                     .max_watches = limits->max_watches,
                      .log = log};
   for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
   return Setup{.folder = folder,

@@ -44,11 +44,22 @@ UnixTime Entry::expiration() const {
   return latest;
 }
 
-bool Entry::contains(const Record& record) const {
-  if (record.is_plain()) return plain_ == record;
-  const auto slot = slot_of(record.subkey);
+UnixTime Entry::first_expiration() const {
+  UnixTime first = plain_ ? plain_->expiration : -kNever;
+  for (const auto& [slot, held] : subkeys_) first = std::min(first, held.expiration);
+  return first;
+}
+
+const Record* Entry::find(std::string_view subkey) const {
+  if (subkey == kNoSubkey) return plain_ ? &*plain_ : nullptr;
+  const auto slot = slot_of(subkey);
   const auto held = slot ? subkeys_.find(*slot) : subkeys_.end();
-  return held != subkeys_.end() && held->second == record;
+  return held == subkeys_.end() ? nullptr : &held->second;
+}
+
+bool Entry::contains(const Record& record) const {
+  const Record* held = find(record.subkey);
+  return held != nullptr && *held == record;
 }
 
 std::vector<Record> Entry::records() const& {

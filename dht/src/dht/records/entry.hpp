@@ -24,6 +24,14 @@ class Entry {
   /// When the value that the key reads as expires; kNever if there is none.
   UnixTime expiration() const;
 
+  /// When the first of its records expires; never, if there is none.
+  UnixTime first_expiration() const;
+
+  std::size_t subkeys() const { return subkeys_.size(); }
+
+  /// What is in the slot of that subkey field, or null.
+  const Record* find(std::string_view subkey) const;
+
   /// Whether that very record is here.
   bool contains(const Record& record) const;
 

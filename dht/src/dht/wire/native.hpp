@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include <hivekad/result.hpp>
 
@@ -40,15 +40,18 @@ struct IncomingReply {
   Result<Reply> reply;
 };
 
+/// Nothing stands for a kind of message that a later release may send, which is to be ignored.
+using FromHolder = std::variant<std::monostate, IncomingReply, Notice>;
+
 /// Each appends one message, without its length, to `out`.
 void encode_request(std::string& out, RequestId id, const Request& request);
 void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addresses& addresses);
 void encode_refusal(std::string& out, RequestId id, std::string_view reason);
+void encode_notice(std::string& out, const Notice& notice);
 
 Result<IncomingRequest> decode_request(std::string_view message);
 /// From the first bytes of a request that is too long to read.
 Result<RequestId> decode_request_id(std::string_view head);
-/// Gives nothing for a kind of message that a later release may send, which is to be ignored.
-Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addresses& addresses);
+Result<FromHolder> decode_reply(std::string_view message, Addresses& addresses);
 
 }  // namespace hivekad::dht::native

@@ -10,7 +10,7 @@
 namespace hivekad::dht::native {
 
 /// A method's number is the index of its body in Request::Body and Reply::Body.
-enum Method : std::uint64_t { kPing = 0, kFind = 1, kStore = 2, kRefusal = 127 };
+enum Method : std::uint64_t { kPing = 0, kFind = 1, kStore = 2, kNotice = 126, kRefusal = 127 };
 static_assert(std::is_same_v<std::variant_alternative_t<kFind, Request::Body>, Find>);
 static_assert(std::is_same_v<std::variant_alternative_t<kStore, Reply::Body>, PutReply>);
 

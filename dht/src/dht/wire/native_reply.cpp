@@ -62,7 +62,6 @@ void write_answer(Writer& writer, const PutReply::Answer& answer) {
 template <class Answer>
 void write_answers(Writer& writer, const std::vector<Answer>& answers, const Addresses& addresses) {
   const ContactList contacts(answers);
-  writer.array(2);
   contacts.write(writer, addresses);
   writer.array(answers.size());
   for (const Answer& answer : answers) {
@@ -102,7 +101,7 @@ void read_answer(Fields& fields, PutReply::Answer& answer) {
 }
 
 template <class Body>
-Body read_answers(Fields fields, Addresses& addresses) {
+Body read_answers(Fields& fields, Addresses& addresses) {
   const std::vector<Contact> contacts =
       read_contacts(fields.array(kMaxBatch * kBucketSize), addresses);
   Fields list = fields.array(kMaxBatch);
@@ -119,7 +118,18 @@ Body read_answers(Fields fields, Addresses& addresses) {
     }
     read_answer(parts, answer);
   }
+  if constexpr (std::is_same_v<Body, FindReply>)
+    body.is_watching = !fields.empty() && fields.flag();
   return body;
+}
+
+Notice read_notice(WatchId watch, Fields& fields) {
+  Notice notice{watch};
+  Fields records = fields.array();
+  notice.records.reserve(records.size());
+  while (!records.empty()) notice.records.push_back(records.record());
+  notice.is_overflow = fields.flag();
+  return notice;
 }
 
 }  // namespace
@@ -128,8 +138,11 @@ void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addr
   Writer writer(out);
   write_header(writer, {reply.body.index(), id, reply.sender});
   if (const auto* found = std::get_if<FindReply>(&reply.body)) {
+    writer.array(found->is_watching ? 3 : 2);
     write_answers(writer, found->answers, addresses);
+    if (found->is_watching) writer.flag(true);
   } else if (const auto* put = std::get_if<PutReply>(&reply.body)) {
+    writer.array(2);
     write_answers(writer, put->answers, addresses);
   } else {
     writer.array(1);
@@ -144,8 +157,17 @@ void encode_refusal(std::string& out, RequestId id, std::string_view reason) {
   writer.text(reason);
 }
 
-Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addresses& addresses) {
-  return decode("reply", [&](msgpack::zone& zone) -> std::optional<IncomingReply> {
+void encode_notice(std::string& out, const Notice& notice) {
+  Writer writer(out);
+  write_header(writer, {kNotice, notice.watch});
+  writer.array(2);
+  writer.array(notice.records.size());
+  for (const Record& record : notice.records) writer.record(record);
+  writer.flag(notice.is_overflow);
+}
+
+Result<FromHolder> decode_reply(std::string_view message, Addresses& addresses) {
+  return decode("reply", [&](msgpack::zone& zone) -> FromHolder {
     Fields fields = Fields::parse(message, zone, kMaxItems);
     const auto [method, id, sender] = read_header(fields);
     Fields body = fields.array();
@@ -159,8 +181,10 @@ Result<std::optional<IncomingReply>> decode_reply(std::string_view message, Addr
       case kRefusal:
         return IncomingReply{id,
                              Error{ErrorCode::refused, printable(body.text(), kMaxReasonBytes)}};
+      case kNotice:
+        return read_notice(id, body);
       default:
-        return std::nullopt;
+        return std::monostate();
     }
   });
 }

@@ -9,7 +9,7 @@ void write_body(Writer& writer, const Ping& /*ping*/) {
 }
 
 void write_body(Writer& writer, const Find& find) {
-  writer.array(3);
+  writer.array(find.interest ? 4 : 3);
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
   writer.array(find.queries.size());
@@ -18,6 +18,11 @@ void write_body(Writer& writer, const Find& find) {
     writer.bytes(key.bytes());
     if (!after.empty()) writer.bytes(after);
   }
+  if (!find.interest) return;
+  writer.array(3);
+  writer.number(find.interest->watch);
+  writer.number(find.interest->min_subkeys);
+  writer.number(std::chrono::ceil<std::chrono::seconds>(find.interest->lease).count());
 }
 
 void write_body(Writer& writer, const Put& put) {
@@ -42,6 +47,10 @@ Result<Request::Body> read_find(Fields fields) {
     Fields query = queries.array();
     find.queries.push_back({query.id(), std::string(query.empty() ? "" : query.bytes())});
   }
+  if (fields.empty() || fields.nil()) return find;
+  Fields interest = fields.array();
+  find.interest = {interest.number(), interest.number(),
+                   std::chrono::seconds(std::min<std::uint64_t>(interest.number(), UINT32_MAX))};
   return find;
 }
 

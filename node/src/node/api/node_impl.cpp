@@ -51,6 +51,13 @@ void Node::Impl::run(const Call& call) {
   loop_->run([&] { call(running()); });
 }
 
+void Node::Impl::run_in_order(const Call& call) {
+  loop_->run([&] {
+    run_posted();
+    call(running());
+  });
+}
+
 void Node::Impl::run_posted() {
   std::unique_lock lock(mutex_);
   const std::vector<Call> calls = std::exchange(posted_, {});

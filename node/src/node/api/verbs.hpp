@@ -31,7 +31,7 @@ T wait_for(auto& impl, const Verb<T>& verb) {
                "a blocking call was made on the node's own loop; use its async_ twin"},
          std::move(done));
   } else {
-    impl.run([&](Runtime* runtime) { verb(venue_of(runtime), std::move(done)); });
+    impl.run_in_order([&](Runtime* runtime) { verb(venue_of(runtime), std::move(done)); });
   }
   return future.get();
 }

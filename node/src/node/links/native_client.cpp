@@ -61,12 +61,14 @@ void NativeClient::on_message(const PeerId& peer, Link& link, std::string_view m
   BookAddresses addresses(host_.address_book(), link.stream.link());
   auto incoming = dht::native::decode_reply(message, addresses);
   if (!incoming) return fail_link(peer, incoming.error());
-  if (!*incoming) return;
-  auto& [id, reply] = **incoming;
+  const PeerId from = peer;  // the DHT may drop the link
+  if (auto* notice = std::get_if<dht::Notice>(&*incoming)) dht_.on_notice(from, std::move(*notice));
+  auto* answer = std::get_if<dht::native::IncomingReply>(&*incoming);
+  if (answer == nullptr) return;
+  auto& [id, reply] = *answer;
   link.may_reopen = true;
   link.unanswered.erase(id);
   if (link.unanswered.empty()) link.stream.set_idle(true);
-  const PeerId from = peer;  // the DHT may drop the link
   reply ? dht_.on_reply(from, id, std::move(*reply)) : dht_.on_failure(from, id, reply.error());
 }
 
@@ -77,6 +79,7 @@ void NativeClient::on_lost(const PeerId& peer, Link& link, const Error& error) {
   if (link.unanswered.empty() || !worth_a_try || !std::exchange(link.may_reopen, false)) {
     return fail_link(peer, error);
   }
+  dht_.on_link_lost(peer);
   open(peer, link);
   write_backlog(peer, link);
 }
@@ -89,6 +92,7 @@ void NativeClient::report_refusals() {
 void NativeClient::fail_link(PeerId peer, const Error& error) {
   // The error may belong to the stream, which therefore lasts until all have been told.
   const auto gone = links_.extract(peer);
+  dht_.on_link_lost(peer);
   for (const auto& [id, message] : gone.mapped().unanswered) dht_.on_failure(peer, id, error);
 }
 

@@ -31,6 +31,7 @@ NativeServer::NativeServer(net::Host& host, dht::Dht& dht, std::size_t max_messa
 
 void NativeServer::accept(net::Stream stream) {
   const auto session = streams_.insert(streams_.end(), std::move(stream));
+  latest_[session->peer()] = session;
   session->set_idle(true);
   session->listen({
       .on_message = [this, session](std::string_view message) { answer(session, message); },
@@ -39,9 +40,9 @@ void NativeServer::accept(net::Stream stream) {
       .on_end =
           [this, session] {
             session->close();
-            streams_.erase(session);
+            forget(session);
           },
-      .on_error = [this, session](const Error& /*error*/) { streams_.erase(session); },
+      .on_error = [this, session](const Error& /*error*/) { forget(session); },
       .on_drained = [session] { session->resume(); },
   });
 }
@@ -49,7 +50,7 @@ void NativeServer::accept(net::Stream stream) {
 void NativeServer::answer(Session session, std::string_view message) {
   auto incoming = dht::native::decode_request(message);
   if (!incoming) {
-    streams_.erase(session);
+    forget(session);
     return;
   }
   std::string out;
@@ -67,7 +68,7 @@ void NativeServer::answer(Session session, std::string_view message) {
 void NativeServer::refuse_oversized(Session session, std::size_t size, std::string_view head) {
   const auto id = dht::native::decode_request_id(head);
   if (!id) {
-    streams_.erase(session);
+    forget(session);
     return;
   }
   send(session, *id,
@@ -79,10 +80,30 @@ void NativeServer::send(Session session, dht::RequestId id, std::string_view rep
   auto written = session->write_message(reply);
   if (!written) written = session->write_message(refusal(id, written.error().message));
   if (!written) {
-    streams_.erase(session);
+    forget(session);
   } else if (session->queued_bytes() > kPauseAtQueuedBytes) {
     session->pause();
   }
+}
+
+bool NativeServer::push(const PeerId& to, const dht::Notice& notice) {
+  const auto found = latest_.find(to);
+  if (found == latest_.end()) return false;
+  const auto write = [session = found->second](const dht::Notice& what) {
+    std::string message;
+    message.reserve(kUsualReplyBytes);
+    dht::native::encode_notice(message, what);
+    return static_cast<bool>(session->write_message(message));
+  };
+  if (found->second->queued_bytes() <= kPauseAtQueuedBytes && write(notice)) return true;
+  write({.watch = notice.watch, .is_overflow = true});
+  return false;
+}
+
+void NativeServer::forget(Session session) {
+  const auto latest = latest_.find(session->peer());
+  if (latest != latest_.end() && latest->second == session) latest_.erase(latest);
+  streams_.erase(session);
 }
 
 }  // namespace hivekad::node

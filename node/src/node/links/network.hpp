@@ -48,6 +48,9 @@ class Network : public dht::Environment {
   UnixTime unix_now() const override { return hivekad::unix_now(); }
   void wake_at(dht::Instant when) override;
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
+  bool push(const PeerId& to, const dht::Notice& notice) override {
+    return native_server_.push(to, notice);
+  }
   bool has_heard(const PeerId& peer, dht::Instant since) const override;
   void hang_up(const PeerId& peer, bool is_silent) override;
   std::uint64_t subnet_of(const PeerId& peer) const override;

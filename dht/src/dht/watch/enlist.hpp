@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "dht/messages.hpp"
+
+namespace hivekad::dht {
+
+class Searches;
+
+/// Two, so that the death of one delays nothing.
+inline constexpr std::size_t kPushers = 2;
+
+enum class Canvass {
+  /// Asks only the nearest kPushers, and not for digests. Enough where they will send all anyway.
+  quick,
+  /// Subscribes at the nearest kPushers, and takes the digests of all holders.
+  usual,
+  /// Subscribes at all holders, since some of the nearest cannot push.
+  wide,
+};
+
+struct Enlisted {
+  struct Holder {
+    PeerId peer;
+    std::uint64_t digest = 0;
+    bool was_asked = false;
+    bool pushes = false;
+  };
+
+  /// Those that answered, nearest first.
+  std::vector<Holder> holders;
+  /// What cut the search short.
+  std::optional<Error> error;
+};
+
+/// Finds the key's holders, and asks some of them to push its changes. A holder takes its digest
+/// after it has subscribed us, so whatever is not in the digest comes as a notice.
+void enlist(Searches& searches, const Id& key, const Interest& interest, Canvass canvass,
+            std::function<void(Enlisted)> done);
+
+}  // namespace hivekad::dht

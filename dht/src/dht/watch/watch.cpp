@@ -1,0 +1,186 @@
+#include "dht/watch/watch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace hivekad::dht {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Passes grow rarer from the first of each pair to the second, while they find nothing new.
+constexpr Duration kShortestPoll = 100ms;
+constexpr Duration kLongestPoll = 1s;
+constexpr Duration kShortestCheck = 1s;
+constexpr Duration kLongestCheck = 10s;
+/// Outlasts the longest wait and a pass that times out.
+constexpr Duration kLease = 45s;
+constexpr Duration kReadTimeout = 30s;
+/// Looking for expired records walks over all, so those of one moment are taken together.
+constexpr double kSecondsBetweenExpiries = 0.01;
+/// The system's clock may be set while we wait.
+constexpr double kSecondsBetweenLooksAtClock = 10;
+
+}  // namespace
+
+Watch::Watch(Searches& searches, const Joiner& joiner, WatchId id, Terms terms)
+    : searches_(searches),
+      context_(searches.context),
+      joiner_(joiner),
+      id_(id),
+      terms_(std::move(terms)),
+      threshold_(terms_.min_subkeys),
+      canvass_(threshold_ == 0 ? Canvass::usual : Canvass::quick),
+      next_pass_(context_.schedule),
+      expiry_(context_.schedule) {}
+
+void Watch::stop() {
+  for (const PeerId& peer : pushers_) dismiss(peer);
+}
+
+void Watch::dismiss(const PeerId& pusher) {
+  const Find farewell{.queries = {{terms_.key}}, .interest = Interest{id_}};
+  if (pusher == context_.self.peer) {
+    searches_.server.serve(pusher, farewell, 0);
+  } else {
+    searches_.requests.send(pusher, farewell, {});
+  }
+}
+
+std::optional<std::vector<Change>> Watch::take() {
+  if (!is_open_ || !view_.has_news()) return std::nullopt;
+  return view_.take();
+}
+
+void Watch::on_notice(const PeerId& from, Notice notice) {
+  absorb(std::move(notice.records));
+  if (notice.is_overflow || threshold_ != 0) {
+    // That subscription is over, and any others with a threshold soon will be.
+    std::erase_if(pushers_, [&](const PeerId& peer) { return peer == from || threshold_ != 0; });
+    is_whole_ = is_whole_ || !notice.is_overflow;
+    threshold_ = 0;
+    pass_soon();
+  }
+  report();
+}
+
+void Watch::on_link_lost(const PeerId& peer) {
+  if (std::erase(pushers_, peer) != 0) pass_soon();
+}
+
+void Watch::pass() {
+  is_passing_ = true;
+  is_next_pass_urgent_ = false;
+  last_pass_ = context_.environment.now();
+  enlist(searches_, terms_.key, {id_, threshold_, kLease}, canvass_,
+         [weak = weak_from_this()](const Enlisted& outcome) {
+           if (const auto self = weak.lock()) self->on_enlisted(outcome);
+         });
+}
+
+void Watch::on_enlisted(const Enlisted& outcome) {
+  const auto& holders = outcome.holders;
+  const bool was_quick = canvass_ == Canvass::quick;
+  const std::vector<PeerId> former = std::exchange(pushers_, {});
+  bool is_any_mute = false;
+  bool is_any_unasked = was_quick;
+  for (const Enlisted::Holder& holder : holders) {
+    if (holder.pushes) pushers_.push_back(holder.peer);
+    if (!holder.was_asked && std::ranges::count(former, holder.peer) != 0) dismiss(holder.peer);
+    is_any_mute = is_any_mute || (holder.was_asked && !holder.pushes);
+    is_any_unasked = is_any_unasked || !holder.was_asked;
+  }
+  const bool needs_more = is_any_unasked && pushers_.size() < std::min(kPushers, holders.size());
+  // A notice has overtaken the replies, and the subscriptions ended with it.
+  if (was_quick && threshold_ == 0) pushers_.clear();
+  canvass_ = is_any_mute || needs_more ? Canvass::wide : Canvass::usual;
+  is_next_pass_urgent_ = is_next_pass_urgent_ || needs_more;
+
+  const bool heard_others = std::ranges::any_of(
+      holders, [&](const Enlisted::Holder& holder) { return holder.peer != context_.self.peer; });
+  trouble_ = outcome.error;
+  if (!trouble_ && !heard_others && !can_trust_ourselves()) {
+    trouble_ = {ErrorCode::unreachable, "no peer could be reached"};
+  }
+  if (trouble_ || was_quick) return end_pass(false);
+
+  view_.drop_expired(context_.environment.unix_now());
+  const auto agrees = [&](const Enlisted::Holder& holder) {
+    return holder.digest == view_.digest();
+  };
+  if (std::ranges::all_of(holders, agrees)) return end_pass(true);
+  read(searches_, {terms_.key}, kLatest, kReadTimeout,
+       [weak = weak_from_this()](std::vector<ReadOutcome> outcomes) {
+         if (const auto self = weak.lock()) self->on_read(std::move(outcomes[0]));
+       });
+}
+
+void Watch::on_read(ReadOutcome outcome) {
+  const std::uint64_t before = view_.digest();
+  absorb(std::move(outcome.records));
+  if (view_.digest() != before) quiet_passes_ = 0;
+  const ErrorCode code = outcome.error ? outcome.error->code : ErrorCode::not_found;
+  const bool is_whole =
+      code == ErrorCode::not_found || (code == ErrorCode::unreachable && can_trust_ourselves());
+  if (!is_whole) trouble_ = std::move(outcome.error);
+  end_pass(is_whole);
+}
+
+void Watch::end_pass(bool has_state) {
+  is_passing_ = false;
+  is_whole_ = is_whole_ || has_state;
+  ++quiet_passes_;
+  const Duration wait = pushers_.empty() || trouble_
+                            ? back_off(quiet_passes_, kShortestPoll, kLongestPoll)
+                            : back_off(quiet_passes_, kShortestCheck, kLongestCheck);
+  next_pass_.set(context_.jittered(wait), [this] { pass(); });
+  if (is_next_pass_urgent_) pass_soon();
+  report();
+}
+
+void Watch::pass_soon() {
+  is_next_pass_urgent_ = true;
+  quiet_passes_ = 0;
+  if (is_passing_) return;
+  next_pass_.set(last_pass_ + kShortestPoll - context_.environment.now(), [this] { pass(); });
+}
+
+/// A node that was given no seeds is a whole swarm. One that has lost its peers knows nothing.
+bool Watch::can_trust_ourselves() const {
+  return context_.holds_records && joiner_.is_healthy();
+}
+
+void Watch::absorb(std::vector<Record> records) {
+  const UnixTime now = context_.environment.unix_now();
+  UnixTime first = next_expiration_;
+  for (Record& record : records) {
+    if (record.key != terms_.key || view_.entry().contains(record)) continue;
+    if (!searches_.gate.is_readable(record, now)) continue;
+    first = std::min(first, record.expiration);
+    view_.merge(std::move(record));
+  }
+  if (first < next_expiration_) expire_at(first);
+}
+
+void Watch::expire_at(UnixTime time) {
+  next_expiration_ = time;
+  if (time == -kNever) return;
+  const std::chrono::duration<double> wait(std::clamp(time - context_.environment.unix_now(),
+                                                      kSecondsBetweenExpiries,
+                                                      kSecondsBetweenLooksAtClock));
+  expiry_.set(std::chrono::ceil<Duration>(wait), [this] {
+    view_.drop_expired(context_.environment.unix_now());
+    expire_at(view_.entry().first_expiration());
+    report();
+  });
+}
+
+void Watch::report() {
+  if (!is_open_ && is_whole_ && view_.entry().subkeys() >= terms_.min_subkeys) {
+    is_open_ = true;
+    if (std::exchange(threshold_, 0) != 0) pass_soon();
+  }
+  if (is_open_ && view_.has_news()) terms_.on_news();
+}
+
+}  // namespace hivekad::dht

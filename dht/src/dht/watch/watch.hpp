@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dht/search/read.hpp"
+#include "dht/search/search.hpp"
+#include "dht/upkeep/joiner.hpp"
+#include "dht/watch/enlist.hpp"
+#include "dht/watch/view.hpp"
+
+namespace hivekad::dht {
+
+/// Follows one key. Notices bring changes at once. Passes, now and then, renew the subscriptions
+/// at whoever holds the key by then, and read it if some holder's digest is not ours. That makes
+/// up for any lost notice, and where no holder can push it is all there is.
+class Watch : public std::enable_shared_from_this<Watch> {
+ public:
+  struct Terms {
+    Id key;
+    /// Nothing is told until the key has that many.
+    std::size_t min_subkeys = 0;
+    /// There is something to take(). It may call that, and nothing else of the DHT.
+    std::function<void()> on_news;
+  };
+
+  Watch(Searches& searches, const Joiner& joiner, WatchId id, Terms terms);
+
+  void start() { pass(); }
+  /// Tells the holders.
+  void stop();
+
+  /// As View::take, or nothing if there is no news.
+  std::optional<std::vector<Change>> take();
+  /// Why the latest pass learnt nothing, if so.
+  const std::optional<Error>& trouble() const { return trouble_; }
+
+  void on_notice(const PeerId& from, Notice notice);
+  void on_link_lost(const PeerId& peer);
+
+ private:
+  void dismiss(const PeerId& pusher);
+  void pass();
+  void on_enlisted(const Enlisted& outcome);
+  void on_read(ReadOutcome outcome);
+  void end_pass(bool has_state);
+  void pass_soon();
+  bool can_trust_ourselves() const;
+  void absorb(std::vector<Record> records);
+  void expire_at(UnixTime time);
+  void report();
+
+  Searches& searches_;
+  Context& context_;
+  const Joiner& joiner_;
+  const WatchId id_;
+  const Terms terms_;
+  View view_;
+  /// Whether the view has had all of the key, and whether it has also had enough subkeys.
+  bool is_whole_ = false;
+  bool is_open_ = false;
+  /// What holders are asked to wait for.
+  std::size_t threshold_;
+  std::optional<Error> trouble_;
+
+  std::vector<PeerId> pushers_;
+  Canvass canvass_;
+  bool is_passing_ = false;
+  bool is_next_pass_urgent_ = false;
+  unsigned quiet_passes_ = 0;
+  Instant last_pass_;
+  Alarm next_pass_;
+  UnixTime next_expiration_ = -kNever;
+  Alarm expiry_;
+};
+
+}  // namespace hivekad::dht

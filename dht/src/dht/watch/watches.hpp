@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "dht/watch/watch.hpp"
+
+namespace hivekad::dht {
+
+/// The watches of this node's own user.
+class Watches {
+ public:
+  Watches(Searches& searches, const Joiner& joiner) : searches_(searches), joiner_(joiner) {}
+
+  /// `on_news` may be called before this returns.
+  WatchId open(Watch::Terms terms) {
+    // Random, since holders may still have the subscriptions of this node's last run.
+    const WatchId id = searches_.context.random();
+    const auto watch = std::make_shared<Watch>(searches_, joiner_, id, std::move(terms));
+    watches_[id] = watch;
+    watch->start();
+    return id;
+  }
+
+  /// Null once it is closed.
+  Watch* find(WatchId id) const {
+    const auto found = watches_.find(id);
+    return found == watches_.end() ? nullptr : found->second.get();
+  }
+
+  void close(WatchId id) {
+    if (const auto closed = watches_.extract(id)) closed.mapped()->stop();
+  }
+
+  /// Without a word to the holders, who are about to see the node go.
+  void drop_all() { watches_.clear(); }
+
+  void on_notice(const PeerId& from, Notice notice) const {
+    if (Watch* watch = find(notice.watch)) watch->on_notice(from, std::move(notice));
+  }
+
+  void on_link_lost(const PeerId& peer) const {
+    for (const auto& [id, watch] : watches_) watch->on_link_lost(peer);
+  }
+
+ private:
+  Searches& searches_;
+  const Joiner& joiner_;
+  std::map<WatchId, std::shared_ptr<Watch>> watches_;
+};
+
+}  // namespace hivekad::dht
