@@ -14,3 +14,8 @@ hivekad_benchmark(dht hivekad::dht)
 hivekad_benchmark(swarm hivekad::hivekad)
 hivekad_benchmark(calls hivekad::hivekad)
 hivekad_benchmark(floor hivekad::core Boost::headers OpenSSL::Crypto PkgConfig::sodium)
+
+add_executable(barrier_rank barrier_rank.cpp)
+hivekad_configure(barrier_rank)
+set_target_properties(barrier_rank PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(barrier_rank PRIVATE hivekad::hivekad)

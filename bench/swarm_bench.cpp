@@ -64,6 +64,21 @@ void ReadLatest(benchmark::State& state) {
   });
 }
 
+/// From the start of a store until it has ended and a watcher on another node has the change.
+void ChangeReachesWatcher(benchmark::State& state) {
+  constexpr int kWatched = 256;
+  Swarm swarm;
+  std::vector<Watch> watches;
+  for (int key = 0; key < kWatched; ++key) {
+    require(watches.emplace_back(swarm.reader_of(key).watch(key)).next()->empty());
+  }
+  one_by_one(state, [&](int number) {
+    const int key = number % kWatched;
+    return is_good(swarm.writer_of(key).store(key, value_of(number))) &&
+           watches[key].next()->back().item.value == value_of(number);
+  });
+}
+
 void Store64InFlight(benchmark::State& state) {
   Swarm swarm;
   many_at_once(state, [&](int key, auto done) {
@@ -102,6 +117,7 @@ void StoreAndReadInBatchesOf64(benchmark::State& state) {
 
 BENCHMARK(Store)->Apply(in_real_time)->Iterations(10'000);
 BENCHMARK(ReadLatest)->Apply(in_real_time)->Iterations(10'000);
+BENCHMARK(ChangeReachesWatcher)->Apply(in_real_time)->Iterations(10'000);
 BENCHMARK(Store64InFlight)->Apply(in_real_time)->Iterations(40'000);
 BENCHMARK(ReadLatest64InFlight)->Apply(in_real_time)->Iterations(40'000);
 BENCHMARK(StoreAndReadInBatchesOf64)->Apply(in_real_time)->Iterations(256);

@@ -10,6 +10,7 @@ hivekad_library(core
   swarm_key.cpp
   text.cpp
   value/depth.cpp
+  value/json.cpp
   value/pack.cpp
   value/parse.cpp
   value/print.cpp
@@ -18,4 +19,4 @@ hivekad_library(core
   value/unpack.cpp)
 target_link_libraries(hivekad_core
   PUBLIC fmt::fmt
-  PRIVATE hivekad_deps::msgpack OpenSSL::Crypto PkgConfig::sodium)
+  PRIVATE hivekad_deps::msgpack nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::sodium)

@@ -5,14 +5,15 @@
 #   asan   The quick tests under AddressSanitizer and UBSan
 #   tsan   The tests of net, node and models under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
-#   sim    The long simulations: 2,000 seeds of chaos, and a turnover of 10,000 nodes
+#   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
+#   outage Events over a link that is cut for 40 s
 #   soak   Daemons under load and churn for HIVEKAD_SOAK_SECONDS (1200)
 # To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-default_steps=(sim fuzz asan tsan model)
+default_steps=(sim outage fuzz asan tsan model)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -50,9 +51,16 @@ step_fuzz() {
 }
 
 step_sim() {
-  build release simulate
+  build release simulate coordination_test
+  HIVEKAD_SEEDS=1000 build/release/tests/bin/coordination_test --gtest_filter='Simulated*'
   build/release/tests/bin/simulate chaos 1 2000
   build/release/tests/bin/simulate turnover 10000 30 1
+}
+
+step_outage() {
+  need_packages iproute2
+  build release dhtnode dhttool member
+  HIVEKAD_OUTAGE_SECONDS=40 tests/stress/run.sh -m unittest test_jobs -k link_is_cut
 }
 
 step_asan() {

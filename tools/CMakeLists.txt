@@ -1,13 +1,12 @@
 find_package(CLI11 2 REQUIRED)
 find_package(spdlog REQUIRED)
 
-# CLI11, spdlog and nlohmann-json are slow to compile, so each is included by one file here.
+# CLI11 and spdlog are slow to compile, so each is included by one file here.
 add_library(hivekad_tools STATIC
   common/command_line.cpp
   common/config_file.cpp
   common/console.cpp
   common/files.cpp
-  common/json.cpp
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp
@@ -17,7 +16,7 @@ hivekad_configure(hivekad_tools)
 target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hivekad_tools
   PUBLIC hivekad::node hivekad::storage hivekad::tensor
-  PRIVATE hivekad::net CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
+  PRIVATE hivekad::net CLI11::CLI11 spdlog::spdlog)
 
 add_executable(dhtnode
   dhtnode/limit_flags.cpp
@@ -28,7 +27,9 @@ add_executable(dhtnode
 
 add_executable(dhttool
   dhttool/arguments.cpp
+  dhttool/barrier.cpp
   dhttool/call.cpp
+  dhttool/events.cpp
   dhttool/get.cpp
   dhttool/hashes.cpp
   dhttool/keys.cpp
@@ -50,7 +51,8 @@ add_executable(dhttool
   dhttool/run/writer.cpp
   dhttool/secrets.cpp
   dhttool/store.cpp
-  dhttool/swarm.cpp)
+  dhttool/swarm.cpp
+  dhttool/watch.cpp)
 
 foreach(program IN ITEMS dhtnode dhttool)
   hivekad_configure(${program})

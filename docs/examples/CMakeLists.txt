@@ -8,3 +8,6 @@ endfunction()
 hivekad_example(embed "'worker-1' is at \\('step', 120\\)\n'worker-2' is at \\('step', 120\\)\n")
 hivekad_example(calls "100\nhandler_failed\n2 frames\n")
 hivekad_example(tensors "doubled: 2 4 6 8\nversion 7 of 'weight': 1 2 3 4\n")
+
+# tests/cli runs this one, under the launcher.
+hivekad_test_program(example_job SOURCES job.cpp LIBRARIES hivekad::hivekad)

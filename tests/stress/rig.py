@@ -82,7 +82,7 @@ class StressTest(ProgramTest):
         return nodes
 
     def start(self, program, command, daemon, *arguments, **options):
-        """Starts `load` or `raw_peer`."""
+        """Starts `load`, `member` or `raw_peer`."""
         process = subprocess.Popen(
             [HELPERS / program, command, daemon.address, *map(str, arguments)],
             stdin=subprocess.PIPE,

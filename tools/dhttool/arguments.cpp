@@ -129,16 +129,26 @@ Result<Value> SubkeyArgument::read() const {
 }
 
 Options ValueArgument::options() {
-  return {
-      {"VALUE", "", "Text, unless --value-as says otherwise", into(text_, any_text)},
-      {"--value-as", "FORM", "text, literal, hex or file", into(form_, parse_value_form)},
-  };
+  return {{"VALUE", "", "Text, unless --value-as says otherwise", into(text_, any_text)},
+          form_option(form_)};
 }
 
-Result<Value> ValueArgument::read() const {
-  auto value = read_value(text_, form_);
+Option ValueArgument::form_option(Form& form) {
+  return {"--value-as", "FORM", "text, literal, hex or file", into(form, parse_value_form)};
+}
+
+Result<Value> ValueArgument::read(const std::string& text, Form form) {
+  auto value = read_value(text, form);
   if (!value) return value.error().within("VALUE");
   return value;
+}
+
+Option job_option(std::string& job) {
+  return {.name = "--job",
+          .value_name = "JOB",
+          .help = "Keeps this job's names apart from those of others",
+          .set = into(job, any_text),
+          .environment = "HIVEKAD_JOB"};
 }
 
 }  // namespace hivekad::tools

@@ -57,11 +57,18 @@ class SubkeyArgument {
 class ValueArgument {
  public:
   Options options();
-  Result<Value> read() const;
+  Result<Value> read() const { return read(text_, form_); }
+
+  /// For a command whose value is an option.
+  static Option form_option(Form& form);
+  static Result<Value> read(const std::string& text, Form form);
 
  private:
   std::string text_;
   Form form_ = Form::text;
 };
+
+/// --job, or HIVEKAD_JOB.
+Option job_option(std::string& job);
 
 }  // namespace hivekad::tools

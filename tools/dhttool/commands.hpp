@@ -31,5 +31,9 @@ Command identity_command(Report& report);
 Command serve_command(Report& report);
 Command offers_command(Report& report);
 Command fetch_command(Report& report);
+Command watch_command(Report& report);
+Command barrier_command(Report& report);
+Command emit_command(Report& report);
+Command listen_command(Report& report);
 
 }  // namespace hivekad::tools

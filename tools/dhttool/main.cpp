@@ -26,7 +26,8 @@ Result<> run(const std::vector<std::string>& arguments) {
                       get_command(report), holders_command(report), keys_command(report),
                       call_command(report), keygen_command(report), identity_command(report),
                       serve_command(report), offers_command(report), fetch_command(report),
-                      run_command(report)},
+                      watch_command(report), barrier_command(report), emit_command(report),
+                      listen_command(report), run_command(report)},
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);

@@ -6,11 +6,11 @@
 #include <hivekad/models.hpp>
 
 #include "common/console.hpp"
-#include "common/json.hpp"
 #include "common/signals.hpp"
 #include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/value/json.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/progress.hpp"

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "common/console.hpp"
-#include "common/json.hpp"
 #include "core/text.hpp"
+#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 
@@ -70,6 +70,12 @@ void print_value(const Value& value) {
   } else {
     print_line(output_is_terminal() ? printable(*text) : *text);
   }
+}
+
+void print_value_on_one_line(const Value& value) {
+  const auto* text = value.get_if<std::string>();
+  const bool has_breaks = text != nullptr && text->find_first_of("\r\n") != std::string::npos;
+  has_breaks ? print_line(printable(*text)) : print_value(value);
 }
 
 }  // namespace hivekad::tools

@@ -44,5 +44,7 @@ std::string count_of(std::size_t count, std::string_view noun);
 
 /// A script gets text exactly as it was stored. A terminal must not obey what is in it.
 void print_value(const Value& value);
+/// For a list with one value a line: text is escaped wherever it goes, if it has a line break.
+void print_value_on_one_line(const Value& value);
 
 }  // namespace hivekad::tools

@@ -22,7 +22,8 @@ Options Swarm::options() {
       {"--identity", "FILE",
        "A libp2p key file, made if missing, for a swarm with an allow list (a new identity)",
        into(node_.identity_file, parse_path)},
-      {"--timeout", "DURATION", "Give up after this long, joining included (30s)",
+      {"--timeout", "DURATION", fmt::format("Give up after this long, joining included ({})",
+                   timeout_ == kForever ? "never" : format_seconds(to_seconds(timeout_))),
        into(timeout_, parse_duration)},
       {"--log-level", "LEVEL", "debug, info, warning or error (no log)", set_log},
   };

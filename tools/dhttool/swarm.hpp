@@ -8,10 +8,14 @@
 
 namespace hivekad::tools {
 
+inline constexpr Duration kForever = std::chrono::years(100);
+
 /// How a command reaches the swarm: as a client, which holds nothing and enters no routing table,
 /// so that it leaves no dead contact behind.
 class Swarm {
  public:
+  explicit Swarm(Duration default_timeout = kDefaultTimeout) : timeout_(default_timeout) {}
+
   Options options();
 
   /// Call before join().
@@ -30,7 +34,7 @@ class Swarm {
  private:
   NodeOptions node_{.listen = {}, .client_only = true, .wait_for_join = false};
   bool listens_ = false;
-  Duration timeout_ = kDefaultTimeout;
+  Duration timeout_;
   std::chrono::steady_clock::time_point deadline_;
 };
 

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/json.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/json.hpp"
+#include "core/value/json.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-namespace hivekad::tools {
+namespace hivekad {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -87,4 +87,4 @@ std::string to_json(const Value& value) {
   return convert(value).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <hivekad/registry.hpp>
+
+namespace hivekad {
+
+/// All that a process needs to join a job's registry, for passing through a shared folder.
+struct JobFile {
+  RegistryOptions registry;
+  /// For NodeOptions::initial_peers.
+  std::vector<std::string> seeds;
+  /// For NodeOptions::swarm_key: the content of the key file, or nothing for an open swarm.
+  std::string swarm_key;
+  /// For the members' waits.
+  Duration timeout = std::chrono::minutes(5);
+  /// The application's own, as far as JSON can hold them.
+  Map fields;
+};
+
+/// Writes JSON that only its owner can read. The file appears whole or not at all.
+Result<> write_job_file(const std::filesystem::path& path, const JobFile& job);
+
+/// Waits for the file to appear. One that is there but wrong is an `invalid_argument` at once.
+Result<JobFile> read_job_file(const std::filesystem::path& path, const WaitOptions& options = {});
+
+}  // namespace hivekad

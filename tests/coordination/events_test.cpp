@@ -1,0 +1,171 @@
+#include <future>
+#include <mutex>
+#include <stdexcept>
+
+#include "coordination/events/inbox.hpp"
+#include "node/swarm.hpp"
+
+namespace hivekad::test {
+namespace {
+
+const WaitOptions kPatiently{.timeout = kPatience};
+
+class Log {
+ public:
+  Events::Handler handler() {
+    return [this](const Event& event) {
+      const std::lock_guard lock(mutex_);
+      events_.push_back(event);
+    };
+  }
+
+  std::vector<Event> events() {
+    const std::lock_guard lock(mutex_);
+    return events_;
+  }
+
+  /// The payloads, once there are that many.
+  List await(std::size_t count) {
+    EXPECT_TRUE(eventually([&] {
+      const std::lock_guard lock(mutex_);
+      return events_.size() >= count;
+    }));
+    List payloads;
+    for (const Event& event : events()) payloads.push_back(event.payload);
+    return payloads;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Event> events_;
+};
+
+class EventStreams : public testing::Test {
+ protected:
+  Events events_on(std::size_t node, const EventsOptions& options = {}) {
+    return Events::start(nodes_[node], options).value();
+  }
+
+  std::vector<Node> nodes_ = swarm_of(3);
+  Log first_;
+  Log second_;
+};
+
+TEST_F(EventStreams, ReachEverySubscriberInOrderAndOnce) {
+  Events sender = events_on(0);
+  Events receiver = events_on(1);
+  Events stranger = events_on(1, {.job = "another"});
+  EXPECT_EQ(sender.emit("steps", "to nobody").value(), 0);
+  ASSERT_TRUE(succeeds(sender.on("steps", first_.handler())));
+  ASSERT_TRUE(succeeds(receiver.on("steps", second_.handler())));
+  ASSERT_TRUE(succeeds(stranger.on("steps", [](const Event& /*event*/) { ADD_FAILURE(); })));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("steps", 2, kPatiently)));
+  List sent;
+  for (int step = 0; step < 2000; ++step) {
+    EXPECT_EQ(sender.emit("steps", sent.emplace_back(Tuple{step})).value(), 2);
+  }
+  EXPECT_TRUE(succeeds(sender.flush(kPatiently)));
+  EXPECT_EQ(first_.await(2000), sent);
+  EXPECT_EQ(second_.await(2000), sent);
+  EXPECT_EQ(second_.events()[0].sender, nodes_[0].peer_id());
+  EXPECT_TRUE(fails(sender.wait_for_subscribers("steps", 3, {10ms}), ErrorCode::timed_out, "with 2 of 3"));
+}
+
+TEST_F(EventStreams, OnceRunsOnceOffEndsTheSubscriptionAndAThrowHarmsNobody) {
+  Log failures;
+  const auto on_error = [log = failures.handler()](const Event& /*event*/, const Error& error) {
+    log({.payload = error.message});
+  };
+  Events sender = events_on(0);
+  Events receiver = events_on(1, {.on_handler_error = on_error});
+  const auto thrower = *receiver.on("t", [](const Event& /*event*/) { throw std::runtime_error("boom"); });
+  const auto once = *receiver.once("t", first_.handler());
+  const auto always = *receiver.on("t", second_.handler());
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 1, kPatiently)));
+  for (const int payload : {1, 2}) ASSERT_TRUE(succeeds(sender.emit("t", payload)));
+  EXPECT_EQ(second_.await(2), (List{1, 2}));
+  EXPECT_EQ(first_.await(1), List{1});
+  EXPECT_EQ(failures.await(2), (List{"boom", "boom"}));
+
+  EXPECT_FALSE(receiver.off(once));
+  EXPECT_TRUE(receiver.off(thrower));
+  EXPECT_TRUE(receiver.off(always));
+  EXPECT_TRUE(eventually([&] { return *sender.emit("t", 3) == 0; }));
+  EXPECT_EQ(second_.events().size(), 2);
+}
+
+TEST_F(EventStreams, ASubscriberThatStopsReadingSlowsNobodyAndIsToldWhatItMissed) {
+  constexpr std::size_t kEvents = 60;
+  std::promise<void> release;
+  Events sender = events_on(0, {.max_buffer_bytes = 4 << 20});
+  Events stuck = events_on(1);
+  Events quick = events_on(2);
+  std::atomic<std::size_t> taken = 0;
+  ASSERT_TRUE(succeeds(stuck.on("t", [&, released = release.get_future().share()](const Event& event) {
+    released.wait();
+    first_.handler()({.payload = event.payload.as<Tuple>()[0], .missed = event.missed});
+  })));
+  ASSERT_TRUE(succeeds(quick.on("t", [&](const Event& event) { taken += 1 + 1000 * event.missed; })));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 2, kPatiently)));
+  for (std::size_t i = 0; i < kEvents; ++i) {
+    EXPECT_TRUE(succeeds(sender.emit("t", Tuple{i, Bytes(std::string(500'000, 'x'))})));
+    EXPECT_TRUE(eventually([&] { return taken == i + 1; }));
+  }
+  EXPECT_TRUE(fails(sender.flush({10ms}), ErrorCode::timed_out, "8 for " + nodes_[1].peer_id().to_string()));
+
+  release.set_value();
+  EXPECT_TRUE(succeeds(sender.flush(kPatiently)));
+  ASSERT_TRUE(eventually([&] { return first_.await(1).back() == Value(kEvents - 1); }));
+  std::size_t next = 0;
+  for (const Event& event : first_.events()) {
+    EXPECT_EQ(event.payload, Value(next + event.missed));
+    next += event.missed + 1;
+  }
+  EXPECT_LT(first_.events().size(), kEvents / 2);
+}
+
+TEST_F(EventStreams, ASubscriberThatIsGoneIsGivenUpAndFlushSaysSo) {
+  Events sender = events_on(0, {.patience = 1ms});
+  Events receiver = events_on(1, {.ttl = 1s});
+  ASSERT_TRUE(succeeds(receiver.on("t", first_.handler())));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 1, kPatiently)));
+  nodes_[1].stop();
+  // None, if this thread was held up for the whole of the lease.
+  if (*sender.emit("t", 1) == 1) {
+    EXPECT_TRUE(fails(sender.flush(kPatiently), ErrorCode::unreachable, "gave up on 1 events"));
+  }
+  EXPECT_EQ(*sender.emit("t", 2), 0);
+  EXPECT_TRUE(succeeds(sender.flush()));
+}
+
+TEST_F(EventStreams, RefuseWhatCannotWork) {
+  Events events = events_on(0, {.max_buffer_bytes = 100});
+  EXPECT_TRUE(fails(Events::start(nodes_[0]), ErrorCode::invalid_argument, "already"));
+  EXPECT_TRUE(fails(events.emit("", 1), ErrorCode::invalid_argument, "needs a name"));
+  EXPECT_TRUE(fails(events.on("", first_.handler()), ErrorCode::invalid_argument, "needs a name"));
+  EXPECT_TRUE(fails(events.emit("t", std::string(200, 'x')), ErrorCode::refused, "max_buffer_bytes, 100"));
+  Node client = client_of(nodes_[0]);
+  EXPECT_TRUE(fails(Events::start(client)->on("t", first_.handler()), ErrorCode::invalid_argument, "not listening"));
+
+  auto waiting = std::async(std::launch::async, [&] { return events.wait_for_subscribers("t", 1, kPatiently); });
+  events.close();
+  EXPECT_TRUE(fails(waiting.get(), ErrorCode::cancelled));
+  EXPECT_TRUE(fails(events.on("t", first_.handler()), ErrorCode::cancelled));
+}
+
+TEST(EventInboxes, TakeARepeatedBatchOnceAndRefuseAMalformedOne) {
+  coordination::Inbox inbox;
+  const auto accept = [&](int acknowledged, int first, int count) {
+    return inbox.accept({}, List{7, acknowledged, first, List(count, List{"t", Bytes("\x01")})});
+  };
+  EXPECT_EQ(accept(0, 0, 2), Value(2));
+  EXPECT_EQ(accept(0, 0, 3), Value(3));
+  EXPECT_EQ(accept(0, 1, 1), Value(3));
+  EXPECT_EQ(accept(2, 10, 1), Value(11));
+  for (const int missed : {0, 0, 0, 7}) EXPECT_EQ(inbox.take({}).value().missed, missed);
+  EXPECT_THROW(accept(-1, 0, 1), std::invalid_argument);
+  EXPECT_THROW(inbox.accept({}, List{7, 0, 0, List{1}}), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace hivekad::test
