@@ -21,14 +21,24 @@ def ours(build: Path, size: int, holders: int) -> float:
     with ExitStack() as daemons:
         peer: list[str] = []
         for _ in range(holders):
-            command = [str(build / "bin/dhtnode"), "--listen", "127.0.0.1:0", "--log-level", "error"]
-            daemon = daemons.enter_context(subprocess.Popen(command + peer, stdout=subprocess.PIPE, text=True))
+            command = [
+                str(build / "bin/dhtnode"),
+                "--listen",
+                "127.0.0.1:0",
+                "--log-level",
+                "error",
+            ]
+            daemon = daemons.enter_context(
+                subprocess.Popen(command + peer, stdout=subprocess.PIPE, text=True)
+            )
             daemons.callback(daemon.kill)
             assert daemon.stdout is not None
             address = daemon.stdout.readline().strip()
             peer = peer or ["--peer", address]
         launch = [str(build / "bin/dhttool"), "run", "--raw", "-n", str(size), *peer]
-        return float(subprocess.check_output([*launch, build / "bench/barrier_rank", rounds_for(size)]))
+        return float(
+            subprocess.check_output([*launch, build / "bench/barrier_rank", rounds_for(size)])
+        )
 
 
 def theirs(python: str, size: int) -> float:
@@ -46,7 +56,10 @@ def cell(seconds: tuple[float, ...], base: float | None = None) -> str:
 def main(build: str, python: str, *sizes: str) -> None:
     print("| Ranks | `TCPStore` | hivekad, five holders | hivekad, one holder |\n|---|---|---|---|")
     for size in map(int, sizes or ("16", "64", "256")):
-        runs = [(theirs(python, size), ours(Path(build), size, 5), ours(Path(build), size, 1)) for _ in range(RUNS)]
+        runs = [
+            (theirs(python, size), ours(Path(build), size, 5), ours(Path(build), size, 1))
+            for _ in range(RUNS)
+        ]
         torch, five, one = zip(*runs, strict=True)
         base = statistics.median(torch)
         print(f"| {size} | {cell(torch)} | {cell(five, base)} | {cell(one, base)} |", flush=True)

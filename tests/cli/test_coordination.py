@@ -34,7 +34,12 @@ class Watch(WithSeed):
         self.output("store", "k", "brief", "--ttl", "2s", "--subkey", "b")
         self.assertEqual(
             text.await_lines(4),
-            [r"added 'a': 'one\x1b\n'", "replaced 'a': 'two'", "added 'b': 'brief'", "gone 'b': 'brief'"],
+            [
+                r"added 'a': 'one\x1b\n'",
+                "replaced 'a': 'two'",
+                "added 'b': 'brief'",
+                "gone 'b': 'brief'",
+            ],
         )
         self.assertEqual(documents.finish(), (0, ""))
         changes = [strict_json(line) for line in documents.lines]
@@ -67,17 +72,22 @@ class Barrier(WithSeed):
     def test_a_rank_that_skips_a_barrier_is_named(self):
         script = """
             dhttool barrier first; [ $RANK = 2 ] && exit
-            until dhttool barrier second --timeout 300ms --json | grep '"missing":\\[2\\]'; do :; done
+            until dhttool barrier second --timeout 300ms --json | grep -F '"missing":[2]'
+            do :; done
         """
         done = self.call("run", "-n", 4, *sh(script))
         self.assertEqual((done.returncode, done.stdout.count("timed_out")), (0, 3), done.stderr)
         self.assertIn("with 3 of 4 ranks; missing: 2", done.stderr)
 
     def test_a_new_job_is_not_released_by_an_old_one(self):
-        ranks = [self.start("barrier", "b", "--rank", r, "--size", 2, "--job", "old") for r in (0, 1)]
+        ranks = [
+            self.start("barrier", "b", "--rank", r, "--size", 2, "--job", "old") for r in (0, 1)
+        ]
         self.assertEqual([rank.finish() for rank in ranks], [(0, "")] * 2)
         again = ("barrier", "b", "--rank", 0, "--size", 2)
-        self.assertEqual(self.document(*again, "--job", "old"), {"round": 0, "values": [None, None]})
+        self.assertEqual(
+            self.document(*again, "--job", "old"), {"round": 0, "values": [None, None]}
+        )
         anew = (*again, "--job", "new", "--timeout", "300ms")
         wait_until(lambda: self.document(*anew, status=4).get("missing") == [1], "it names rank 1")
 
@@ -86,8 +96,12 @@ class Events(WithSeed):
     def test_events_reach_listeners_until_they_leave(self):
         text = self.listener("news")
         documents = self.listener("news", "--json", "--count", 2)
-        self.assertEqual(self.output("emit", "news", "a\nb", "--subscribers", 2), "delivered to 2 subscribers\n")
-        self.assertEqual(self.document("emit", "news", "(1, 2)", "--value-as", "literal"), {"subscribers": 2})
+        self.assertEqual(
+            self.output("emit", "news", "a\nb", "--subscribers", 2), "delivered to 2 subscribers\n"
+        )
+        self.assertEqual(
+            self.document("emit", "news", "(1, 2)", "--value-as", "literal"), {"subscribers": 2}
+        )
         self.assertEqual(documents.finish(), (0, ""))
         events = [strict_json(line) for line in documents.lines]
         self.assertEqual([event["payload"] for event in events], ["a\nb", {"$tuple": [1, 2]}])
@@ -104,7 +118,11 @@ class Events(WithSeed):
         self.output("emit", "news", "x", "--subscribers", 1)
         listener.kill()
         listener.wait()
-        wait_until(lambda: "undelivered: 1 for 12D3" in self.call("emit", "news", "x", "--timeout", "500ms").stderr, "emit has named it")
+        wait_until(
+            lambda: "undelivered: 1 for 12D3"
+            in self.call("emit", "news", "x", "--timeout", "500ms").stderr,
+            "emit has named it",
+        )
 
 
 class NoNodeIsNeeded(WithSeed):
@@ -113,7 +131,10 @@ class NoNodeIsNeeded(WithSeed):
         wait_for_swarm(daemons)
         meet = ("barrier", "b", "--size", 3, "--rank")
         # The second seed is for a rank that is slow to start.
-        waiting = [self.start(*meet, rank, "--peer", self.seed.address, "--peer", daemons[-1].address) for rank in (0, 1)]
+        waiting = [
+            self.start(*meet, rank, "--peer", self.seed.address, "--peer", daemons[-1].address)
+            for rank in (0, 1)
+        ]
         watcher, listener = self.start("watch", "k"), self.listener("news")
         self.output("store", "k", 5)
         self.output("emit", "news", 5, "--subscribers", 1)

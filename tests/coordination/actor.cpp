@@ -76,7 +76,7 @@ StoreResult Actor::result_of(dht::WriteOutcome outcome, UnixTime expiration) con
   return result;
 }
 
-std::vector<StoreResult> Actor::store(const std::vector<Write>& writes, Duration timeout) {
+std::vector<StoreResult> Actor::store(const std::vector<Write>& writes, const StoreManyOptions& options) {
   std::vector<Record> records;
   records.reserve(writes.size());
   for (const auto& [key, value, ttl, expiration, subkey] : writes) {
@@ -84,7 +84,7 @@ std::vector<StoreResult> Actor::store(const std::vector<Write>& writes, Duration
                                        expiration.value_or(node_.unix_now() + to_seconds(ttl))));
   }
   auto outcomes = await<std::vector<dht::WriteOutcome>>(
-      [&](auto done) { node_.dht().write(records, timeout, done); });
+      [&](auto done) { node_.dht().write(records, options.timeout, done, options.max_replicas == 0 ? replicas() : options.max_replicas); });
   std::vector<StoreResult> results;
   results.reserve(records.size());
   for (const Record& record : records) {
@@ -100,9 +100,11 @@ Result<coordination::Board::Tenure> Actor::keep_alive(const Id& key, const Value
     if (weak.expired()) return std::nullopt;
     return *node::to_record(key, value, options.subkey, node.unix_now() + to_seconds(options.ttl));
   };
-  const StoreResult first = result_of(await<dht::WriteOutcome>([&](auto done) {
-                                        node_.dht().keep_alive({options.ttl, renew, done}, options.timeout);
-                                      }), 0);
+  const StoreResult first =
+      result_of(await<dht::WriteOutcome>([&](auto done) {
+                  node_.dht().keep_alive({options.ttl, renew, done}, options.timeout);
+                }),
+                0);
   return first ? Result<Tenure>(tenure) : *first.error;
 }
 
@@ -128,7 +130,8 @@ Result<std::vector<Holder>> Actor::holders(const Id& key, Duration timeout) {
 coordination::Board::Feed Actor::watch(const Id& key, std::size_t min_subkeys) {
   dht::Watches& watches = node_.dht().watches();
   const dht::WatchId id = watches.open({key, min_subkeys, [wake = waker()] { wake({}); }});
-  const std::shared_ptr<dht::Watch> watch(watches.find(id), [&watches, id](auto*) { watches.close(id); });
+  const std::shared_ptr<dht::Watch> watch(watches.find(id),
+                                          [&watches, id](auto*) { watches.close(id); });
   return [this, watch](const WaitOptions& options) -> Watch::Changes {
     std::optional<std::vector<Change>> changes;
     waker()(options.timeout);

@@ -68,7 +68,8 @@ TEST_F(EventStreams, ReachEverySubscriberInOrderAndOnce) {
   EXPECT_EQ(first_.await(2000), sent);
   EXPECT_EQ(second_.await(2000), sent);
   EXPECT_EQ(second_.events()[0].sender, nodes_[0].peer_id());
-  EXPECT_TRUE(fails(sender.wait_for_subscribers("steps", 3, {10ms}), ErrorCode::timed_out, "with 2 of 3"));
+  EXPECT_TRUE(
+      fails(sender.wait_for_subscribers("steps", 3, {10ms}), ErrorCode::timed_out, "with 2 of 3"));
 }
 
 TEST_F(EventStreams, OnceRunsOnceOffEndsTheSubscriptionAndAThrowHarmsNobody) {
@@ -78,7 +79,8 @@ TEST_F(EventStreams, OnceRunsOnceOffEndsTheSubscriptionAndAThrowHarmsNobody) {
   };
   Events sender = events_on(0);
   Events receiver = events_on(1, {.on_handler_error = on_error});
-  const auto thrower = *receiver.on("t", [](const Event& /*event*/) { throw std::runtime_error("boom"); });
+  const auto thrower =
+      *receiver.on("t", [](const Event& /*event*/) { throw std::runtime_error("boom"); });
   const auto once = *receiver.once("t", first_.handler());
   const auto always = *receiver.on("t", second_.handler());
   ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 1, kPatiently)));
@@ -101,17 +103,20 @@ TEST_F(EventStreams, ASubscriberThatStopsReadingSlowsNobodyAndIsToldWhatItMissed
   Events stuck = events_on(1);
   Events quick = events_on(2);
   std::atomic<std::size_t> taken = 0;
-  ASSERT_TRUE(succeeds(stuck.on("t", [&, released = release.get_future().share()](const Event& event) {
-    released.wait();
-    first_.handler()({.payload = event.payload.as<Tuple>()[0], .missed = event.missed});
-  })));
-  ASSERT_TRUE(succeeds(quick.on("t", [&](const Event& event) { taken += 1 + 1000 * event.missed; })));
+  ASSERT_TRUE(
+      succeeds(stuck.on("t", [&, released = release.get_future().share()](const Event& event) {
+        released.wait();
+        first_.handler()({.payload = event.payload.as<Tuple>()[0], .missed = event.missed});
+      })));
+  ASSERT_TRUE(
+      succeeds(quick.on("t", [&](const Event& event) { taken += 1 + 1000 * event.missed; })));
   ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 2, kPatiently)));
   for (std::size_t i = 0; i < kEvents; ++i) {
     EXPECT_TRUE(succeeds(sender.emit("t", Tuple{i, Bytes(std::string(500'000, 'x'))})));
     EXPECT_TRUE(eventually([&] { return taken == i + 1; }));
   }
-  EXPECT_TRUE(fails(sender.flush({10ms}), ErrorCode::timed_out, "8 for " + nodes_[1].peer_id().to_string()));
+  EXPECT_TRUE(fails(sender.flush({10ms}), ErrorCode::timed_out,
+                    "8 for " + nodes_[1].peer_id().to_string()));
 
   release.set_value();
   EXPECT_TRUE(succeeds(sender.flush(kPatiently)));
@@ -143,11 +148,14 @@ TEST_F(EventStreams, RefuseWhatCannotWork) {
   EXPECT_TRUE(fails(Events::start(nodes_[0]), ErrorCode::invalid_argument, "already"));
   EXPECT_TRUE(fails(events.emit("", 1), ErrorCode::invalid_argument, "needs a name"));
   EXPECT_TRUE(fails(events.on("", first_.handler()), ErrorCode::invalid_argument, "needs a name"));
-  EXPECT_TRUE(fails(events.emit("t", std::string(200, 'x')), ErrorCode::refused, "max_buffer_bytes, 100"));
+  EXPECT_TRUE(
+      fails(events.emit("t", std::string(200, 'x')), ErrorCode::refused, "max_buffer_bytes, 100"));
   Node client = client_of(nodes_[0]);
-  EXPECT_TRUE(fails(Events::start(client)->on("t", first_.handler()), ErrorCode::invalid_argument, "not listening"));
+  EXPECT_TRUE(fails(Events::start(client)->on("t", first_.handler()), ErrorCode::invalid_argument,
+                    "not listening"));
 
-  auto waiting = std::async(std::launch::async, [&] { return events.wait_for_subscribers("t", 1, kPatiently); });
+  auto waiting = std::async(std::launch::async,
+                            [&] { return events.wait_for_subscribers("t", 1, kPatiently); });
   events.close();
   EXPECT_TRUE(fails(waiting.get(), ErrorCode::cancelled));
   EXPECT_TRUE(fails(events.on("t", first_.handler()), ErrorCode::cancelled));

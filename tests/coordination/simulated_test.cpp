@@ -31,15 +31,19 @@ std::uint64_t seeds(std::uint64_t usual) {
 /// Holders that come and go, on a network that loses messages, and actors on clients of theirs.
 class World {
  public:
-  explicit World(std::uint64_t seed, double loss = 0.03) : swarm(seed, {.jitter = 20ms}), loss_(loss) {
+  explicit World(std::uint64_t seed, double loss = 0.03)
+      : swarm(seed, {.jitter = 20ms}), loss_(loss) {
     swarm.grow(kHolders);
   }
 
   Node& add_client() {
-    return swarm.add({.seeds = {any_holder().index, any_holder().index}, .client_only = true,
+    return swarm.add({.seeds = {any_holder().index, any_holder().index},
+                      .client_only = true,
                       .clock_offset = static_cast<double>(swarm.below(2000)) / 1000 - 1});
   }
-  Actor& act(Actor::Script script) { return actors.emplace_back(swarm, add_client(), std::move(script)); }
+  Actor& act(Actor::Script script) {
+    return actors.emplace_back(swarm, add_client(), std::move(script));
+  }
 
   /// Runs until all actors are done, and meanwhile replaces a holder of the key every few seconds.
   bool finish(const std::optional<Id>& key, Duration limit = 20min) {
@@ -65,7 +69,8 @@ class World {
   double loss_;
 };
 
-Result<std::vector<Value>> meet(Board& board, const BarrierOptions& options, Duration timeout = 5min) {
+Result<std::vector<Value>> meet(Board& board, const BarrierOptions& options,
+                                Duration timeout = 5min) {
   std::vector<std::int64_t> missing;
   return coordination::meet(board, options, options.rank * 10, {timeout}, missing);
 }
@@ -112,10 +117,12 @@ TEST(SimulatedBarrier, ARankThatRestartsCountsOnceAndArrivalsOutliveTheirProcess
     }
     world.actors.clear();
     for (const int rank : {1, 2}) {
-      world.act([rank](Board& board) { EXPECT_TRUE(succeeds(meet(board, {"job", "b", rank, 3}))); });
+      world.act(
+          [rank](Board& board) { EXPECT_TRUE(succeeds(meet(board, {"job", "b", rank, 3}))); });
     }
     world.act([](Board& board) {
-      EXPECT_TRUE(fails(meet(board, {"next job", "b", 2, 3}, 20s), ErrorCode::timed_out, "missing: 0-1"));
+      EXPECT_TRUE(
+          fails(meet(board, {"next job", "b", 2, 3}, 20s), ErrorCode::timed_out, "missing: 0-1"));
     });
     EXPECT_TRUE(world.finish(key));
   }
@@ -127,10 +134,12 @@ TEST(SimulatedBarrier, DisputesAreToldToBothSides) {
     World world(seed);
     for (const int i : {0, 1}) {
       world.act([i](Board& board) {
-        EXPECT_TRUE(fails(meet(board, {"job", "sizes", i, 3 + i}), ErrorCode::refused, "disagree on the size"));
+        EXPECT_TRUE(fails(meet(board, {"job", "sizes", i, 3 + i}), ErrorCode::refused,
+                          "disagree on the size"));
       });
       world.act([](Board& board) {
-        EXPECT_TRUE(fails(meet(board, {"job", "twins", 1, 3}), ErrorCode::refused, "two live processes claim rank 1"));
+        EXPECT_TRUE(fails(meet(board, {"job", "twins", 1, 3}), ErrorCode::refused,
+                          "two live processes claim rank 1"));
       });
     }
     EXPECT_TRUE(world.finish(coordination::key_of({"job", "twins"})));
@@ -152,7 +161,8 @@ TEST(SimulatedBarrier, MessagesGrowLinearlyUpTo256Ranks) {
     }
     EXPECT_TRUE(world.finish({}));
     const Traffic& after = world.swarm.traffic;
-    return static_cast<double>(after.requests + after.notices - before.requests - before.notices) / size;
+    return static_cast<double>(after.requests + after.notices - before.requests - before.notices) /
+           size;
   };
   const double among_few = messages_for_each(16);
   const double among_many = messages_for_each(256);
@@ -167,7 +177,8 @@ struct Claimant {
   Claimant(World& world, Node& node, const std::string& wanted, Duration spread) : address(wanted) {
     world.actors.emplace_back(world.swarm, node, [this, spread](Board& board) {
       dawdle(board, spread);
-      outcome = roster.emplace(board, RegistryOptions{"r", 1, 1}).register_dispatcher(0, address, {2min});
+      outcome =
+          roster.emplace(board, RegistryOptions{"r", 1, 1}).register_dispatcher(0, address, {2min});
     });
   }
 
@@ -232,7 +243,8 @@ TEST(SimulatedRegistry, ADispatcherComesBackOnANewPortOnceItsLeaseHasLapsed) {
   world.swarm.run_for(5min);
   const Claimant early(world, world.add_client(), "host:10001", 1ms);
   ASSERT_TRUE(world.finish(kClaimed));
-  EXPECT_TRUE(fails(early.outcome, ErrorCode::refused, "at 'host:10000', so it cannot be at 'host:10001'"));
+  EXPECT_TRUE(
+      fails(early.outcome, ErrorCode::refused, "at 'host:10000', so it cannot be at 'host:10001'"));
   old.reset();
   world.swarm.run_for(RegistryOptions().ttl + 2s);
   const Claimant late(world, world.add_client(), "host:10001", 1ms);
@@ -252,7 +264,8 @@ TEST(SimulatedRegistry, AJobMeetsAndShutsDown) {
         Roster roster(board, options);
         dawdle(board, 10s);
         EXPECT_TRUE(succeeds(roster.register_dispatcher(id, "host:" + std::to_string(id), {})));
-        EXPECT_EQ(roster.wait_for_workers(id, {}).value(), (std::vector<std::int64_t>{id, id + 2, id + 4}));
+        EXPECT_EQ(roster.wait_for_workers(id, {}).value(),
+                  (std::vector<std::int64_t>{id, id + 2, id + 4}));
         ++served;
         while (id == 0 && served < 8) dawdle(board, 1s);
         is_shutting_down = is_shutting_down || id == 0;
@@ -264,7 +277,8 @@ TEST(SimulatedRegistry, AJobMeetsAndShutsDown) {
         Roster roster(board, options);
         dawdle(board, 10s);
         EXPECT_TRUE(succeeds(roster.register_worker(worker % 2, worker, {})));
-        EXPECT_EQ(roster.wait_for_dispatcher(worker % 2, {}).value(), "host:" + std::to_string(worker % 2));
+        EXPECT_EQ(roster.wait_for_dispatcher(worker % 2, {}).value(),
+                  "host:" + std::to_string(worker % 2));
         ++served;
         EXPECT_TRUE(succeeds(roster.wait_for_shutdown({})));
         EXPECT_TRUE(is_shutting_down);

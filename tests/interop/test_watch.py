@@ -19,7 +19,9 @@ def test_a_watch_and_a_barrier_poll_stock_holders(stock_dht):
     with contextlib.ExitStack() as stack:
         meet = ("barrier", "b", "--size", 3, *peer)
         ranks = [
-            stack.enter_context(contextlib.closing(Background(*meet, "--rank", rank, "--value", rank)))
+            stack.enter_context(
+                contextlib.closing(Background(*meet, "--rank", rank, "--value", rank))
+            )
             for rank in range(3)
         ]
         assert [(rank.finish(), rank.lines) for rank in ranks] == [((0, ""), ["0", "1", "2"])] * 3

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <future>
 
 #include "node/swarm.hpp"
@@ -77,6 +78,17 @@ TEST(Watches, SayWhyTheyHaveNothingAndEndWithTheirNode) {
   auto ended = std::async([&] { return watch.next(kPatiently); });
   node.stop();
   EXPECT_TRUE(fails(ended.get(), ErrorCode::cancelled, "the node has stopped"));
+}
+
+TEST(Watches, RepairTheHoldersThatAStoreLeftOut) {
+  auto nodes = swarm_of(5);
+  Node client = client_of(nodes[0]);
+  // A slow holder makes it ask a further one, so only some try is sure to reach just two.
+  EXPECT_TRUE(eventually([&] { return client.store("k", 1, {.max_replicas = 2}).replicas == 2; }));
+  EXPECT_EQ(client.watch("k").next(kPatiently)->size(), 1);
+  EXPECT_TRUE(eventually([&] {
+    return std::ranges::all_of(nodes, [](const Node& node) { return node.status().records == 1; });
+  }));
 }
 
 TEST(Watches, HideWhatTheWatchersValidatorsRefuse) {

@@ -149,7 +149,7 @@ TEST(Watch, FindsTheOneHolderThatCanPush) {
   EXPECT_EQ(over_its_share.story, watcher.story);
 }
 
-TEST(Watch, AThresholdCostsEachWatcherTwoNotices) {
+TEST(Watch, AThresholdCostsEachWatcherAtMostTwoNotices) {
   constexpr int kWatchers = 40;
   Simulator swarm(4);
   swarm.grow(kWatchers);
@@ -161,7 +161,7 @@ TEST(Watch, AThresholdCostsEachWatcherTwoNotices) {
   }
   swarm.run_for(20ms);
   for (const Watcher& watcher : watchers) EXPECT_EQ(watcher.state.size(), kWatchers);
-  EXPECT_LE(swarm.traffic.notices, 3 * kWatchers);
+  EXPECT_LE(swarm.traffic.notices, 2 * kWatchers);
 
   swarm.write(swarm[0], record_of(swarm, "late", 0));
   swarm.run_for(1s);

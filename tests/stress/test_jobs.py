@@ -37,19 +37,28 @@ class Jobs(StressTest):
         return self.start("member", role, SimpleNamespace(address=seed), *arguments)
 
     def test_nobody_leaves_early_however_the_ranks_have_joined(self):
-        shapes = {"star": lambda earlier: earlier[:1], "mesh": list, "chain": lambda earlier: earlier[-1:]}
+        shapes = {
+            "star": lambda earlier: earlier[:1],
+            "mesh": list,
+            "chain": lambda earlier: earlier[-1:],
+        }
         for shape, seeds_among in shapes.items():
             with self.subTest(shape):
                 ranks, addresses = [], []
                 for rank in range(4):
-                    ranks.append(self.member("steps", ",".join(seeds_among(addresses)) or "-", rank, 4, 10))
+                    ranks.append(
+                        self.member("steps", ",".join(seeds_among(addresses)) or "-", rank, 4, 10)
+                    )
                     addresses.append(line_of(ranks[-1]))
                 for rank in ranks:
                     nudge(rank)
                 times = [list(map(int, self.finish(rank))) for rank in ranks]
                 self.assertEqual([len(each) for each in times], [40] * 4)
                 for entered in range(0, 40, 2):
-                    self.assertLess(max(each[entered] for each in times), min(each[entered + 1] for each in times))
+                    self.assertLess(
+                        max(each[entered] for each in times),
+                        min(each[entered + 1] for each in times),
+                    )
 
     def test_a_registry_outlives_its_seed_and_its_holders(self):
         seed = self.daemon()
@@ -60,7 +69,9 @@ class Jobs(StressTest):
         for member in members:
             daemons.pop(0).stop(signal.SIGKILL)
             nudge(member)
-        self.assertEqual([line_of(member) for member in members], ["host:1 2", "host:2 0", "host:0 1"])
+        self.assertEqual(
+            [line_of(member) for member in members], ["host:1 2", "host:2 0", "host:0 1"]
+        )
         daemons.pop(0).stop(signal.SIGKILL)
         nudge(members[0])
         self.assertEqual([self.finish(member) for member in members], [[]] * 3)
@@ -106,4 +117,5 @@ class Jobs(StressTest):
             expected = number + 1
         self.assertGreaterEqual(len(at_middle), min(sent, BUFFERED_EVENTS))
         self.assertEqual(at_last, [(number, 0) for number, _ in at_middle])
-        self.report(f"{len(at_last)} of {sent} events, {time.monotonic() - healed:.1f} s after the link came back")
+        seconds = time.monotonic() - healed
+        self.report(f"{len(at_last)} of {sent} events, {seconds:.1f} s after the link came back")

@@ -32,7 +32,10 @@ struct EmitEvent {
     const Option subscribers_option = {
         "--subscribers", "N", "First wait until there are this many (0)",
         into(subscribers, [](std::string_view text) { return parse_count(text, 0, SIZE_MAX); })};
-    return concat({{topic_option(topic)}, value.options(), {subscribers_option, job_option(settings.job)}, swarm.options()});
+    return concat({{topic_option(topic)},
+                   value.options(),
+                   {subscribers_option, job_option(settings.job)},
+                   swarm.options()});
   }
 
   Result<> run(Report& report) {
@@ -60,7 +63,9 @@ struct ListenToEvents {
   Swarm swarm{kForever};
 
   Options options() {
-    return concat({{topic_option(topic), job_option(settings.job)}, feed.options("events"), swarm.listening_options()});
+    return concat({{topic_option(topic), job_option(settings.job)},
+                   feed.options("events"),
+                   swarm.listening_options()});
   }
 
   void show(const Event& event, const Report& report) {
@@ -90,7 +95,8 @@ struct ListenToEvents {
     });
     if (!subscribed) return subscribed.error();
     std::unique_lock lock(mutex);
-    const bool is_over = shown.wait_for(lock, stop, swarm.time_left(), [&] { return feed.is_over(); });
+    const bool is_over =
+        shown.wait_for(lock, stop, swarm.time_left(), [&] { return feed.is_over(); });
     return is_over || stop.stop_requested() ? feed.outcome() : feed.timed_out(swarm.timeout());
   }
 
@@ -116,10 +122,11 @@ Command emit_command(Report& report) {
 }
 
 Command listen_command(Report& report) {
-  return command_of<ListenToEvents>("listen", "Print a topic's events, one a line",
-                                    R"(  dhttool listen checkpoints | while read -r file; do evaluate "$file"; done
+  return command_of<ListenToEvents>(
+      "listen", "Print a topic's events, one a line",
+      R"(  dhttool listen checkpoints | while read -r file; do evaluate "$file"; done
   dhttool listen stop --count 1 --job run-17)",
-                                    report);
+      report);
 }
 
 }  // namespace hivekad::tools

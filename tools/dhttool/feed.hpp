@@ -12,7 +12,8 @@
 
 namespace hivekad::tools {
 
-/// The output of a command that prints things as they happen, until --count or until its reader goes.
+/// The output of a command that prints things as they happen, until --count or until its reader
+/// goes.
 class Feed {
  public:
   /// `things` is a plural.

@@ -37,7 +37,8 @@ struct WatchKey {
       document.emplace(document.begin(), "change", name_of(kind));
       return feed.show(document);
     }
-    print_line(fmt::format("{} {}{}", name_of(kind), item.subkey.is_none() ? "" : label_of(item) + ": ",
+    print_line(fmt::format("{} {}{}", name_of(kind),
+                           item.subkey.is_none() ? "" : label_of(item) + ": ",
                            item.value.to_literal()));
     feed.end_line();
   }

@@ -46,7 +46,7 @@ class Node {
   /// Batches share their requests, so they are much cheaper than as many single calls. Results
   /// are in the order of the arguments.
   std::vector<StoreResult> store_many(const std::vector<Write>& writes,
-                                      const CallOptions& options = {});
+                                      const StoreManyOptions& options = {});
   std::vector<GetResult> get_many(const std::vector<Key>& keys, const GetOptions& options = {});
 
   /// Stores the record, and goes on renewing it. Fails as store() would, and then renews nothing.
@@ -65,7 +65,7 @@ class Node {
   void async_store(const Key& key, const Value& value, const WriteOptions& options,
                    Callback<StoreResult> done);
   void async_get(const Key& key, const GetOptions& options, Callback<GetResult> done);
-  void async_store_many(const std::vector<Write>& writes, const CallOptions& options,
+  void async_store_many(const std::vector<Write>& writes, const StoreManyOptions& options,
                         Callback<std::vector<StoreResult>> done);
   void async_get_many(const std::vector<Key>& keys, const GetOptions& options,
                       Callback<std::vector<GetResult>> done);

@@ -55,6 +55,15 @@ struct WriteOptions {
   /// do that has no list or map in it. None stores a plain value.
   Value subkey;
   Duration timeout = kDefaultTimeout;
+  /// Unless 0, only this many of the nearest holders are sent the record, which is cheaper and less
+  /// safe. The others get it when a read of the latest value, or a change of holders, repairs them.
+  std::size_t max_replicas = 0;
+};
+
+/// As in WriteOptions.
+struct StoreManyOptions {
+  Duration timeout = kDefaultTimeout;
+  std::size_t max_replicas = 0;
 };
 
 /// One record for Node::store_many. The fields are those of WriteOptions.

@@ -35,8 +35,8 @@ std::string explain(const Receipt& receipt) {
 /// does any nearer peer that their replies bring to light.
 class Write : public Search {
  public:
-  Write(Searches& owner, std::vector<Record> records, WriteHandler done)
-      : Search(owner, keys_of(records), owner.context.config.replicas),
+  Write(Searches& owner, std::vector<Record> records, std::size_t holders, WriteHandler done)
+      : Search(owner, keys_of(records), std::min(holders, owner.context.config.replicas)),
         records_(std::move(records)),
         outcomes_(records_.size()),
         done_(std::move(done)) {}
@@ -156,9 +156,9 @@ class Write : public Search {
 
 }  // namespace
 
-void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done) {
+void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done, std::size_t holders) {
   searches.launch_when_released(
-      std::make_shared<Write>(searches, std::move(records), std::move(done)), timeout);
+      std::make_shared<Write>(searches, std::move(records), holders, std::move(done)), timeout);
 }
 
 }  // namespace hivekad::dht

@@ -28,7 +28,8 @@ struct WriteOutcome {
 
 using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;
 
-/// Stores each record on the nodes nearest to its key.
-void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done);
+/// Stores each record on the nodes nearest to its key, or on at most `holders` of them.
+void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
+           std::size_t holders = kBucketSize);
 
 }  // namespace hivekad::dht

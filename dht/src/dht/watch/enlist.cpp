@@ -18,8 +18,7 @@ class Enlist : public Search {
   Enlist(Searches& owner, const Id& key, const Interest& interest, Canvass canvass,
          std::function<void(Enlisted)> done)
       : Search(owner, {key},
-               std::min(owner.context.config.replicas,
-                        canvass == Canvass::quick ? kPushers : kBucketSize)),
+canvass == Canvass::quick ? 1 : owner.context.config.replicas),
         interest_(interest),
         canvass_(canvass),
         done_(std::move(done)) {}

@@ -16,7 +16,8 @@ class Searches;
 inline constexpr std::size_t kPushers = 2;
 
 enum class Canvass {
-  /// Asks only the nearest kPushers, and not for digests. Enough where they will send all anyway.
+  /// Asks only the nearest holder, and not for its digest. For the start of a wait for a threshold,
+  /// which is usually over before a second holder would be of use.
   quick,
   /// Subscribes at the nearest kPushers, and takes the digests of all holders.
   usual,

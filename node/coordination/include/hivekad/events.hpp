@@ -24,8 +24,8 @@ struct Event {
 struct EventsOptions {
   /// Topics of different jobs have nothing to do with each other.
   std::string job;
-  /// What waits for one subscriber. Past it the oldest events are dropped. It also bounds one event,
-  /// and may be at most 128 MiB.
+  /// What waits for one subscriber. Past it the oldest events are dropped. It also bounds one
+  /// event, and may be at most 128 MiB.
   std::size_t max_buffer_bytes = std::size_t{64} << 20;
   /// How long a subscription outlives its process, for senders that have not met it yet.
   Duration ttl = std::chrono::seconds(30);
@@ -53,8 +53,8 @@ class Events {
   /// Closes.
   ~Events();
 
-  /// Queues the event for the topic's present subscribers, and says how many they are. Only the first
-  /// on a topic waits, to find them.
+  /// Queues the event for the topic's present subscribers, and says how many they are. Only the
+  /// first on a topic waits, to find them.
   Result<std::size_t> emit(const std::string& topic, const Value& payload,
                            const CallOptions& options = {});
 

@@ -14,7 +14,8 @@ namespace hivekad::coordination {
 using Instant = std::chrono::steady_clock::time_point;
 
 /// What barriers and registries need of a Node and of time, so that they run in the simulator too.
-/// The calls are the Node's, except that an answer from a node that has lost its swarm is no answer.
+/// The calls are the Node's, except that an answer from a node that has lost its swarm is no
+/// answer.
 class Board {
  public:
   /// Watch::next of a watch that lasts as long as the function does.
@@ -31,7 +32,7 @@ class Board {
   /// Fails only if it is stopped.
   virtual Result<> pause(const WaitOptions& length) = 0;
 
-  virtual std::vector<StoreResult> store(const std::vector<Write>& writes, Duration timeout) = 0;
+  virtual std::vector<StoreResult> store(const std::vector<Write>& writes, const StoreManyOptions& options) = 0;
   virtual Result<Tenure> keep_alive(const Id& key, const Value& value,
                                     const LeaseOptions& options) = 0;
   /// Nothing at all is an empty Found.

@@ -19,6 +19,9 @@ constexpr Duration kLeastTtl = 1s;
 /// The watch is silent until all are there, so a rank that waits looks for disputes now and then.
 constexpr Duration kFirstLook = 1s;
 constexpr Duration kLongestBetweenLooks = 8s;
+/// The stores are most of a round's cost. Three survive the loss of any two holders, and a round
+/// that takes long gets its other replicas from the looks.
+constexpr std::size_t kFirstReplicas = 3;
 constexpr std::size_t kMostRangesNamed = 20;
 
 /// "1, 5-9, 12".
@@ -43,7 +46,11 @@ std::string name_of(const Bytes& peer) {
 class Meeting {
  public:
   Meeting(Board& board, const BarrierOptions& options, const Value& value, const WaitOptions& wait)
-      : board_(board), options_(options), value_(value), key_(key_of(options)), patience_(board, wait) {}
+      : board_(board),
+        options_(options),
+        value_(value),
+        key_(key_of(options)),
+        patience_(board, wait) {}
 
   Result<std::vector<Value>> attend(std::vector<std::int64_t>& missing) {
     const Board::Feed feed = board_.watch(key_, options_.size);
@@ -88,13 +95,13 @@ class Meeting {
                 .value = List{options_.size, bytes_of(board_.self()), value_},
                 .ttl = options_.ttl,
                 .subkey = options_.rank};
-    StoreResult stored = board_.store({write}, patience_.for_one_step())[0];
+    StoreResult stored = board_.store({write}, {patience_.for_one_step(), kFirstReplicas})[0];
     if (is_outbid(stored)) {
       // By our own predecessor, whose clock was ahead or whose time to live was longer.
       look();
       if (const auto old = arrivals_.find(options_.rank); old != arrivals_.end()) {
         write.expiration = old->second.expiration + 0.001;
-        stored = board_.store({write}, patience_.for_one_step())[0];
+        stored = board_.store({write}, {patience_.for_one_step(), kFirstReplicas})[0];
       }
     }
     trouble_ = stored.error;
@@ -165,7 +172,8 @@ class Meeting {
 
   Error time_out(std::vector<std::int64_t>& missing) const {
     for (std::int64_t rank = 0; rank < options_.size; ++rank) {
-      const bool is_there = rank == options_.rank ? our_expiration_.has_value() : arrivals_.contains(rank);
+      const bool is_there =
+          rank == options_.rank ? our_expiration_.has_value() : arrivals_.contains(rank);
       if (!is_there) missing.push_back(rank);
     }
     return patience_.timed_out(

@@ -60,7 +60,8 @@ class Patience {
   /// Waits before another try, longer each time.
   Result<> back_off() {
     pause_ = std::min<Duration>(2 * pause_, std::chrono::seconds(1));
-    return board_.pause(until(board_.now() + pause_ / 2 + Duration(board_.random() % pause_.count())));
+    return board_.pause(
+        until(board_.now() + pause_ / 2 + Duration(board_.random() % pause_.count())));
   }
 
   /// `trouble` is why the swarm gave no answer at the last try, if so.

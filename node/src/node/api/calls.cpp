@@ -8,7 +8,7 @@
 
 namespace hivekad::node {
 
-void store(const Venue& venue, std::vector<Result<Record>> records, Duration timeout,
+void store(const Venue& venue, std::vector<Result<Record>> records, const StoreManyOptions& options,
            Done<std::vector<StoreResult>> done) {
   std::vector<StoreResult> results(records.size());
   std::vector<Record> sound;
@@ -30,7 +30,7 @@ void store(const Venue& venue, std::vector<Result<Record>> records, Duration tim
     }
     done(std::move(results));
   };
-  (*venue)->dht().write(std::move(sound), timeout, std::move(on_written));
+  (*venue)->dht().write(std::move(sound), options.timeout, std::move(on_written), options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas);
 }
 
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,

@@ -19,7 +19,7 @@ using Done = std::function<void(T)>;
 /// Where a call runs, or why it cannot.
 using Venue = Result<Runtime*>;
 
-void store(const Venue& venue, std::vector<Result<Record>> records, Duration timeout,
+void store(const Venue& venue, std::vector<Result<Record>> records, const StoreManyOptions& options,
            Done<std::vector<StoreResult>> done);
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
          Done<std::vector<GetResult>> done);

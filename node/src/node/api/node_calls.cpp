@@ -37,9 +37,9 @@ Result<Record> record_for(auto& impl, const Key& key, const Value& value, const 
   return record ? dht::Validators::sign(impl.signing_keys, std::move(*record)) : record;
 }
 
-Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records, Duration timeout) {
-  return [records = std::move(records), timeout](const Venue& venue, auto done) mutable {
-    node::store(venue, std::move(records), timeout, std::move(done));
+Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records, const StoreManyOptions& options) {
+  return [records = std::move(records), options](const Venue& venue, auto done) mutable {
+    node::store(venue, std::move(records), options, std::move(done));
   };
 }
 
@@ -47,16 +47,16 @@ Verb<StoreResult> storing(auto& impl, const Key& key, const Value& value,
                           const WriteOptions& options) {
   std::vector<Result<Record>> records;
   records.push_back(record_for(impl, key, value, options));
-  return single(storing(std::move(records), options.timeout));
+  return single(storing(std::move(records), {options.timeout, options.max_replicas}));
 }
 
 Verb<std::vector<StoreResult>> storing(auto& impl, const std::vector<Write>& writes,
-                                       const CallOptions& options) {
+                                       const StoreManyOptions& options) {
   std::vector<Result<Record>> records;
   records.reserve(writes.size());
   for (const Write& write : writes)
     records.push_back(record_for(impl, write.key, write.value, write));
-  return storing(std::move(records), options.timeout);
+  return storing(std::move(records), options);
 }
 
 Verb<std::vector<GetResult>> getting(std::span<const Key> keys, const GetOptions& options) {
@@ -102,7 +102,7 @@ GetResult Node::get(const Key& key, const GetOptions& options) {
 }
 
 std::vector<StoreResult> Node::store_many(const std::vector<Write>& writes,
-                                          const CallOptions& options) {
+                                          const StoreManyOptions& options) {
   return wait_for(*impl_, storing(*impl_, writes, options));
 }
 
@@ -131,7 +131,7 @@ void Node::async_get(const Key& key, const GetOptions& options, Callback<GetResu
   launch(*impl_, single(getting({&key, 1}, options)), std::move(done));
 }
 
-void Node::async_store_many(const std::vector<Write>& writes, const CallOptions& options,
+void Node::async_store_many(const std::vector<Write>& writes, const StoreManyOptions& options,
                             Callback<std::vector<StoreResult>> done) {
   launch(*impl_, storing(*impl_, writes, options), std::move(done));
 }

@@ -29,8 +29,8 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   /// Runs the call on this thread, as a turn of the loop, which saves waking another thread.
   void run(const Call& call);
 
-  /// As run(), from outside the loop, and after all that was posted. Calls thereby start in the
-  /// order of their making, and what they send to one peer goes in one packet.
+  /// As run(), from outside the loop, and after all that was posted, so that one thread's calls
+  /// start in the order of their making.
   void run_in_order(const Call& call);
 
   void async_stop(std::function<void()> done);

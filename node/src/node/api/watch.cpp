@@ -9,6 +9,19 @@
 
 namespace hivekad {
 
+namespace {
+
+/// A callback may be deep inside the DHT, so its action has to wait. Anywhere else, running it here
+/// spares waking the loop. A node that has stopped has ended its watches, and needs no action.
+void run_or_post(auto& impl, auto action) {
+  const auto call = [action = std::move(action)](node::Runtime* runtime) {
+    if (runtime != nullptr) action(*runtime);
+  };
+  impl.loop().would_deadlock() ? impl.post(call) : impl.run_in_order(call);
+}
+
+}  // namespace
+
 /// On the loop only.
 struct Watch::State : std::enable_shared_from_this<State> {
   using Reader = node::Errand<std::vector<Change>>;
@@ -70,9 +83,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
 
 Watch Node::watch(const Key& key, const WatchOptions& options) {
   const auto state = std::make_shared<Watch::State>(impl_, key.id, options);
-  impl_->post([state](node::Runtime* runtime) {
-    if (runtime != nullptr) state->open(*runtime);
-  });
+  run_or_post(*impl_, [state](node::Runtime& runtime) { state->open(runtime); });
   return Watch(state);
 }
 
@@ -98,10 +109,7 @@ void Watch::async_next(const WaitOptions& options, std::function<void(Changes)> 
 
 void Watch::cancel() {
   if (!state_) return;
-  state_->node->post([state = state_](node::Runtime* runtime) {
-    // With none, the node has ended the wait already, and this may be any thread.
-    if (runtime != nullptr) state->cancel(*runtime);
-  });
+  run_or_post(*state_->node, [state = state_](node::Runtime& runtime) { state->cancel(runtime); });
 }
 
 }  // namespace hivekad

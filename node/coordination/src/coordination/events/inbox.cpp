@@ -23,19 +23,25 @@ Value Inbox::accept(const Caller& caller, const Value& request) {
   const auto fields = shaped<std::int64_t, std::int64_t, std::int64_t, List>(request);
   if (!fields) throw std::invalid_argument("that is no batch of events");
   const auto& [name, acknowledged, first, events] = *fields;
-  const auto is_event = [](const Value& event) { return shaped<std::string, Bytes>(event).has_value(); };
+  const auto is_event = [](const Value& event) {
+    return shaped<std::string, Bytes>(event).has_value();
+  };
   if (acknowledged < 0 || first < acknowledged || !std::ranges::all_of(events, is_event)) {
     throw std::invalid_argument("that batch of events is malformed");
   }
 
   std::unique_lock lock(mutex_);
-  has_room_.wait_for(lock, caller.stop, kLongestWaitForRoom, [&] { return bytes_ < kRoomBytes / 2; });
+  has_room_.wait_for(lock, caller.stop, kLongestWaitForRoom,
+                     [&] { return bytes_ < kRoomBytes / 2; });
   Stream& stream = stream_of(caller.peer, name, acknowledged);
   std::uint64_t number = first;
-  for (auto event = events.begin(); event != events.end() && bytes_ < kRoomBytes; ++event, ++number) {
+  for (auto event = events.begin(); event != events.end() && bytes_ < kRoomBytes;
+       ++event, ++number) {
     if (number < stream.next) continue;
     const List& pair = event->as<List>();
-    events_.push_back({{pair[0].as<std::string>(), pair[1].as<Bytes>().str()}, caller.peer, number - stream.next});
+    events_.push_back({{pair[0].as<std::string>(), pair[1].as<Bytes>().str()},
+                       caller.peer,
+                       number - stream.next});
     bytes_ += events_.back().event.bytes();
     stream.next = number + 1;
   }
@@ -43,7 +49,8 @@ Value Inbox::accept(const Caller& caller, const Value& request) {
   return stream.next;
 }
 
-Inbox::Stream& Inbox::stream_of(const PeerId& sender, std::int64_t name, std::uint64_t acknowledged) {
+Inbox::Stream& Inbox::stream_of(const PeerId& sender, std::int64_t name,
+                                std::uint64_t acknowledged) {
   if (streams_.size() >= kMostStreams) {
     std::vector<Instant> times;
     times.reserve(streams_.size());

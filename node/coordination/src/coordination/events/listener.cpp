@@ -34,7 +34,8 @@ Result<Events::HandlerId> Listener::on(const std::string& topic, Events::Handler
   if (!handler) return fail(ErrorCode::invalid_argument, "the handler is empty");
   const std::lock_guard subscribing(subscribing_);
   if (is_closed_) return events_closed();
-  if (!dispatcher_.joinable()) dispatcher_ = std::jthread(std::bind_front(&Listener::dispatch, this));
+  if (!dispatcher_.joinable())
+    dispatcher_ = std::jthread(std::bind_front(&Listener::dispatch, this));
 
   // The handler comes first, since an event may be quicker than the end of the store.
   std::unique_lock lock(mutex_);
@@ -44,8 +45,8 @@ Result<Events::HandlerId> Listener::on(const std::string& topic, Events::Handler
   if (leases_.contains(topic)) return id;
 
   const std::vector<std::string> addresses = node_.addresses();
-  Result<Lease> lease = fail(ErrorCode::invalid_argument,
-                             "a node that is not listening cannot subscribe to events");
+  Result<Lease> lease =
+      fail(ErrorCode::invalid_argument, "a node that is not listening cannot subscribe to events");
   if (!addresses.empty()) {
     lease = node_.keep_alive(topic_key(options_.job, topic),
                              List(1, List(addresses.begin(), addresses.end())),
@@ -71,7 +72,8 @@ void Listener::close() {
   std::vector<Write> farewells;
   farewells.reserve(leases_.size());
   for (const auto& [topic, lease] : std::exchange(leases_, {})) {
-    farewells.push_back({topic_key(options_.job, topic), {}, options_.ttl, {}, bytes_of(node_.peer_id())});
+    farewells.push_back(
+        {topic_key(options_.job, topic), {}, options_.ttl, {}, bytes_of(node_.peer_id())});
   }
   // Stopped before the lock is let go, and joined after, since a handler may be waiting for it.
   std::jthread dispatcher = std::move(dispatcher_);

@@ -44,7 +44,8 @@ class Outbox {
   Batch next_batch() const {
     constexpr std::size_t kBatchBytes = 1 << 20;
     Batch batch{acknowledged_, first_};
-    for (auto event = events_.begin(); event != events_.end() && batch.bytes < kBatchBytes; ++event) {
+    for (auto event = events_.begin(); event != events_.end() && batch.bytes < kBatchBytes;
+         ++event) {
       batch.events.push_back(*event);
       batch.bytes += (*event)->bytes();
     }

@@ -78,7 +78,8 @@ Result<Sender::Topic*> Sender::await(Lock& lock, const std::string& name, std::s
   if (!pump_.joinable()) pump_ = std::thread(&Sender::pump, this);
   Topic& topic = topics_[name];
   if (!topic.watch) {
-    const auto watch = topic.watch = std::make_shared<Watch>(node_.watch(topic_key(options_.job, name)));
+    const auto watch = topic.watch =
+        std::make_shared<Watch>(node_.watch(topic_key(options_.job, name)));
     lock.unlock();
     follow(name, watch);
     lock.lock();
@@ -98,9 +99,9 @@ Result<Sender::Topic*> Sender::await(Lock& lock, const std::string& name, std::s
 Result<> Sender::flush(const WaitOptions& wait) {
   Lock lock(mutex_);
   const auto is_behind = [](const auto& entry) { return entry.second.outbox.size() != 0; };
-  const bool is_flushed = changed_.wait_until(lock, wait.stop, after(Clock::now(), wait.timeout), [&] {
-    return end_ || std::ranges::none_of(subscribers_, is_behind);
-  });
+  const bool is_flushed =
+      changed_.wait_until(lock, wait.stop, after(Clock::now(), wait.timeout),
+                          [&] { return end_ || std::ranges::none_of(subscribers_, is_behind); });
   if (end_) return *end_;
   if (is_flushed) return loss_ ? *std::exchange(loss_, std::nullopt) : Result<>();
   if (wait.stop.stop_requested()) return wait_cancelled();
@@ -112,7 +113,8 @@ Result<> Sender::flush(const WaitOptions& wait) {
                          peer.to_string(),
                          subscriber.trouble ? " (" + subscriber.trouble->message + ")" : "");
   }
-  if (behind > kMostPeersNamed) names += fmt::format(", and some for {} more", behind - kMostPeersNamed);
+  if (behind > kMostPeersNamed)
+    names += fmt::format(", and some for {} more", behind - kMostPeersNamed);
   return fail(ErrorCode::timed_out, "timed out after {:g} s with events undelivered: {}",
               to_seconds(wait.timeout), names);
 }
@@ -120,34 +122,39 @@ Result<> Sender::flush(const WaitOptions& wait) {
 void Sender::close() {
   Lock lock(mutex_);
   end_ = events_closed();
-  for (auto& [name, topic] : topics_) topic.watch->cancel();
+  std::vector<std::shared_ptr<Watch>> watches;
+  watches.reserve(topics_.size());
+  for (const auto& [name, topic] : topics_) watches.push_back(topic.watch);
   subscribers_.clear();
   std::thread pump = std::move(pump_);
   lock.unlock();
   changed_.notify_all();
   work_.notify_one();
+  for (const auto& watch : watches) watch->cancel();
   if (pump.joinable()) pump.join();
   endpoint_.close();
 }
 
 void Sender::follow(const std::string& topic, const std::shared_ptr<Watch>& watch) {
-  watch->async_next({.timeout = 24h}, [weak = weak_from_this(), topic](const Watch::Changes& changes) {
-    const auto self = weak.lock();
-    if (!self) return;
-    Lock lock(self->mutex_);
-    if (!self->end_ && !changes && is_final(changes.error())) self->end_ = changes.error();
-    self->changed_.notify_all();
-    if (self->end_) return;
-    Topic& known = self->topics_.at(topic);
-    if (changes) {
-      for (const Change& change : *changes) self->apply(known, change);
-      known.is_known = true;
-      self->work_.notify_one();
-    }
-    const auto next = known.watch;
-    lock.unlock();
-    self->follow(topic, next);
-  });
+  watch->async_next({.timeout = 24h},
+                    [weak = weak_from_this(), topic](const Watch::Changes& changes) {
+                      const auto self = weak.lock();
+                      if (!self) return;
+                      Lock lock(self->mutex_);
+                      if (!self->end_ && !changes && is_final(changes.error()))
+                        self->end_ = changes.error();
+                      self->changed_.notify_all();
+                      if (self->end_) return;
+                      Topic& known = self->topics_.at(topic);
+                      if (changes) {
+                        for (const Change& change : *changes) self->apply(known, change);
+                        known.is_known = true;
+                        self->work_.notify_one();
+                      }
+                      const auto next = known.watch;
+                      lock.unlock();
+                      self->follow(topic, next);
+                    });
 }
 
 void Sender::apply(Topic& topic, const Change& change) {
@@ -188,7 +195,8 @@ void Sender::give_up_the_lapsed() {
         next_give_up_ = std::min(next_give_up_, until);
         continue;
       }
-      if (const Subscriber& gone = subscribers_.at(peer); gone.topics == 1 && gone.outbox.size() != 0) {
+      if (const Subscriber& gone = subscribers_.at(peer);
+          gone.topics == 1 && gone.outbox.size() != 0) {
         loss_ = fail(ErrorCode::unreachable, "gave up on {} events for {}, which is gone",
                      gone.outbox.size(), peer.to_string());
       }

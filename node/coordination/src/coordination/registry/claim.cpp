@@ -96,7 +96,7 @@ class Claim {
   StoreResult write(Standing standing) {
     has_written_ = true;
     const Write write{key_, entry_of(registry_, standing, address_), registry_.ttl, {}, subkey_};
-    StoreResult stored = board_.store({write}, patience_.for_one_step())[0];
+    StoreResult stored = board_.store({write}, {patience_.for_one_step()})[0];
     claimed_until_ =
         standing == Standing::claimed ? std::optional(stored.expiration) : std::nullopt;
     return stored;

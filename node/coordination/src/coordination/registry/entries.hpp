@@ -8,8 +8,8 @@
 
 #include <hivekad/registry.hpp>
 
-// A registry's records. It has a key for each dispatcher, one for each dispatcher's workers, and one
-// for the shutdown, which is noted in all of them so that every waiter needs just one watch.
+// A registry's records. It has a key for each dispatcher, one for each dispatcher's workers, and
+// one for the shutdown, which is noted in all of them so that every waiter needs just one watch.
 
 namespace hivekad::coordination {
 

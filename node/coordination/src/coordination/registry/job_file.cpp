@@ -84,13 +84,15 @@ Result<JobFile> parse(std::string_view text) {
   }
   if (const auto sound = coordination::check(job.registry); !sound) return sound.error();
   if (!job.swarm_key.empty()) {
-    if (const auto key = SwarmKey::parse(job.swarm_key); !key) return key.error().within("'swarm_key'");
+    if (const auto key = SwarmKey::parse(job.swarm_key); !key)
+      return key.error().within("'swarm_key'");
   }
   return job;
 }
 
 Error in_file(const std::filesystem::path& path, const Error& error) {
-  return Error{ErrorCode::invalid_argument, error.message}.within("job file " + quote(path.string()));
+  return Error{ErrorCode::invalid_argument, error.message}.within("job file " +
+                                                                  quote(path.string()));
 }
 
 }  // namespace
@@ -108,7 +110,8 @@ Result<> write_job_file(const std::filesystem::path& path, const JobFile& job) {
   for (const auto& [name, value] : members) {
     const std::string json = to_json(value);
     if (const auto back = Value::parse(json); !back || *back != value) {
-      return in_file(path, fail(ErrorCode::invalid_argument, "JSON cannot hold all of {}", name.to_literal()));
+      return in_file(
+          path, fail(ErrorCode::invalid_argument, "JSON cannot hold all of {}", name.to_literal()));
     }
     text += fmt::format("{}\n  {}: {}", text.empty() ? "{" : ",", to_json(name), json);
   }

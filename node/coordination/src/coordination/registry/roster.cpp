@@ -70,21 +70,23 @@ Result<> Roster::register_worker(std::int64_t dispatcher, std::int64_t worker,
                                  const WaitOptions& wait) {
   if (auto known = check_id(dispatcher); !known) return known;
   if (worker < 0) {
-    return named(fail(ErrorCode::invalid_argument, "a worker's id must be 0 or more, not {}", worker));
+    return named(
+        fail(ErrorCode::invalid_argument, "a worker's id must be 0 or more, not {}", worker));
   }
   const Id key = workers_key(options_, dispatcher);
-  return persist(wait, fmt::format("registering worker {}", worker), [&](Duration timeout) -> Result<> {
-    // Not the workers' key, which would take time in the square of their number.
-    const GetResult shutdown = board_.get_latest(shutdown_key(options_), timeout);
-    if (shutdown && shutdown->find(kShutdownSubkey) != nullptr) {
-      return Error{ErrorCode::closed, "it was shut down"};
-    }
-    auto tenure = board_.keep_alive(key, entry_of(options_, Standing::registered),
-                                    {options_.ttl, worker, timeout});
-    if (!tenure) return tenure.error();
-    keep(dispatcher, worker, std::move(*tenure));
-    return {};
-  });
+  return persist(wait, fmt::format("registering worker {}", worker),
+                 [&](Duration timeout) -> Result<> {
+                   // Not the workers' key, which would take time in the square of their number.
+                   const GetResult shutdown = board_.get_latest(shutdown_key(options_), timeout);
+                   if (shutdown && shutdown->find(kShutdownSubkey) != nullptr) {
+                     return Error{ErrorCode::closed, "it was shut down"};
+                   }
+                   auto tenure = board_.keep_alive(key, entry_of(options_, Standing::registered),
+                                                   {options_.ttl, worker, timeout});
+                   if (!tenure) return tenure.error();
+                   keep(dispatcher, worker, std::move(*tenure));
+                   return {};
+                 });
 }
 
 Result<std::vector<std::int64_t>> Roster::wait_for_workers(std::int64_t dispatcher,
@@ -93,8 +95,8 @@ Result<std::vector<std::int64_t>> Roster::wait_for_workers(std::int64_t dispatch
   const std::int64_t share = options_.workers / options_.dispatchers;
   const auto entries = await(workers_key(options_, dispatcher), wait, [&](const Entries& so_far) {
     return std::ssize(so_far.all()) < share
-               ? std::optional(fmt::format("the workers of dispatcher {}, with {} of {}", dispatcher,
-                                           so_far.all().size(), share))
+               ? std::optional(fmt::format("the workers of dispatcher {}, with {} of {}",
+                                           dispatcher, so_far.all().size(), share))
                : std::nullopt;
   });
   if (!entries) return entries.error();
@@ -115,12 +117,14 @@ Result<> Roster::shut_down(const WaitOptions& wait) {
     note_in(workers_key(options_, id));
   }
   return persist(wait, "shutting down", [&](Duration timeout) {
-    const std::vector<StoreResult> results = board_.store(writes, timeout);
+    const std::vector<StoreResult> results = board_.store(writes, {timeout});
     Result<> outcome;
     std::vector<Write> left;
     for (std::size_t i = 0; i < results.size(); ++i) {
       // Superseded, if another member shuts it down too.
-      if (results[i] || std::ranges::count(results[i].refusals, Verdict::superseded, &Refusal::verdict) != 0) continue;
+      if (results[i] ||
+          std::ranges::count(results[i].refusals, Verdict::superseded, &Refusal::verdict) != 0)
+        continue;
       outcome = *results[i].error;
       left.push_back(std::move(writes[i]));
     }
