@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs the benchmarks that docs/performance.md reports. Give it a machine with nothing else to do.
-# Usage: scripts/bench.sh [own] [calls]    With no word, both.
-#   own     The Google Benchmark programs
-#   calls   Calls and large messages, in alternation with hivemind, Dask and bare loops
+# Usage: scripts/bench.sh [own] [calls] [barriers]    With no word, all.
+#   own       The Google Benchmark programs
+#   calls     Calls and large messages, in alternation with hivemind, Dask and bare loops
+#   barriers  Barriers of 16, 64 and 256 processes, in alternation with torch's TCPStore
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
@@ -21,9 +22,16 @@ bench_calls() {
     "$hivemind_env/bin/python" "$dask_env/bin/python"
 }
 
-(($#)) || set -- own calls
+bench_barriers() {
+  need_hivemind
+  build release dhtnode dhttool barrier_rank
+  on_loopback_only python3 bench/peers/compare_barriers.py build/release "$hivemind_env/bin/python"
+}
+
+parts=(own calls barriers)
+(($#)) || set -- "${parts[@]}"
 for part in "$@"; do
-  [[ $part == own || $part == calls ]] || die "there is no benchmark '$part', only: own calls"
+  [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"
 done
 need_packages "${build_packages[@]}" "${test_packages[@]}"
 for part in "$@"; do "bench_$part"; done

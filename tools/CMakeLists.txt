@@ -32,6 +32,12 @@ add_executable(dhttool
   dhttool/events.cpp
   dhttool/get.cpp
   dhttool/hashes.cpp
+  dhttool/inspect/census.cpp
+  dhttool/inspect/checkup.cpp
+  dhttool/inspect/doctor.cpp
+  dhttool/inspect/nodes.cpp
+  dhttool/inspect/prober.cpp
+  dhttool/inspect/trace.cpp
   dhttool/keys.cpp
   dhttool/main.cpp
   dhttool/models.cpp
@@ -59,4 +65,4 @@ foreach(program IN ITEMS dhtnode dhttool)
   target_link_libraries(${program} PRIVATE hivekad_tools)
 endforeach()
 target_link_libraries(dhtnode PRIVATE hivekad::net)
-target_link_libraries(dhttool PRIVATE hivekad::coordination)
+target_link_libraries(dhttool PRIVATE hivekad::coordination hivekad::net)

@@ -76,15 +76,18 @@ StoreResult Actor::result_of(dht::WriteOutcome outcome, UnixTime expiration) con
   return result;
 }
 
-std::vector<StoreResult> Actor::store(const std::vector<Write>& writes, const StoreManyOptions& options) {
+std::vector<StoreResult> Actor::store(const std::vector<Write>& writes,
+                                      const StoreManyOptions& options) {
   std::vector<Record> records;
   records.reserve(writes.size());
   for (const auto& [key, value, ttl, expiration, subkey] : writes) {
     records.push_back(*node::to_record(key.id, value, subkey,
                                        expiration.value_or(node_.unix_now() + to_seconds(ttl))));
   }
-  auto outcomes = await<std::vector<dht::WriteOutcome>>(
-      [&](auto done) { node_.dht().write(records, options.timeout, done, options.max_replicas == 0 ? replicas() : options.max_replicas); });
+  auto outcomes = await<std::vector<dht::WriteOutcome>>([&](auto done) {
+    node_.dht().write(records, options.timeout, done,
+                      options.max_replicas == 0 ? replicas() : options.max_replicas);
+  });
   std::vector<StoreResult> results;
   results.reserve(records.size());
   for (const Record& record : records) {

@@ -32,7 +32,8 @@ class Actor final : private coordination::Board {
   std::uint64_t random() override { return swarm_.random(); }
   coordination::Instant now() const override { return coordination::Instant(swarm_.elapsed()); }
   Result<> pause(const WaitOptions& length) override;
-  std::vector<StoreResult> store(const std::vector<Write>& writes, const StoreManyOptions& options) override;
+  std::vector<StoreResult> store(const std::vector<Write>& writes,
+                                 const StoreManyOptions& options) override;
   Result<Tenure> keep_alive(const Id& key, const Value& value,
                             const LeaseOptions& options) override;
   GetResult get_latest(const Id& key, Duration timeout) override;

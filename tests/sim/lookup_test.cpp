@@ -221,5 +221,30 @@ TEST(Swarm, ACallEndsAtItsDeadline) {
   EXPECT_EQ(codes, std::vector(2, ErrorCode::timed_out));
 }
 
+TEST(Traces, TellEachQuestionOnceWithItsDepthAndOutcome) {
+  Simulator swarm(1);
+  swarm.grow(400);
+  const Record record = swarm.random_record();
+  swarm.write(swarm[0], record);
+  Node& dead = *swarm.nearest(record.key, 1)[0];
+  dead.crash();
+  std::vector<Hop> hops;
+  dht::ReadPlan plan = dht::kLatest;
+  plan.trace = [&](const Hop& hop) { hops.push_back(hop); };
+  swarm.read(*swarm.nearest(record.key, 399).back(), record.key, plan);
+
+  std::set<PeerId> asked;
+  for (const Hop& hop : hops) {
+    EXPECT_TRUE(asked.insert(hop.peer_id).second);
+    EXPECT_EQ(hop.node_id, swarm.find(hop.peer_id)->id());
+    EXPECT_GE(hop.asked_after, (hop.depth - 1) * 20ms);
+    EXPECT_EQ(hop.error && hop.error->code == ErrorCode::unreachable, hop.peer_id == dead.peer);
+  }
+  EXPECT_TRUE(asked.contains(dead.peer));
+  EXPECT_EQ(hops.front().took, 20ms);
+  EXPECT_GT(std::ranges::max(hops, {}, &Hop::depth).depth, 1);
+  EXPECT_EQ(std::ranges::count(hops, 1, &Hop::records), 4);
+}
+
 }  // namespace
 }  // namespace hivekad::sim

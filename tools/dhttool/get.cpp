@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/inspect/trace.hpp"
 #include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
@@ -53,17 +54,20 @@ struct GetRecord {
   SubkeyArgument subkey;
   std::string owner;
   bool first = false;
+  bool trace = false;
   Swarm swarm;
 
   Options options() {
     const Option first_option = {"--first", "", "Take the first live value: quicker, but maybe old",
                                  into(first, parse_bool)};
+    const Option trace_option = {"--trace", "", "Show the lookup hop by hop, on standard error",
+                                 into(trace, parse_bool)};
     const Option owner_option = {"--owner", "FINGERPRINT",
                                  "Take only the items that this key signed",
                                  into(owner, parse_fingerprint)};
     return concat({key.options(),
                    subkey.options("Print only this item of a dictionary"),
-                   {owner_option, first_option},
+                   {owner_option, first_option, trace_option},
                    swarm.options()});
   }
 
@@ -79,7 +83,11 @@ struct GetRecord {
     const auto show_read = [&](const GetResult& found) -> Result<> {
       return found ? show(*found, *wanted, report) : found.error();
     };
-    const auto found = node->get(*id, {.latest = !first, .timeout = swarm.time_left()});
+    std::vector<Hop> hops;
+    GetOptions how{.latest = !first, .timeout = swarm.time_left()};
+    if (trace) how.trace = [&](const Hop& hop) { hops.push_back(hop); };
+    const auto found = node->get(*id, how);
+    if (trace) show_hops(std::move(hops), report);
     if (auto shown = show_read(found); shown || !found || !first) return shown;
     // The first replica to answer may have only a part of the dictionary.
     return show_read(node->get(*id, {.latest = true, .timeout = swarm.time_left()}));

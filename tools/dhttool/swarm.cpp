@@ -36,7 +36,7 @@ Options Swarm::listening_options() {
   return concat({address_options(node_), options()});
 }
 
-Result<Node> Swarm::join() {
+Result<NodeOptions> Swarm::settings() {
   if (node_.initial_peers.empty()) {
     return fail(ErrorCode::invalid_argument,
                 "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS");
@@ -48,7 +48,13 @@ Result<Node> Swarm::join() {
                     .max_subkey_bytes = node::kLargestSubkeyBytes,
                     .max_lifetime = Duration::max()};
   }
-  auto node = Node::start(node_);
+  return node_;
+}
+
+Result<Node> Swarm::join() {
+  const auto options = settings();
+  if (!options) return options.error();
+  auto node = Node::start(*options);
   if (!node) return node;
   if (!node_.log) {  // the log has these warnings too
     warn_if_exposed(node_.swarm_key_file);

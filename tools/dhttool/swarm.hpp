@@ -24,6 +24,9 @@ class Swarm {
   /// For a command that others must be able to dial. It still holds nothing.
   Options listening_options();
 
+  /// What join() starts its node with. It fails if no peer was named.
+  Result<NodeOptions> settings();
+
   /// Starts the clock of --timeout, which covers the join and all that follows.
   Result<Node> join();
   /// The same without a join, for talking to one peer by its address.

@@ -36,7 +36,8 @@ class Dht {
   // The user's calls.
 
   void join(Duration timeout, Joiner::Handler done) { joiner_.join(timeout, std::move(done)); }
-  void write(std::vector<Record> records, Duration timeout, WriteHandler done, std::size_t holders = kBucketSize) {
+  void write(std::vector<Record> records, Duration timeout, WriteHandler done,
+             std::size_t holders = kBucketSize) {
     dht::write(searches_, std::move(records), timeout, std::move(done), holders);
   }
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {

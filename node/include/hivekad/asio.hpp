@@ -59,7 +59,8 @@ auto async_get(Node& node, Key key, GetOptions options, Token&& token) {
 }
 
 template <class Token>
-auto async_store_many(Node& node, std::vector<Write> writes, StoreManyOptions options, Token&& token) {
+auto async_store_many(Node& node, std::vector<Write> writes, StoreManyOptions options,
+                      Token&& token) {
   return detail::initiate<std::vector<StoreResult>>(
       std::forward<Token>(token), [&node, writes = std::move(writes), options](auto done) {
         node.async_store_many(writes, options, std::move(done));

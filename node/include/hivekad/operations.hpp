@@ -4,12 +4,14 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <hivekad/hop.hpp>
 #include <hivekad/id.hpp>
 #include <hivekad/item.hpp>
 #include <hivekad/peer_id.hpp>
@@ -104,6 +106,8 @@ struct GetOptions {
   /// As `latest`, but ends early at a value that expires at this time or after it.
   std::optional<UnixTime> fresh_until;
   Duration timeout = kDefaultTimeout;
+  /// Told of each peer that is asked, on the node's loop and before the call ends.
+  std::function<void(const Hop&)> trace;
 };
 
 /// What a key holds: a plain value, or a dictionary. A value that a peer stored and that is not

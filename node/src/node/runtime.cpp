@@ -22,7 +22,8 @@ Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
 }
 
 Runtime::Runtime(net::Loop& loop, Setup& setup)
-    : store_(std::move(setup.store)),
+    : loop_(loop),
+      store_(std::move(setup.store)),
       host_(loop, setup.identity, with_events(setup.host)),
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
       network_(loop, host_, dht_, setup),

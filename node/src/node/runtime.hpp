@@ -30,6 +30,7 @@ class Runtime {
   /// Cancels the pending calls, says goodbye, and hands the records over, for a bounded time.
   void leave(std::function<void()> done);
 
+  net::Loop& loop() { return loop_; }
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
   net::Host& host() { return host_; }
@@ -46,6 +47,7 @@ class Runtime {
   net::HostOptions with_events(net::HostOptions options);
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
+  net::Loop& loop_;
   std::unique_ptr<Store> store_;
   dht::Validators validators_;
   net::Host host_;

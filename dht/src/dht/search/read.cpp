@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "dht/records/entry.hpp"
 #include "dht/search/search.hpp"
+#include "dht/search/trace.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -62,7 +63,9 @@ class Read : public Search {
       : Search(owner, std::move(keys), plan.survey ? wide(owner) : owner.context.config.replicas),
         plan_(plan),
         outcomes_(keys_.size()),
-        done_(std::move(done)) {}
+        done_(std::move(done)) {
+    if (plan.trace) trace_.emplace(context_.environment, plan.trace);
+  }
 
  private:
   /// Takes in former holders, which have the record until repair reaches their successors.
@@ -72,6 +75,7 @@ class Read : public Search {
 
   void on_open(Target& target) override {
     Search::on_open(target);
+    if (trace_) trace_->note_candidates(target.lookup, 1);
     if (!context_.holds_records) return;
     // Our own copy may be the only one, as when it was stored before we had peers. It may also be
     // a stale one, so it can end the read only if we are among the key's holders.
@@ -95,12 +99,16 @@ class Read : public Search {
   }
 
   Request::Body request_for(const Batch& batch) override {
+    for (std::size_t i = 0; trace_ && i < batch.questions.size(); ++i) {
+      trace_->on_question(keys_[batch.questions[i].index], batch.peer);
+    }
     return find_for(batch, Find::Want::records);
   }
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
                  std::size_t position) override {
     Page& page = std::get<FindReply>(reply).answers[position].page;
+    if (trace_) trace_->on_answer(target.lookup, from.peer, page.records.size());
     Reading& reading = readings_[target.index];
     Copy& copy = reading.copy_of(from);
     const bool is_stuck = page.more && page.records.empty() && position == 0;
@@ -125,6 +133,7 @@ class Read : public Search {
   }
 
   void on_failure(Target& target, const Batch& batch, const Error& error) override {
+    if (trace_) trace_->on_failure(keys_[target.index], batch.peer, error);
     for (const auto& candidate : target.lookup.candidates()) {
       if (candidate.contact.peer != batch.peer) continue;
       readings_[target.index].copy_of(candidate.contact).error = error;
@@ -225,6 +234,7 @@ class Read : public Search {
   }
 
   void on_end() override {
+    if (trace_) trace_->on_end();
     for (auto& [peer, repair] : repairs_) {
       if (peer == context_.self.peer) {
         owner_.server.put(repair.put.records, {Arrival::repair});
@@ -241,6 +251,7 @@ class Read : public Search {
   };
 
   ReadPlan plan_;
+  std::optional<Trace> trace_;
   std::map<std::size_t, Reading> readings_;
   std::map<PeerId, Repair> repairs_;
   std::vector<ReadOutcome> outcomes_;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <hivekad/hop.hpp>
 #include <hivekad/record.hpp>
 #include <hivekad/result.hpp>
 
@@ -19,10 +20,12 @@ struct ReadPlan {
   UnixTime enough = kNever;
   /// Reports what each node near the key has, waits for slow ones, and repairs nothing.
   bool survey = false;
+  /// If set, it hears of each question once that has an outcome.
+  std::function<void(const Hop&)> trace;
 };
 
 /// The plan of a read that hears every replica.
-inline constexpr ReadPlan kLatest{.enough = -kNever};
+inline const ReadPlan kLatest{.enough = -kNever};
 
 struct ReadOutcome {
   struct Version {

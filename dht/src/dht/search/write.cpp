@@ -156,7 +156,8 @@ class Write : public Search {
 
 }  // namespace
 
-void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done, std::size_t holders) {
+void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
+           std::size_t holders) {
   searches.launch_when_released(
       std::make_shared<Write>(searches, std::move(records), holders, std::move(done)), timeout);
 }

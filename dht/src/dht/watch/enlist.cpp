@@ -17,8 +17,7 @@ class Enlist : public Search {
  public:
   Enlist(Searches& owner, const Id& key, const Interest& interest, Canvass canvass,
          std::function<void(Enlisted)> done)
-      : Search(owner, {key},
-canvass == Canvass::quick ? 1 : owner.context.config.replicas),
+      : Search(owner, {key}, canvass == Canvass::quick ? 1 : owner.context.config.replicas),
         interest_(interest),
         canvass_(canvass),
         done_(std::move(done)) {}

@@ -19,7 +19,8 @@ class NodeBoard : public Board {
   Instant now() const override { return std::chrono::steady_clock::now(); }
   Result<> pause(const WaitOptions& length) override { return sleep(length); }
 
-  std::vector<StoreResult> store(const std::vector<Write>& writes, const StoreManyOptions& options) override {
+  std::vector<StoreResult> store(const std::vector<Write>& writes,
+                                 const StoreManyOptions& options) override {
     std::vector<StoreResult> results = node_.store_many(writes, options);
     for (StoreResult& result : results) {
       if (result && is_stranded(result.local_only)) result.error = stranded();

@@ -32,7 +32,8 @@ class Board {
   /// Fails only if it is stopped.
   virtual Result<> pause(const WaitOptions& length) = 0;
 
-  virtual std::vector<StoreResult> store(const std::vector<Write>& writes, const StoreManyOptions& options) = 0;
+  virtual std::vector<StoreResult> store(const std::vector<Write>& writes,
+                                         const StoreManyOptions& options) = 0;
   virtual Result<Tenure> keep_alive(const Id& key, const Value& value,
                                     const LeaseOptions& options) = 0;
   /// Nothing at all is an empty Found.

@@ -30,14 +30,21 @@ void store(const Venue& venue, std::vector<Result<Record>> records, const StoreM
     }
     done(std::move(results));
   };
-  (*venue)->dht().write(std::move(sound), options.timeout, std::move(on_written), options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas);
+  (*venue)->dht().write(std::move(sound), options.timeout, std::move(on_written),
+                        options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas);
 }
 
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
          Done<std::vector<GetResult>> done) {
-  const auto plan = plan_of(options);
+  auto plan = plan_of(options);
   if (!plan || !venue) {
     return done(std::vector<GetResult>(keys.size(), plan ? venue.error() : plan.error()));
+  }
+  if (options.trace) {
+    // What it throws must not unwind through the DHT.
+    plan->trace = [&loop = (*venue)->loop(), trace = options.trace](const Hop& hop) {
+      loop.guard([&] { trace(hop); });
+    };
   }
   auto on_read = [done = std::move(done)](const std::vector<dht::ReadOutcome>& outcomes) {
     std::vector<GetResult> results;

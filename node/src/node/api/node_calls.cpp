@@ -37,7 +37,8 @@ Result<Record> record_for(auto& impl, const Key& key, const Value& value, const 
   return record ? dht::Validators::sign(impl.signing_keys, std::move(*record)) : record;
 }
 
-Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records, const StoreManyOptions& options) {
+Verb<std::vector<StoreResult>> storing(std::vector<Result<Record>> records,
+                                       const StoreManyOptions& options) {
   return [records = std::move(records), options](const Venue& venue, auto done) mutable {
     node::store(venue, std::move(records), options, std::move(done));
   };

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include <hivekad/id.hpp>
+#include <hivekad/peer_id.hpp>
+#include <hivekad/result.hpp>
+#include <hivekad/time.hpp>
+
+namespace hivekad {
+
+/// One question of a lookup, and what came of it.
+struct Hop {
+  Id key;
+  PeerId peer_id;
+  Id node_id;
+  /// 1 for a peer from the routing table, 2 for one that such a peer named, and so on.
+  std::size_t depth = 1;
+  /// From the start of the call to the question, and from that to the outcome.
+  Duration asked_after{};
+  Duration took{};
+  /// `cancelled` if the lookup ended without waiting for this peer.
+  std::optional<Error> error;
+  std::size_t records = 0;
+  /// Those that it named, and that the lookup had not heard of.
+  std::size_t new_contacts = 0;
+};
+
+}  // namespace hivekad

@@ -1,0 +1,150 @@
+// The commands that show nodes: status, peers and map.
+
+#include <algorithm>
+#include <future>
+
+#include "common/console.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "dhttool/commands.hpp"
+#include "dhttool/inspect/census.hpp"
+#include "dhttool/swarm.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+Result<std::unique_ptr<Prober>> prober_for(Swarm& swarm) {
+  const auto options = swarm.settings();
+  return options ? Prober::start(*options, swarm.timeout()) : options.error();
+}
+
+Result<Sighting> sight(Prober& prober, const net::Multiaddr& address) {
+  const auto peer = prober.connect(address);
+  auto sighting = peer ? prober.ping(*peer) : peer.error();
+  if (sighting || !peer) return sighting;
+  // As in a join, something that does not speak our protocol is no peer.
+  const bool is_late = sighting.error().code == ErrorCode::timed_out;
+  return Error{is_late ? ErrorCode::timed_out : ErrorCode::unreachable, sighting.error().message}
+      .within(address.to_string());
+}
+
+void print_members(const Map& members, const std::string& prefix = {}) {
+  constexpr std::string_view kRow = "{:<24} {}";
+  const auto text_of = [](const Value& value) {
+    if (const auto* number = value.get_if<double>()) return fmt::format("{:.6g}", *number);
+    const auto* text = value.get_if<std::string>();
+    return text != nullptr ? printable(*text) : value.is_none() ? "-" : value.to_literal();
+  };
+  for (const auto& [key, value] : members) {
+    const std::string name = prefix + text_of(key);
+    if (const auto* inner = value.get_if<Map>()) {
+      print_members(*inner, name + ".");
+    } else if (const auto* items = value.get_if<List>()) {
+      for (const Value& item : *items) print_line(fmt::format(kRow, name, text_of(item)));
+    } else {
+      print_line(fmt::format(kRow, name, text_of(value)));
+    }
+  }
+}
+
+struct ShowStatus {
+  Swarm swarm;
+
+  Options options() { return swarm.options(); }
+
+  Result<> run(Report& report) {
+    const auto prober = prober_for(swarm);
+    if (!prober) return prober.error();
+    const auto node = sight(**prober, (*prober)->seeds()[0]);
+    if (!node) return node.error();
+    Map document = document_of(*node);
+    const auto contacts = (*prober)->contacts_of(*node);
+    if (!contacts) return contacts.error();
+    document.emplace_back("holds_records", node->node_id.has_value());
+    document.emplace_back("peers", contacts->size());
+    report.is_json() ? report.add(std::move(document)) : print_members(document);
+    return {};
+  }
+};
+
+struct ShowPeers {
+  Swarm swarm;
+
+  Options options() { return swarm.options(); }
+
+  Result<> run(Report& report) {
+    const auto prober = prober_for(swarm);
+    if (!prober) return prober.error();
+    const auto node = sight(**prober, (*prober)->seeds()[0]);
+    const auto contacts = node ? (*prober)->contacts_of(*node) : node.error();
+    if (!contacts) return contacts.error();
+    show_visits(visit_all(**prober, *contacts, false), "peers", report);
+    return {};
+  }
+};
+
+struct MapSwarm {
+  Swarm swarm{std::chrono::minutes(5)};
+
+  Options options() { return swarm.options(); }
+
+  /// One that answers is enough.
+  static Result<std::vector<dht::Contact>> seeds_of(Prober& prober) {
+    std::vector<std::future<Result<Sighting>>> calls;
+    for (const net::Multiaddr& seed : prober.seeds()) {
+      calls.push_back(std::async(std::launch::async, sight, std::ref(prober), seed));
+    }
+    std::vector<dht::Contact> seeds;
+    std::vector<Error> errors;
+    for (auto& call : calls) {
+      const auto seed = call.get();
+      seed ? seeds.push_back({seed->node_id.value_or(Id()), seed->info.id})
+           : errors.push_back(seed.error());
+    }
+    for (std::size_t i = seeds.empty() ? 1 : 0; i < errors.size(); ++i) {
+      print_notice("dhttool", errors[i].message);
+    }
+    if (seeds.empty()) return errors[0];
+    return seeds;
+  }
+
+  Result<> run(Report& report) {
+    const auto prober = prober_for(swarm);
+    if (!prober) return prober.error();
+    const auto seeds = seeds_of(**prober);
+    if (!seeds) return seeds.error();
+    std::vector<Visit> visits = visit_all(**prober, *seeds, true);
+    std::ranges::sort(visits, {}, [](const Visit& visit) { return visit.contact.id; });
+    show_visits(visits, "nodes", report);
+    const auto silent =
+        std::ranges::count_if(visits, [](const Visit& visit) { return !visit.sighting; });
+    if (!report.is_json()) {
+      print_line(fmt::format("{}, and {} named that did not answer",
+                             count_of(visits.size() - silent, "node"), silent));
+    }
+    if ((*prober)->time_left() > Duration::zero()) return {};
+    return fail(ErrorCode::timed_out, "timed out after {:g} s, so the map may lack some nodes",
+                to_seconds(swarm.timeout()));
+  }
+};
+
+}  // namespace
+
+Command status_command(Report& report) {
+  return command_of<ShowStatus>("status", "Show how one node is doing",
+                                "  dhttool status --peer 192.0.2.1:4001", report);
+}
+
+Command peers_command(Report& report) {
+  return command_of<ShowPeers>("peers", "Show one node's contacts",
+                               "  dhttool peers --peer 192.0.2.1:4001", report);
+}
+
+Command map_command(Report& report) {
+  return command_of<MapSwarm>("map", "Crawl a swarm, and show each of its nodes",
+                              R"(  dhttool map --peer 192.0.2.1:4001
+  dhttool map --json | jq '.nodes[] | select(.error)')",
+                              report);
+}
+
+}  // namespace hivekad::tools
