@@ -3,7 +3,7 @@
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
-#   tsan   The tests of net, node and models under ThreadSanitizer
+#   tsan   The tests of net, node and coordination under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s

@@ -60,10 +60,10 @@ class Meeting {
       if (board_.now() >= next_arrival_) {
         if (auto arrived = arrive(); !arrived) return arrived.error();
       }
-      auto changes = feed(patience_.until(std::min(next_look, next_arrival_)));
+      const auto changes = feed(patience_.until(std::min(next_look, next_arrival_)));
       if (changes) {
-        for (Change& change : *changes) {
-          if (change.kind != Change::Kind::gone) note(std::move(change.item));
+        for (const Change& change : *changes) {
+          if (change.kind != Change::Kind::gone) note(change.item);
         }
       } else if (changes.error().code != ErrorCode::timed_out) {
         return changes.error();
@@ -120,14 +120,14 @@ class Meeting {
   }
 
   void look() {
-    GetResult found = board_.get_latest(key_, patience_.for_one_step());
+    const GetResult found = board_.get_latest(key_, patience_.for_one_step());
     trouble_ = found ? std::nullopt : std::optional(found.error());
     if (!found) return;
     if (found->find(options_.rank) == nullptr) next_arrival_ = {};
-    for (Item& item : found->items) note(std::move(item));
+    for (const Item& item : found->items) note(item);
   }
 
-  void note(Item item) {
+  void note(const Item& item) {
     const auto* rank = item.subkey.get_if<std::int64_t>();
     const auto fields = shaped<std::int64_t, Bytes, Value>(item.value);
     if (rank == nullptr || !fields) return;
