@@ -37,9 +37,11 @@ class World {
   }
 
   Node& add_client() {
-    return swarm.add({.seeds = {any_holder().index, any_holder().index},
-                      .client_only = true,
-                      .clock_offset = static_cast<double>(swarm.below(2000)) / 1000 - 1});
+    // Enough seeds that some outlive its joining.
+    std::vector<std::size_t> seeds(5);
+    std::ranges::generate(seeds, [&] { return any_holder().index; });
+    const double clock_offset = static_cast<double>(swarm.below(2000)) / 1000 - 1;
+    return swarm.add({.seeds = seeds, .client_only = true, .clock_offset = clock_offset});
   }
   Actor& act(Actor::Script script) {
     return actors.emplace_back(swarm, add_client(), std::move(script));

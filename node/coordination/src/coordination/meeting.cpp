@@ -75,7 +75,8 @@ class Meeting {
         between_looks = std::min(2 * between_looks, kLongestBetweenLooks);
         next_look = board_.now() + between_looks;
       }
-      if (const auto error = dispute()) return *error;
+      // Only once we have arrived, so that the other side of a dispute can see it too.
+      if (const auto error = our_expiration_ ? dispute() : std::nullopt) return *error;
       if (is_complete()) return take_values();
       if (is_last_chance) return time_out(missing);
     }
