@@ -8,6 +8,7 @@ hivekad_library(dht
   records/id.cpp
   records/merge.cpp
   records/record.cpp
+  records/store_health.cpp
   schedule.cpp
   search/compare.cpp
   search/explore.cpp

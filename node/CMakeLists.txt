@@ -26,6 +26,7 @@ hivekad_library(node
   rpc/workers.cpp
   runtime.cpp
   saved_peers.cpp
+  scan.cpp
   setup.cpp)
 target_compile_definitions(hivekad_node PRIVATE HIVEKAD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hivekad_node

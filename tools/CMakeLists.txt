@@ -3,6 +3,7 @@ find_package(spdlog REQUIRED)
 
 # CLI11 and spdlog are slow to compile, so each is included by one file here.
 add_library(hivekad_tools STATIC
+  common/admin_address.cpp
   common/command_line.cpp
   common/config_file.cpp
   common/console.cpp
@@ -26,6 +27,7 @@ add_executable(dhtnode
   dhtnode/settings.cpp)
 
 add_executable(dhttool
+  dhttool/admin_client.cpp
   dhttool/arguments.cpp
   dhttool/barrier.cpp
   dhttool/call.cpp

@@ -2,6 +2,7 @@ hivekad_test(node
   SOURCES
     asio_test.cpp
     calls_test.cpp
+    inspect_test.cpp
     lifecycle_test.cpp
     limits_test.cpp
     private_test.cpp

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include <hivekad/metrics.hpp>
 #include <hivekad/store.hpp>
 
 #include "dht/config.hpp"
@@ -39,6 +40,11 @@ struct Context {
     return id;
   }
 
+  /// `kind` is the index in Request::Body.
+  RequestMetrics& metrics_of(std::size_t kind) {
+    return kind == 0 ? metrics.ping : kind == 1 ? metrics.find : metrics.put;
+  }
+
   const Config config;
   Environment& environment;
   Store& store;
@@ -47,6 +53,7 @@ struct Context {
   std::mt19937_64 random;
   const std::uint64_t boot;
   bool holds_records;
+  Metrics metrics;
 };
 
 /// `first` after one failure, twice that after two, and so on up to `longest`.

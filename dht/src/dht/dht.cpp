@@ -50,9 +50,17 @@ void Dht::set_holding(bool holds_records, std::span<const PeerId> peers_to_tell)
 }
 
 Reply Dht::serve(const PeerId& from, Request request, std::size_t reply_bytes) {
+  const Instant began = context_.environment.now();
   contacts_.heard(from, request.sender);
   if (const auto* put = std::get_if<Put>(&request.body)) repairer_.on_received(from, *put);
-  return {context_.sender(), server_.serve(from, std::move(request.body), reply_bytes)};
+  Reply reply{context_.sender(), server_.serve(from, std::move(request.body), reply_bytes)};
+  if (const auto* put = std::get_if<PutReply>(&reply.body)) {
+    for (const auto& [nearest, receipt] : put->answers) {
+      ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));
+    }
+  }
+  context_.metrics_of(reply.body.index()).served.add(context_.environment.now() - began);
+  return reply;
 }
 
 void Dht::on_broken_connection(const PeerId& peer) {
@@ -73,26 +81,18 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
   repairer_.on_change(contact.id);
   if (is_leaving_) return;
 
+  if (change == Contacts::Change::joined) ++context_.metrics.peers_joined;
+  if (change == Contacts::Change::left) ++context_.metrics.peers_left;
+  const Instant now = context_.environment.now();
   const std::size_t peers = contacts_.table().size();
   if (change == Contacts::Change::joined && peers == 1) {
-    context_.config.log(level_for_news(LogLevel::info), "in a swarm: met {}",
+    context_.config.log(news_.level(LogLevel::info, now), "in a swarm: met {}",
                         contact.peer.to_string());
   } else if (peers == 0) {
-    context_.config.log(level_for_news(is_healthy() ? LogLevel::info : LogLevel::warning),
+    context_.config.log(news_.level(is_healthy() ? LogLevel::info : LogLevel::warning, now),
                         "no peers are left");
   }
   if (observer_) observer_(contact, change);
-}
-
-/// An only peer can come and go with each request, which must not flood the log.
-LogLevel Dht::level_for_news(LogLevel usual) {
-  constexpr unsigned kLinesInMinute = 10;
-  const Instant now = context_.environment.now();
-  if (now - news_since_ >= std::chrono::minutes(1)) {
-    news_since_ = now;
-    news_ = 0;
-  }
-  return ++news_ <= kLinesInMinute ? usual : LogLevel::debug;
 }
 
 }  // namespace hivekad::dht

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "dht/news_limit.hpp"
 #include "dht/search/read.hpp"
 #include "dht/search/search.hpp"
 #include "dht/search/write.hpp"
@@ -37,8 +38,8 @@ class Dht {
 
   void join(Duration timeout, Joiner::Handler done) { joiner_.join(timeout, std::move(done)); }
   void write(std::vector<Record> records, Duration timeout, WriteHandler done,
-             std::size_t holders = kBucketSize) {
-    dht::write(searches_, std::move(records), timeout, std::move(done), holders);
+             std::size_t holders = kBucketSize, Arrival arrival = Arrival::write) {
+    dht::write(searches_, std::move(records), timeout, std::move(done), holders, arrival);
   }
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
     dht::read(searches_, std::move(keys), plan, timeout, std::move(done));
@@ -72,6 +73,10 @@ class Dht {
   Sender sender() const { return context_.sender(); }
   const Contacts& contacts() const { return contacts_; }
   bool is_healthy() const { return joiner_.is_healthy(); }
+  /// Why it is not healthy, or empty.
+  std::string problem() const { return is_healthy() ? "" : joiner_.failure().message; }
+  const std::string& storage_problem() const { return server_.storage_problem(); }
+  const Metrics& metrics() const { return context_.metrics; }
   std::size_t replicas() const { return context_.config.replicas; }
   /// How many watches this node serves as a holder.
   std::size_t subscriptions() const { return watchers_.size(); }
@@ -79,7 +84,6 @@ class Dht {
  private:
   bool push(const PeerId& to, const Notice& notice);
   void on_change(const Contact& contact, Contacts::Change change);
-  LogLevel level_for_news(LogLevel usual);
 
   Context context_;
   Observer observer_;
@@ -96,8 +100,7 @@ class Dht {
   Reclaimer reclaimer_;
   Leases leases_;
   Watches watches_;
-  Instant news_since_;
-  unsigned news_ = 0;
+  NewsLimit news_;
   bool is_leaving_ = false;
 };
 

@@ -98,6 +98,7 @@ Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) cons
 std::vector<Receipt> Server::put(std::span<const Record> records, const PutOptions& options) {
   if (records.empty()) return {};
   auto receipts = context_.store.put(records, context_.environment.unix_now(), options);
+  health_.on_put(receipts);
   watchers_.on_put(records, receipts);
   return receipts;
 }

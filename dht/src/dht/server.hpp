@@ -7,6 +7,7 @@
 #include "dht/peers/contacts.hpp"
 #include "dht/records/cache.hpp"
 #include "dht/records/gate.hpp"
+#include "dht/records/store_health.hpp"
 #include "dht/watch/watchers.hpp"
 
 namespace hivekad::dht {
@@ -15,13 +16,19 @@ namespace hivekad::dht {
 class Server {
  public:
   Server(Context& context, const Contacts& contacts, const Gate& gate, Watchers& watchers)
-      : context_(context), contacts_(contacts), gate_(gate), watchers_(watchers) {}
+      : context_(context),
+        contacts_(contacts),
+        gate_(gate),
+        watchers_(watchers),
+        health_(context) {}
 
   /// Once a find has read `reply_bytes` of records, it leaves the rest to be asked for again.
   Reply::Body serve(const PeerId& from, Request::Body body, std::size_t reply_bytes);
 
   /// Stores records that have passed the gate already.
   std::vector<Receipt> put(std::span<const Record> records, const PutOptions& options);
+
+  const std::string& storage_problem() const { return health_.problem(); }
 
  private:
   FindReply find(const PeerId& from, const Find& request, std::size_t reply_bytes);
@@ -35,6 +42,7 @@ class Server {
   const Gate& gate_;
   Watchers& watchers_;
   Cache cache_;
+  StoreHealth health_;
 };
 
 }  // namespace hivekad::dht

@@ -293,6 +293,10 @@ std::vector<PeerId> Host::peers() const {
   return impl_->pool.peers();
 }
 
+Traffic Host::traffic() const {
+  return impl_->context.traffic;
+}
+
 std::size_t Host::connection_count() const {
   return impl_->pool.size();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -48,6 +49,12 @@ struct HostOptions {
   Limits limits;
   Logger log;
   HostEvents events;
+};
+
+/// Bytes on secured TCP connections.
+struct Traffic {
+  std::uint64_t received = 0;
+  std::uint64_t sent = 0;
 };
 
 /// A libp2p endpoint: TCP, Noise and yamux, with identify, its pushes, ping and relayed
@@ -109,6 +116,7 @@ class Host {
   const PeerInfo* peer(const PeerId& peer) const;
   std::vector<PeerId> peers() const;
   std::size_t connection_count() const;
+  Traffic traffic() const;
 
   /// Sends what the sockets will take, says goodbye, and fails all that is pending as `cancelled`
   /// before it returns. No socket or timer is left, and later calls fail the same way.

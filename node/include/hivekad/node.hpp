@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <hivekad/lease.hpp>
+#include <hivekad/metrics.hpp>
 #include <hivekad/node_options.hpp>
 #include <hivekad/operations.hpp>
 #include <hivekad/watch.hpp>
@@ -58,6 +59,14 @@ class Node {
   /// The nodes nearest to the key, nearest first, and what each has.
   Result<std::vector<Holder>> holders(const Key& key, const CallOptions& options = {});
 
+  /// One page of what this node itself holds. Pages are no snapshot: a record that is there
+  /// throughout comes once, and one that arrives meanwhile may not come.
+  Result<Scan> scan(const ScanOptions& options = {}) const;
+
+  /// Gives records from scan() to their holders as another replica would: unchanged, with their
+  /// signatures and floors, and in any order. A later value still wins.
+  std::vector<StoreResult> restore(std::vector<Record> records, const CallOptions& options = {});
+
   /// Succeeds at once if the node has joined. Otherwise it tries the initial peers now, and fails
   /// with the reason for each.
   Result<> join(const CallOptions& options = {});
@@ -73,6 +82,8 @@ class Node {
                         Callback<Result<Lease>> done);
   void async_holders(const Key& key, const CallOptions& options,
                      Callback<Result<std::vector<Holder>>> done);
+  void async_restore(std::vector<Record> records, const CallOptions& options,
+                     Callback<std::vector<StoreResult>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
 
   /// In force when this returns. Records that are held already stay until they expire, but this
@@ -99,6 +110,9 @@ class Node {
   std::vector<Peer> peers() const;
 
   Status status() const;
+
+  /// All zero once the node has stopped.
+  Metrics metrics() const;
 
  private:
   friend class Endpoint;

@@ -136,6 +136,13 @@ struct Peer {
   PeerId peer_id;
   Id node_id;
   std::vector<std::string> addresses;
+  bool connected = false;
+  /// What it calls its program, such as "hivekad/1.2.0", escaped. Known while it is connected.
+  std::string software;
+  /// These two are known for a peer in the routing table: a running mean, once it has answered a
+  /// request, and the time since its last request or answer.
+  std::optional<Duration> round_trip;
+  std::optional<Duration> silent_for;
 };
 
 /// How a node is doing. A stopped one has nothing, and is not healthy.
@@ -153,6 +160,36 @@ struct Status {
   std::size_t watches = 0;
   /// As in NodeOptions.
   std::size_t replicas = 0;
+  std::size_t connections = 0;
+  /// False for a client, and while peers cannot dial it.
+  bool holds_records = false;
+  /// Why it is not healthy, or empty.
+  std::string problem;
+  /// Why its store has lately refused sound records, as when it is full. Empty if it has not.
+  std::string storage_problem;
+};
+
+/// A place among a node's records. A default one is the start.
+struct ScanPosition {
+  Id key;
+  /// The subkey field to go on after. Empty starts the key.
+  std::string after;
+};
+
+struct ScanOptions {
+  ScanPosition from;
+  /// A page ends once it has this many records, or this many bytes of subkeys and values.
+  std::size_t page_records = 1000;
+  std::size_t page_bytes = std::size_t{1} << 20;
+};
+
+/// Live records in the order of their keys, exactly as they are held. A plain record that subkeys
+/// of its key follow is only their floor, and never ends a page.
+struct Scan {
+  /// May be empty before the end, where records have expired.
+  std::vector<Record> records;
+  /// Empty at the end.
+  std::optional<ScanPosition> next;
 };
 
 /// A node near a key, and its version.

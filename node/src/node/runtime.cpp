@@ -8,6 +8,7 @@ namespace {
 
 /// What is not handed over by then is repaired by the other holders.
 constexpr Duration kLongestHandOver = std::chrono::seconds(2);
+constexpr std::size_t kMaxSoftwareBytes = 100;
 
 }  // namespace
 
@@ -67,8 +68,24 @@ std::vector<std::string> Runtime::addresses() const {
 
 Status Runtime::status() const {
   const StoreUsage usage = store_->usage();
-  return {dht_.is_healthy(),      dht_.contacts().table().size(), usage.records,  usage.bytes,
-          network_.answers_cut(), dht_.subscriptions(),           dht_.replicas()};
+  return {.healthy = dht_.is_healthy(),
+          .peers = dht_.contacts().table().size(),
+          .records = usage.records,
+          .bytes = usage.bytes,
+          .answers_cut = network_.answers_cut(),
+          .watches = dht_.subscriptions(),
+          .replicas = dht_.replicas(),
+          .connections = host_.connection_count(),
+          .holds_records = dht_.sender().node_id.has_value(),
+          .problem = dht_.problem(),
+          .storage_problem = dht_.storage_problem()};
+}
+
+Metrics Runtime::metrics() const {
+  Metrics metrics = dht_.metrics();
+  metrics.bytes_received = host_.traffic().received;
+  metrics.bytes_sent = host_.traffic().sent;
+  return metrics;
 }
 
 Peer Runtime::describe(const dht::Contact& contact) {
@@ -76,6 +93,14 @@ Peer Runtime::describe(const dht::Contact& contact) {
   Peer peer{contact.peer, contact.id};
   for (const net::Multiaddr& address : host_.address_book().addresses(contact.peer)) {
     peer.addresses.push_back(address.with_peer(contact.peer).to_string());
+  }
+  if (const net::PeerInfo* info = host_.peer(contact.peer)) {
+    peer.connected = true;
+    peer.software = printable(info->identity.agent, kMaxSoftwareBytes);
+  }
+  if (const auto* row = dht_.contacts().table().find(contact.peer)) {
+    if (row->notes.round_trips.known()) peer.round_trip = row->notes.round_trips.mean();
+    peer.silent_for = net::Clock::now() - row->notes.last_heard;
   }
   return peer;
 }

@@ -33,6 +33,7 @@ class Runtime {
   net::Loop& loop() { return loop_; }
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
+  Store& store() { return *store_; }
   net::Host& host() { return host_; }
   Switchboard& switchboard() { return switchboard_; }
   void be_findable() { network_.be_findable(); }
@@ -41,6 +42,7 @@ class Runtime {
   /// Our own full multiaddrs.
   std::vector<std::string> addresses() const;
   Status status() const;
+  Metrics metrics() const;
   Peer describe(const dht::Contact& contact);
 
  private:

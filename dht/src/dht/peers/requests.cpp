@@ -59,6 +59,7 @@ void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
   }
   const Duration round_trip = context_.environment.now() - pending.sent;
   round_trips_.add(round_trip);
+  context_.metrics_of(pending.kind).answered.add(round_trip);
   contacts_.heard(from, reply.sender, round_trip);
   finish(id, std::move(reply));
 }
@@ -66,6 +67,8 @@ void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
 void Requests::on_failure(const PeerId& peer, RequestId id, const Error& error) {
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.peer != peer) return;
+  RequestMetrics& metrics = context_.metrics_of(found->second.kind);
+  ++(error.code == ErrorCode::timed_out ? metrics.timed_out : metrics.failed);
   const bool is_blameless =
       error.code == ErrorCode::refused || error.code == ErrorCode::handler_failed ||
       error.code == ErrorCode::local_failure || error.code == ErrorCode::cancelled;

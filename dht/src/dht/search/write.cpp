@@ -35,10 +35,12 @@ std::string explain(const Receipt& receipt) {
 /// does any nearer peer that their replies bring to light.
 class Write : public Search {
  public:
-  Write(Searches& owner, std::vector<Record> records, std::size_t holders, WriteHandler done)
+  Write(Searches& owner, std::vector<Record> records, std::size_t holders, Arrival arrival,
+        WriteHandler done)
       : Search(owner, keys_of(records), std::min(holders, owner.context.config.replicas)),
         records_(std::move(records)),
         outcomes_(records_.size()),
+        purpose_(arrival == Arrival::write ? Put::Purpose::write : Put::Purpose::repair),
         done_(std::move(done)) {}
 
  private:
@@ -55,7 +57,7 @@ class Write : public Search {
 
   Request::Body request_for(const Batch& batch) override {
     if (!batch.settled) return find_for(batch, Find::Want::contacts);
-    Put put{Put::Purpose::write, neighbours_for(batch)};
+    Put put{purpose_, neighbours_for(batch)};
     put.records.reserve(batch.questions.size());
     for (const Question& question : batch.questions)
       put.records.push_back(records_[question.index]);
@@ -149,6 +151,7 @@ class Write : public Search {
 
   std::vector<Record> records_;
   std::vector<WriteOutcome> outcomes_;
+  Put::Purpose purpose_;
   /// At most one request for each peer, and its size.
   std::map<PeerId, std::pair<Put, std::size_t>> reminders_;
   WriteHandler done_;
@@ -157,9 +160,10 @@ class Write : public Search {
 }  // namespace
 
 void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
-           std::size_t holders) {
+           std::size_t holders, Arrival arrival) {
   searches.launch_when_released(
-      std::make_shared<Write>(searches, std::move(records), holders, std::move(done)), timeout);
+      std::make_shared<Write>(searches, std::move(records), holders, arrival, std::move(done)),
+      timeout);
 }
 
 }  // namespace hivekad::dht

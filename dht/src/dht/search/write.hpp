@@ -30,6 +30,6 @@ using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;
 
 /// Stores each record on the nodes nearest to its key, or on at most `holders` of them.
 void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
-           std::size_t holders = kBucketSize);
+           std::size_t holders = kBucketSize, Arrival arrival = Arrival::write);
 
 }  // namespace hivekad::dht

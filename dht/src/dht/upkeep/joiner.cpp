@@ -99,16 +99,19 @@ void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
   Seed& seed = seeds_[index];
   seed.is_trying = false;
   if (is_stopped_) return;
+  const Instant now = context_.environment.now();
   Duration delay = context_.config.refresh_period;
   if (outcome) {
     if (seed.error) {
-      context_.config.log(LogLevel::info, "reached the seed {}", context_.config.seeds[index]);
+      context_.config.log(seed.news.level(LogLevel::info, now), "reached the seed {}",
+                          context_.config.seeds[index]);
     }
     seed.failures = 0;
     seed.error.reset();
   } else {
     if (!seed.error || seed.error->code != outcome.error().code) {
-      context_.config.log(LogLevel::warning, "cannot join through a seed, and will keep trying: {}",
+      context_.config.log(seed.news.level(LogLevel::warning, now),
+                          "cannot join through a seed, and will keep trying: {}",
                           outcome.error().message);
     }
     seed.error = outcome.error();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "dht/news_limit.hpp"
 #include "dht/search/search.hpp"
 
 namespace hivekad::dht {
@@ -30,6 +31,8 @@ class Joiner {
 
   /// Whether the node has peers, or was never meant to look for any.
   bool is_healthy() const;
+  /// What came of the last try of each seed.
+  Error failure() const;
 
  private:
   struct Seed {
@@ -41,6 +44,7 @@ class Joiner {
     bool is_ourselves = false;
     unsigned failures = 0;
     std::optional<Error> error;
+    NewsLimit news;
     Alarm next_try;
   };
 
@@ -57,7 +61,6 @@ class Joiner {
   void enter_through(const PeerId& peer, Handler done);
   void conclude();
   bool has_seeds() const;
-  Error failure() const;
 
   Searches& searches_;
   Context& context_;

@@ -119,6 +119,7 @@ void Connection::on_data(std::span<char> data) {
   const auto self = shared_from_this();
   peer_->last_heard = Clock::now();
   heard_ = true;
+  if (!relayed_) context_.traffic.received += data.size();
   while (!closed()) {
     const auto text = channel_.open(data);
     if (!text) return lose(Disconnect::broken, text.error());
@@ -210,6 +211,7 @@ void Connection::send_output() {
   session_.visit_output(
       [&](std::string_view part) { sealed = channel_.seal(part, scratch, sealed.size()); });
   session_.clear_output();
+  if (!relayed_) context_.traffic.sent += sealed.size();
   pipe_->write(sealed);
 }
 

@@ -45,6 +45,7 @@ struct Context {
   /// Opens a stream to the relay at this address, over a connection that is there or a new one.
   std::function<Stream(const Multiaddr& relay)> open_hop;
   Pace::Shared pace;
+  Traffic traffic;
   bool closed = false;
 };
 

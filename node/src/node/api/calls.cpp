@@ -9,7 +9,7 @@
 namespace hivekad::node {
 
 void store(const Venue& venue, std::vector<Result<Record>> records, const StoreManyOptions& options,
-           Done<std::vector<StoreResult>> done) {
+           Done<std::vector<StoreResult>> done, Arrival arrival) {
   std::vector<StoreResult> results(records.size());
   std::vector<Record> sound;
   for (std::size_t i = 0; i < records.size(); ++i) {
@@ -31,7 +31,8 @@ void store(const Venue& venue, std::vector<Result<Record>> records, const StoreM
     done(std::move(results));
   };
   (*venue)->dht().write(std::move(sound), options.timeout, std::move(on_written),
-                        options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas);
+                        options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas,
+                        arrival);
 }
 
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,

@@ -20,7 +20,7 @@ using Done = std::function<void(T)>;
 using Venue = Result<Runtime*>;
 
 void store(const Venue& venue, std::vector<Result<Record>> records, const StoreManyOptions& options,
-           Done<std::vector<StoreResult>> done);
+           Done<std::vector<StoreResult>> done, Arrival arrival = Arrival::write);
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
          Done<std::vector<GetResult>> done);
 /// `make_record` gives the record with a fresh expiration.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "node/api/node_impl.hpp"
+#include "node/scan.hpp"
 
 namespace hivekad {
 
@@ -50,11 +51,27 @@ void Node::add_validator(Validator validator) {
 }
 
 Status Node::status() const {
-  Status status;
+  Status status{.problem = "the node has stopped"};
   impl_->run([&](const node::Runtime* runtime) {
     if (runtime != nullptr) status = runtime->status();
   });
   return status;
+}
+
+Metrics Node::metrics() const {
+  Metrics metrics;
+  impl_->run([&](const node::Runtime* runtime) {
+    if (runtime != nullptr) metrics = runtime->metrics();
+  });
+  return metrics;
+}
+
+Result<Scan> Node::scan(const ScanOptions& options) const {
+  Result<Scan> page = Error{ErrorCode::cancelled, "the node has stopped"};
+  impl_->run([&](node::Runtime* runtime) {
+    if (runtime != nullptr) page = node::scan(runtime->store(), unix_now(), options);
+  });
+  return page;
 }
 
 const PeerId& Node::peer_id() const {

@@ -86,6 +86,13 @@ Verb<Result<std::vector<Holder>>> surveying(const Key& key, const CallOptions& o
   };
 }
 
+Verb<std::vector<StoreResult>> restoring(std::vector<Record> records, const CallOptions& options) {
+  return [records = std::move(records), options](const Venue& venue, auto done) mutable {
+    node::store(venue, {std::move_iterator(records.begin()), std::move_iterator(records.end())},
+                {options.timeout}, std::move(done), Arrival::repair);
+  };
+}
+
 Verb<Result<>> joining(const CallOptions& options) {
   return [options](const Venue& venue, auto done) {
     node::join(venue, options.timeout, std::move(done));
@@ -119,6 +126,10 @@ Result<std::vector<Holder>> Node::holders(const Key& key, const CallOptions& opt
   return wait_for(*impl_, surveying(key, options));
 }
 
+std::vector<StoreResult> Node::restore(std::vector<Record> records, const CallOptions& options) {
+  return wait_for(*impl_, restoring(std::move(records), options));
+}
+
 Result<> Node::join(const CallOptions& options) {
   return wait_for(*impl_, joining(options));
 }
@@ -150,6 +161,11 @@ void Node::async_keep_alive(const Key& key, const Value& value, const LeaseOptio
 void Node::async_holders(const Key& key, const CallOptions& options,
                          Callback<Result<std::vector<Holder>>> done) {
   launch(*impl_, surveying(key, options), std::move(done));
+}
+
+void Node::async_restore(std::vector<Record> records, const CallOptions& options,
+                         Callback<std::vector<StoreResult>> done) {
+  launch(*impl_, restoring(std::move(records), options), std::move(done));
 }
 
 void Node::async_join(const CallOptions& options, Callback<Result<>> done) {
