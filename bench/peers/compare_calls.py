@@ -37,8 +37,10 @@ def measure(folder: Path, name: str, python: str, script: str) -> list[Sequence[
     return list(zip(*rounds, strict=True))
 
 
-def spread(values: list[float], unit: str) -> str:
-    return f"{statistics.median(values):.3g} {unit} ({min(values):.3g} to {max(values):.3g})"
+def spread(values: list[float], unit: str, decimals: int) -> str:
+    figures = statistics.median(values), min(values), max(values)
+    middle, least, most = (f"{figure:,.{decimals}f}" for figure in figures)
+    return f"{middle} {unit} ({least} to {most})"
 
 
 def print_row(*cells: str) -> None:
@@ -51,7 +53,7 @@ def main(folder: str, hivemind: str, dask: str) -> None:
 
     times = measure(Path(folder), "SmallCall", hivemind, "hivemind_calls.py")
     ours, peer, floor = map(statistics.median, times)
-    cells = [spread([1e6 * time for time in column], "µs") for column in times]
+    cells = [spread([1e6 * time for time in column], "µs", 0) for column in times]
     print_row(
         "A small call",
         cells[0],
@@ -63,12 +65,12 @@ def main(folder: str, hivemind: str, dask: str) -> None:
 
     times = measure(Path(folder), "Message64MiB", dask, "dask_messages.py")
     ours, peer, floor = map(statistics.median, times)
-    cells = [spread([LARGE_GB / time for time in column], "GB/s") for column in times]
+    cells = [spread([LARGE_GB / time for time in column], "GB/s", 2) for column in times]
     print_row(
         "64 MiB messages",
         cells[0],
         f"Dask {cells[1]}",
-        f"{peer / ours:.1f} times as fast",
+        f"{peer / ours:.2f} times as fast",
         cells[2],
         f"{floor / ours:.0%} of its rate",
     )
