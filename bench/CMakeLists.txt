@@ -13,7 +13,7 @@ hivekad_benchmark(store hivekad::storage)
 hivekad_benchmark(dht hivekad::dht)
 hivekad_benchmark(swarm hivekad::hivekad)
 hivekad_benchmark(calls hivekad::hivekad)
-hivekad_benchmark(floor hivekad::core Boost::headers OpenSSL::Crypto PkgConfig::sodium)
+hivekad_benchmark(floor hivekad::core Boost::headers OpenSSL::Crypto hivekad_deps::sodium)
 
 add_executable(barrier_rank barrier_rank.cpp)
 hivekad_configure(barrier_rank)

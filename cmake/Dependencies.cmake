@@ -1,12 +1,15 @@
 # Everything comes from the system. scripts/lib/common.sh lists the Debian packages.
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+
+include(${CMAKE_CURRENT_LIST_DIR}/PlainLibraries.cmake)
+if(hivekad_missing)
+  message(FATAL_ERROR "hivekad needs the development files of: ${hivekad_missing}")
+endif()
 
 # msgpack-c's CMake package has had several names, and protozero has none. All three are only headers.
 function(hivekad_find_headers name header)

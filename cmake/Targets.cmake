@@ -12,6 +12,7 @@ function(hivekad_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
+    HIVEKAD_OWN_TARGET ON
     POSITION_INDEPENDENT_CODE ON
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   # Options structs are meant to be initialized in part, and GCC 12 sees overlaps in std::string's
@@ -31,7 +32,18 @@ function(hivekad_library name)
   add_library(hivekad_${name} STATIC ${ARGN})
   add_library(hivekad::${name} ALIAS hivekad_${name})
   hivekad_configure(hivekad_${name})
+  # A project that adds us as a subdirectory has its own "core/" and "net/", so it must not see ours.
+  set(sees_src $<OR:$<BOOL:${PROJECT_IS_TOP_LEVEL}>,$<BOOL:$<TARGET_PROPERTY:HIVEKAD_OWN_TARGET>>>)
   target_include_directories(hivekad_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/src>)
+    $<BUILD_INTERFACE:$<${sees_src}:${CMAKE_CURRENT_SOURCE_DIR}/src>>)
+  set_target_properties(hivekad_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY HIVEKAD_LIBRARIES hivekad_${name})
+endfunction()
+
+# Dependencies of hivekad::NAME that are only headers, which its installed form does not need.
+function(hivekad_use_headers name)
+  foreach(dependency IN LISTS ARGN)
+    target_link_libraries(hivekad_${name} PRIVATE $<BUILD_INTERFACE:${dependency}>)
+  endforeach()
 endfunction()

@@ -19,4 +19,5 @@ hivekad_library(core
   value/unpack.cpp)
 target_link_libraries(hivekad_core
   PUBLIC fmt::fmt
-  PRIVATE hivekad_deps::msgpack nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::sodium)
+  PRIVATE OpenSSL::Crypto hivekad_deps::sodium)
+hivekad_use_headers(core hivekad_deps::msgpack nlohmann_json::nlohmann_json)

@@ -38,6 +38,5 @@ hivekad_library(dht
   wire/stock_decode.cpp
   wire/stock_encode.cpp
   wire/stock_fit.cpp)
-target_link_libraries(hivekad_dht
-  PUBLIC hivekad::core
-  PRIVATE hivekad_deps::msgpack hivekad_deps::protozero)
+target_link_libraries(hivekad_dht PUBLIC hivekad::core)
+hivekad_use_headers(dht hivekad_deps::msgpack hivekad_deps::protozero)

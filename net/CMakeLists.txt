@@ -47,4 +47,5 @@ hivekad_library(net
   wire/yamux.cpp)
 target_link_libraries(hivekad_net
   PUBLIC hivekad::core hivekad::dht Threads::Threads
-  PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::sodium hivekad_deps::protozero)
+  PRIVATE OpenSSL::Crypto hivekad_deps::sodium)
+hivekad_use_headers(net Boost::headers hivekad_deps::protozero)

@@ -37,3 +37,4 @@ add_subdirectory(coordination)
 
 # The name that users link.
 add_library(hivekad::hivekad ALIAS hivekad_coordination)
+set_target_properties(hivekad_coordination PROPERTIES EXPORT_NAME hivekad)

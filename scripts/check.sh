@@ -7,13 +7,15 @@
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
+#   tree   An installed tree is moved and used; then add_subdirectory and FetchContent
+#   deb    The Debian packages in a new, minimal system; needs root or subordinate user ids
 #   soak   Daemons under load and churn for HIVEKAD_SOAK_SECONDS (1200)
 # To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-default_steps=(sim outage fuzz asan tsan model)
+default_steps=(tree deb sim outage fuzz asan tsan model)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -76,6 +78,19 @@ step_tsan() {
 step_model() {
   build release dhtnode dhttool
   python3 -B tests/cli/big_model.py
+}
+
+step_tree() {
+  need_packages man-db
+  build dist
+  tests/install/tree.sh build/dist --headers
+  tests/install/subproject.sh
+}
+
+step_deb() {
+  need_packages dpkg-dev file lintian mmdebstrap uidmap
+  build dist
+  tests/install/package.sh build/dist
 }
 
 step_soak() {

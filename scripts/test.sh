@@ -11,6 +11,7 @@ if [[ ${1:-} == --quick ]]; then
   shift
   selection=(--label-exclude peers)
 else
+  need_packages "${install_test_packages[@]}"
   need_kubo
   need_hivemind
 fi

@@ -10,6 +10,5 @@ hivekad_library(tensor
   schema.cpp
   tensor.cpp
   tensor_message.cpp)
-target_link_libraries(hivekad_tensor
-  PUBLIC hivekad::core
-  PRIVATE hivekad_deps::dlpack hivekad_deps::protozero nlohmann_json::nlohmann_json)
+target_link_libraries(hivekad_tensor PUBLIC hivekad::core)
+hivekad_use_headers(tensor hivekad_deps::dlpack hivekad_deps::protozero nlohmann_json::nlohmann_json)

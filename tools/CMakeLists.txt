@@ -8,6 +8,11 @@ add_library(hivekad_tools STATIC
   common/config_file.cpp
   common/console.cpp
   common/files.cpp
+  common/generate/bash.cpp
+  common/generate/fish.cpp
+  common/generate/generate.cpp
+  common/generate/man.cpp
+  common/generate/zsh.cpp
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp

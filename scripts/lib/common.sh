@@ -10,6 +10,8 @@ build_packages=(
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libdlpack-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3 openssl openssh-client)
+# The readers of the man pages, the completion and the unit.
+install_test_packages=(man-db groff-base zsh fish systemd)
 
 say() { printf '%s\n' "$*" >&2; }
 

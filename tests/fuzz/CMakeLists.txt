@@ -12,7 +12,7 @@ function(hivekad_fuzz_sources target)
   hivekad_configure(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools
     ${PROJECT_SOURCE_DIR}/node/coordination/src)
-  target_link_libraries(${target} PRIVATE hivekad::core PkgConfig::sodium ${ARGN})
+  target_link_libraries(${target} PRIVATE hivekad::core hivekad_deps::sodium ${ARGN})
 endfunction()
 
 if(NOT HIVEKAD_FUZZERS)

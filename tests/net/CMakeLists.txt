@@ -9,4 +9,4 @@ hivekad_test(net
     relay_test.cpp
     stream_test.cpp
     wire_test.cpp
-  LIBRARIES hivekad::net Boost::headers PkgConfig::sodium)
+  LIBRARIES hivekad::net Boost::headers hivekad_deps::sodium)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -11,6 +12,7 @@
 
 #include "common/config_file.hpp"
 #include "common/console.hpp"
+#include "common/generate/generate.hpp"
 #include "core/errors.hpp"
 
 namespace hivekad::tools {
@@ -32,7 +34,8 @@ bool looks_like_option(std::string_view argument) {
 }
 
 bool takes_value(const Command& command, std::string_view name) {
-  return std::ranges::any_of(command.options,
+  return name == kGenerate ||
+         std::ranges::any_of(command.options,
                              [&](const Option& o) { return o.name == name && !o.is_flag(); }) ||
          std::ranges::any_of(command.subcommands,
                              [&](const Command& sub) { return takes_value(sub, name); });
@@ -109,7 +112,7 @@ struct HelpFormatter : CLI::Formatter {
 class Parser {
  public:
   Parser(const Command& command, const std::string& name, Options options)
-      : app_(command.summary, name), options_(std::move(options)) {
+      : command_(command), app_(command.summary, name), options_(std::move(options)) {
     app_.allow_extras();
     app_.footer("Examples:\n" + command.examples);
     app_.set_help_flag("-h,--help", "Print this help");
@@ -125,7 +128,7 @@ class Parser {
     for (const Option& option : options_) declare(option);
   }
 
-  /// Whether the command should run, which it should not after --help or --version.
+  /// Whether the command should run, which it should not after --help, --version or --generate.
   Result<bool> parse(const Sorted& sorted) {
     // CLI11 takes its arguments last first.
     Arguments reversed(sorted.options.rbegin(), sorted.options.rend());
@@ -145,6 +148,12 @@ class Parser {
       return misuse(error.what());
     }
     if (auto usage = check_usage(); !usage) return usage.error();
+    if (const auto kind = value_of(kGenerate)) {
+      const auto text = generate(command_, *kind);
+      if (!text) return text.error().within(kGenerate);
+      print(*text);
+      return false;
+    }
     if (auto set = set_options(); !set) return set.error();
     if (auto set = set_from_config(); !set) return set.error();
     return true;
@@ -173,6 +182,13 @@ class Parser {
 
   const Arguments& given(const Option& option) const {
     return app_.get_option(option.name)->results();
+  }
+
+  /// For an option that has no setter, and that not every command has.
+  std::optional<std::string> value_of(const std::string& name) const {
+    const CLI::Option* option = app_.get_option_no_throw(name);
+    if (option == nullptr || option->results().empty()) return std::nullopt;
+    return unmarked(option->results()[0]);
   }
 
   Result<> check_usage() const {
@@ -214,15 +230,16 @@ class Parser {
   }
 
   Result<> set_from_config() const {
-    const CLI::Option* config = app_.get_option_no_throw("--config");
-    if (config == nullptr || config->results().empty()) return {};
-    const auto path = parse_path(unmarked(config->results()[0]));
+    const auto config = value_of("--config");
+    if (!config) return {};
+    const auto path = parse_path(*config);
     if (!path) return path.error().within("--config");
     return apply_config_file(*path, options_, [this](const Option& option) {
       return !given(option).empty() || !from_environment(option).empty();
     });
   }
 
+  const Command& command_;
   CLI::App app_;
   Options options_;
 };
@@ -240,7 +257,7 @@ Result<> run_command_line(const Command& program, const std::vector<std::string>
 
   const Command* command = &program;
   std::string name = program.name;
-  Options options = program.options;
+  Options options = concat({program.options, {generate_option()}});
   // Choosing the subcommand here lets any of its options stand before it as well as after.
   if (!program.subcommands.empty() && !sorted.positionals.empty()) {
     const std::string word = unmarked(sorted.positionals[0]);
