@@ -5,6 +5,7 @@
 #   asan   The quick tests under AddressSanitizer and UBSan
 #   tsan   The tests of net, node and coordination under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
+#   wheel  pip installs the checkout into a fresh environment, from which the main job runs
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
 #   tree   An installed tree is moved and used; then add_subdirectory and FetchContent
@@ -15,7 +16,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-default_steps=(tree deb sim outage fuzz asan tsan model)
+default_steps=(tree deb wheel sim outage fuzz asan tsan model)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -91,6 +92,11 @@ step_deb() {
   need_packages dpkg-dev file lintian mmdebstrap uidmap
   build dist
   tests/install/package.sh build/dist
+}
+
+step_wheel() {
+  need_packages python3-dev python3-venv
+  tests/python/check_wheel.sh
 }
 
 step_soak() {

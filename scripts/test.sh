@@ -6,6 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 
 need_packages "${build_packages[@]}" "${test_packages[@]}"
+need_python
 selection=()
 if [[ ${1:-} == --quick ]]; then
   shift

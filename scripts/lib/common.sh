@@ -43,6 +43,21 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+python_env=$cache/python-1
+
+# Makes the release build include the Python package and its tests.
+need_python() {
+  need_packages python3-dev python3-venv
+  if ! "$python_env/bin/python" -c 'import nanobind, numpy, pytest' 2>/dev/null; then
+    say "Installing nanobind, numpy and pytest into $python_env"
+    python3 -m venv --clear "$python_env"
+    "$python_env/bin/pip" install --quiet --disable-pip-version-check \
+      nanobind==2.9.2 numpy==2.2.1 pytest==8.3.4 >&2
+  fi
+  (cd "$root" &&
+    cmake --preset release --log-level=WARNING -DHIVEKAD_PYTHON="$python_env/bin/python" >/dev/null)
+}
+
 # build PRESET [TARGET...]
 build() {
   local preset=$1

@@ -64,7 +64,10 @@ Result<> check_marker(int folder) {
 }  // namespace
 
 Descriptor::~Descriptor() {
-  if (fd_ >= 0) close(fd_);
+  if (fd_ < 0) return;
+  // Closing alone keeps a lock while a forked child has a copy.
+  flock(fd_, LOCK_UN);
+  close(fd_);
 }
 
 // The path is made absolute because the process may change its working folder later.

@@ -16,7 +16,10 @@
 namespace hivekad::net {
 
 Socket::~Socket() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  if (descriptor_ < 0) return;
+  // Closing alone does nothing while a forked child, such as a data loader's worker, has a copy.
+  ::shutdown(descriptor_, SHUT_RDWR);
+  ::close(descriptor_);
 }
 
 Result<Socket> Socket::open(const TcpTarget& address) {

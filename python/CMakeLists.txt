@@ -1,0 +1,35 @@
+# The package's native half. pip builds it through pyproject.toml, and scripts/test.sh by naming an
+# interpreter that has nanobind in HIVEKAD_PYTHON.
+
+if(NOT SKBUILD)
+  set(Python_EXECUTABLE ${HIVEKAD_PYTHON})
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind 2.5 CONFIG REQUIRED)
+
+set(sources call.cpp coordination.cpp endpoint.cpp exchange.cpp interpreter.cpp models.cpp
+  module.cpp node.cpp node_options.cpp records.cpp streams.cpp tensors.cpp validators.cpp values.cpp)
+list(TRANSFORM sources PREPEND src/)
+nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
+hivekad_configure(hivekad_python)
+target_link_libraries(hivekad_python PRIVATE hivekad::coordination hivekad_deps::dlpack)
+# Other modules, such as torch, bring their own Asio and fmt.
+target_link_options(hivekad_python PRIVATE LINKER:--exclude-libs,ALL)
+
+# With this folder of the build on PYTHONPATH, the package can be imported as it is.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/hivekad)
+set_target_properties(hivekad_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS hivekad/*.py hivekad/*.pyi hivekad/py.typed)
+foreach(module IN LISTS modules)
+  get_filename_component(name ${module} NAME)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS hivekad_python LIBRARY DESTINATION hivekad COMPONENT wheel)
+  install(TARGETS dhtnode dhttool RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()

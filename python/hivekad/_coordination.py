@@ -1,0 +1,195 @@
+"""Barriers, the registry and events. docs/coordination.md says what each guarantees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, overload
+
+from . import _native
+from ._dht import DHT
+from ._future import Future, Series, deliver
+from ._lifetime import Part
+from ._mail import logger
+from ._peer_id import PeerID
+from ._records import CALL_TIMEOUT, WAIT_TIMEOUT
+from ._validators import require_plain_function
+
+
+class Barrier:
+    """Holds each of `size` ranks back until all have entered the same round.
+
+    :param job: keeps one run's arrivals from releasing another's, so make it fresh for each run.
+    :param round: the first round to enter, as when a restarted rank resumes.
+    :param ttl: seconds that an arrival outlives its wait, for slow or restarted ranks.
+    """
+
+    def __init__(
+        self,
+        dht: DHT,
+        name: str,
+        rank: int,
+        size: int,
+        *,
+        job: str = "",
+        round: int = 0,
+        ttl: float = 600.0,
+    ) -> None:
+        self._native = _native.create_barrier(dht._running.node, job, name, rank, size, round, ttl)
+        self._waits: Series[list[Any]] = Series()
+
+    @overload
+    def wait(
+        self, value: Any = ..., timeout: float | None = ..., *, return_future: Literal[False] = ...
+    ) -> list[Any]: ...
+    @overload
+    def wait(
+        self, value: Any = ..., timeout: float | None = ..., *, return_future: Literal[True]
+    ) -> Future[list[Any]]: ...
+    def wait(
+        self,
+        value: Any = None,
+        timeout: float | None = WAIT_TIMEOUT,
+        *,
+        return_future: bool = False,
+    ) -> list[Any] | Future[list[Any]]:
+        """Enters the present round with a value, and gives those of all ranks, in order of rank.
+
+        After an error, Ctrl-C or a cancelled future, the arrival still counts, and another call
+        is for the same round. A TimedOutError names the missing ranks.
+        """
+        return deliver(self._waits.next(lambda: self._native.wait(value, timeout)), return_future)
+
+    @property
+    def round(self) -> int:
+        """The first round that has not ended for this rank."""
+        return self._native.progress()[0]
+
+    @property
+    def missing(self) -> list[int]:
+        """The ranks that had not arrived when the last wait() timed out."""
+        return self._native.progress()[1]
+
+
+class Registry(Part[_native.Registry]):
+    """Where a job's dispatchers and their workers find each other.
+
+    Each member makes its own, with the same arguments. After shut_down(), calls raise ClosedError.
+
+    :param name: make it fresh for each run, since a shutdown is remembered for a day.
+    :param workers: in all. Each dispatcher waits for an equal share.
+    :param ttl: seconds that a registration outlives close(), or its process.
+    """
+
+    def __init__(
+        self, dht: DHT, name: str, dispatchers: int, workers: int, *, ttl: float = 15.0
+    ) -> None:
+        running = dht._running
+        native = _native.create_registry(running.node, name, dispatchers, workers, ttl)
+        super().__init__(running, native)
+
+    def register_dispatcher(
+        self, dispatcher: int, address: str, timeout: float | None = WAIT_TIMEOUT
+    ) -> None:
+        """The first address wins, and the same one succeeds again. Another is a RefusedError."""
+        self._native.register_dispatcher(dispatcher, address, timeout).get()
+
+    def wait_for_dispatcher(self, dispatcher: int, timeout: float | None = WAIT_TIMEOUT) -> str:
+        """Gives its address."""
+        return self._native.wait_for_dispatcher(dispatcher, timeout).get()
+
+    def register_worker(
+        self, dispatcher: int, worker: int, timeout: float | None = WAIT_TIMEOUT
+    ) -> None:
+        """A worker counts once, and may come before its dispatcher."""
+        self._native.register_worker(dispatcher, worker, timeout).get()
+
+    def wait_for_workers(self, dispatcher: int, timeout: float | None = WAIT_TIMEOUT) -> list[int]:
+        """Waits for that dispatcher's share, and gives the ids of all its workers, in order."""
+        return self._native.wait_for_workers(dispatcher, timeout).get()
+
+    def shut_down(self, timeout: float | None = WAIT_TIMEOUT) -> None:
+        """Ends the job, and releases every waiter of every member."""
+        self._native.shut_down(timeout).get()
+
+    def wait_for_shutdown(self, timeout: float | None = WAIT_TIMEOUT) -> None:
+        """Returns once any member has called shut_down()."""
+        self._native.wait_for_shutdown(timeout).get()
+
+
+class Event(NamedTuple):
+    """`missed` counts the sender's events that were dropped just before this one."""
+
+    topic: str
+    payload: Any
+    sender: PeerID
+    missed: int
+
+
+class Events(Part[_native.Events]):
+    """Named events between the members of a job. A node has one Events for each job.
+
+    One sender's events reach each subscriber in order and once. Handlers run on one thread, one
+    at a time, and may block. What one raises is logged.
+
+    :param max_buffer_bytes: what waits for one subscriber. Past it the oldest events are dropped.
+    :param ttl: seconds that a subscription outlives its process.
+    :param patience: seconds after that for which a sender goes on keeping events for it.
+    """
+
+    def __init__(
+        self,
+        dht: DHT,
+        job: str = "",
+        *,
+        max_buffer_bytes: int = 64 << 20,
+        ttl: float = 30.0,
+        patience: float = 300.0,
+    ) -> None:
+        running = dht._running
+        native = _native.start_events(running.node, job, max_buffer_bytes, ttl, patience)
+        super().__init__(running, native)
+
+    def emit(self, topic: str, payload: Any = None, timeout: float | None = CALL_TIMEOUT) -> int:
+        """Queues the event for the topic's present subscribers, and says how many they are."""
+        return self._native.emit(topic, payload, timeout)
+
+    def on(
+        self, topic: str, handler: Callable[[Event], object], timeout: float | None = CALL_TIMEOUT
+    ) -> int:
+        """Subscribes, and gives an id for off(). Senders learn of it a moment later."""
+        return self._native.on(topic, _listening(handler), False, timeout)
+
+    def once(
+        self, topic: str, handler: Callable[[Event], object], timeout: float | None = CALL_TIMEOUT
+    ) -> int:
+        """As on(), for one event."""
+        return self._native.on(topic, _listening(handler), True, timeout)
+
+    def off(self, handler_id: int) -> bool:
+        """No call of the handler begins after this. Returns whether there was such a handler."""
+        return self._native.off(handler_id)
+
+    def wait_for_subscribers(
+        self, topic: str, count: int, timeout: float | None = WAIT_TIMEOUT
+    ) -> int:
+        """Waits until emit() would queue for at least that many, and says for how many."""
+        return self._native.wait_for_subscribers(topic, count, timeout).get()
+
+    def flush(self, timeout: float | None = WAIT_TIMEOUT) -> None:
+        """Waits until the subscribers have all that is queued. Closing drops it instead."""
+        self._native.flush(timeout).get()
+
+    def _end(self, native: _native.Events) -> _native.Call[None]:
+        return native.close()
+
+
+def _listening(handler: Callable[[Event], object]) -> Callable[[str, Any, bytes, int], None]:
+    require_plain_function(handler)
+
+    def listen(topic: str, payload: Any, sender: bytes, missed: int) -> None:
+        try:
+            handler(Event(topic, payload, PeerID(sender), missed))
+        except Exception:
+            logger.exception("the handler of the event %r failed", topic)
+
+    return listen

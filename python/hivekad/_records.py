@@ -1,0 +1,220 @@
+"""Stores and reads, for DHT and for its `outcomes`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from . import _native
+from ._errors import InvalidArgumentError
+from ._future import Future, deliver
+from ._results import GetOutcome, StoreOutcome
+
+Stored = TypeVar("Stored")
+Found = TypeVar("Found")
+
+# Seconds, as in the C++ API: for a call, and for a wait for what others do.
+CALL_TIMEOUT = 30.0
+WAIT_TIMEOUT = 300.0
+
+
+def _column(name: str, items: Iterable[Any], length: int | None = None) -> list[Any]:
+    if isinstance(items, str | bytes):
+        raise TypeError(f"{name} must be a list, not {type(items).__name__}")
+    column = list(items)
+    if length is not None and len(column) != length:
+        raise InvalidArgumentError(f"there are {length} keys, but {len(column)} {name}")
+    return column
+
+
+class Records(Generic[Stored, Found]):
+    _is_detailed = False
+
+    @property
+    def _node(self) -> _native.Node:
+        raise NotImplementedError
+
+    @overload
+    def store(
+        self,
+        key: Any,
+        value: Any,
+        expiration_time: float | None = ...,
+        subkey: Any = ...,
+        return_future: Literal[False] = ...,
+        *,
+        ttl: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Stored: ...
+    @overload
+    def store(
+        self,
+        key: Any,
+        value: Any,
+        expiration_time: float | None = ...,
+        subkey: Any = ...,
+        *,
+        return_future: Literal[True],
+        ttl: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Future[Stored]: ...
+    def store(
+        self,
+        key: Any,
+        value: Any,
+        expiration_time: float | None = None,
+        subkey: Any = None,
+        return_future: bool = False,
+        *,
+        ttl: float | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> Stored | Future[Stored]:
+        """Stores the value until `expiration_time`, or for `ttl` seconds.
+
+        Of two values for one key, the one that expires later wins. A `subkey` makes the key a
+        dictionary, in which each subkey competes only with itself. The result is false if a later
+        value exists, no holder would take this one, or the swarm did not answer in time.
+        """
+        call = self._node.store(
+            key, value, expiration_time, subkey, ttl, timeout, self._is_detailed
+        )
+        return deliver(call, return_future)
+
+    @overload
+    def get(
+        self,
+        key: Any,
+        latest: bool = ...,
+        return_future: Literal[False] = ...,
+        *,
+        sufficient_expiration_time: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Found: ...
+    @overload
+    def get(
+        self,
+        key: Any,
+        latest: bool = ...,
+        *,
+        return_future: Literal[True],
+        sufficient_expiration_time: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Future[Found]: ...
+    def get(
+        self,
+        key: Any,
+        latest: bool = False,
+        return_future: bool = False,
+        *,
+        sufficient_expiration_time: float | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> Found | Future[Found]:
+        """Reads a key. The result is false if it is missing, or the swarm did not answer in time.
+
+        By default it ends at the first live value, which may be an old one or a part of a
+        dictionary. With `latest` it asks every replica, and merges dictionaries. With
+        `sufficient_expiration_time` it does so too, but ends at a value that lives that long.
+        """
+        call = self._node.get(key, latest, sufficient_expiration_time, timeout, self._is_detailed)
+        return deliver(call, return_future)
+
+    @overload
+    def store_many(
+        self,
+        keys: Iterable[Any],
+        values: Iterable[Any],
+        expiration_time: float | Iterable[float] | None = ...,
+        subkeys: Iterable[Any] | None = ...,
+        *,
+        return_future: Literal[False] = ...,
+        ttl: float | None = ...,
+        timeout: float | None = ...,
+    ) -> list[Stored]: ...
+    @overload
+    def store_many(
+        self,
+        keys: Iterable[Any],
+        values: Iterable[Any],
+        expiration_time: float | Iterable[float] | None = ...,
+        subkeys: Iterable[Any] | None = ...,
+        *,
+        return_future: Literal[True],
+        ttl: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Future[list[Stored]]: ...
+    def store_many(
+        self,
+        keys: Iterable[Any],
+        values: Iterable[Any],
+        expiration_time: float | Iterable[float] | None = None,
+        subkeys: Iterable[Any] | None = None,
+        *,
+        return_future: bool = False,
+        ttl: float | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> list[Stored] | Future[list[Stored]]:
+        """As many stores that share their requests. The results are in the order of the keys.
+
+        `expiration_time` is one for all, or one for each.
+        """
+        keys = _column("keys", keys)
+        count = len(keys)
+        times: Any = expiration_time
+        if not isinstance(times, Iterable):
+            times = [times] * count
+        rows = zip(
+            keys,
+            _column("values", values, count),
+            _column("expiration times", times, count),
+            _column("subkeys", [None] * count if subkeys is None else subkeys, count),
+            strict=True,
+        )
+        return deliver(self._node.store_many(rows, ttl, timeout, self._is_detailed), return_future)
+
+    @overload
+    def get_many(
+        self,
+        keys: Iterable[Any],
+        latest: bool = ...,
+        *,
+        return_future: Literal[False] = ...,
+        sufficient_expiration_time: float | None = ...,
+        timeout: float | None = ...,
+    ) -> list[Found]: ...
+    @overload
+    def get_many(
+        self,
+        keys: Iterable[Any],
+        latest: bool = ...,
+        *,
+        return_future: Literal[True],
+        sufficient_expiration_time: float | None = ...,
+        timeout: float | None = ...,
+    ) -> Future[list[Found]]: ...
+    def get_many(
+        self,
+        keys: Iterable[Any],
+        latest: bool = False,
+        *,
+        return_future: bool = False,
+        sufficient_expiration_time: float | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> list[Found] | Future[list[Found]]:
+        """As many reads that share their requests. The results are in the order of the keys."""
+        call = self._node.get_many(
+            _column("keys", keys), latest, sufficient_expiration_time, timeout, self._is_detailed
+        )
+        return deliver(call, return_future)
+
+
+class Outcomes(Records[StoreOutcome, GetOutcome]):
+    """A node's stores and reads, with results that say what happened. See `DHT.outcomes`."""
+
+    _is_detailed = True
+
+    def __init__(self, node: _native.Node) -> None:
+        self._detailed_node = node
+
+    @property
+    def _node(self) -> _native.Node:
+        return self._detailed_node

@@ -1,0 +1,140 @@
+"""What calls give. The native half builds these by name and position."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+from ._errors import Error
+from ._native import Tensor
+from ._peer_id import PeerID
+
+
+class ValueWithExpiration(NamedTuple):
+    """A record. For a dictionary, `value` maps each subkey to a ValueWithExpiration of its own."""
+
+    value: Any
+    expiration_time: float
+
+
+class ExtType(NamedTuple):
+    """A msgpack extension, which passes through unchanged."""
+
+    code: int
+    data: bytes
+
+
+class Refusal(NamedTuple):
+    """Why one holder did not take a record. `verdict` is a word such as "superseded"."""
+
+    peer_id: PeerID
+    verdict: str
+    detail: str
+
+
+class StoreOutcome(NamedTuple):
+    """True if some holder took the record, and none has a value that beats it.
+
+    `replicas` is how many took it. `local_only` means that no other node answered.
+    """
+
+    error: Error | None
+    replicas: int
+    local_only: bool
+    expiration_time: float
+    refusals: list[Refusal]
+
+    def __bool__(self) -> bool:
+        return self.error is None
+
+
+class GetOutcome(NamedTuple):
+    """True if the key was found. Otherwise `error` tells a missing key from a missing swarm.
+
+    `owners` maps each signed subkey to its key's fingerprint. `local_only` means that no other
+    node was heard from.
+    """
+
+    error: Error | None
+    found: ValueWithExpiration | None
+    owners: dict[Any, str]
+    local_only: bool
+
+    def __bool__(self) -> bool:
+        return self.error is None
+
+
+class Change(NamedTuple):
+    """What became of a subkey, which is None for a plain value. What is gone is as it last was."""
+
+    kind: Literal["added", "replaced", "renewed", "gone"]
+    subkey: Any
+    value: Any
+    expiration_time: float
+    owner: str | None
+
+
+class Record(NamedTuple):
+    """What a validator judges. Holders know a key only by its key_id().
+
+    `owner` is the fingerprint of the key that signed it, and the signature has been verified.
+    """
+
+    key_id: bytes
+    subkey: Any
+    value: Any
+    expiration_time: float
+    owner: str | None
+
+
+class Status(NamedTuple):
+    """How a node is doing. It is healthy if it has peers, or was given none to join."""
+
+    healthy: bool
+    reachability: Literal["unknown", "direct", "relayed", "unreachable"]
+    peers: int
+    records: int
+    bytes: int
+
+
+class Peer(NamedTuple):
+    """An entry of the routing table."""
+
+    peer_id: PeerID
+    node_id: bytes
+    addresses: list[str]
+
+
+class TensorDescription(NamedTuple):
+    """All that is known of a tensor without its elements. A schema hash leaves out the name."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    device: str = "cpu"
+    requires_grad: bool = False
+    pin_memory: bool = False
+    name: str = ""
+
+
+class ModelInfo(NamedTuple):
+    """One set of weights. `digest` covers the tensors' names, descriptions and elements."""
+
+    schema_hash: bytes
+    version: int
+    digest: bytes
+    nbytes: int
+
+
+class ModelOffer(NamedTuple):
+    """What a peer says that it has. Nothing in it is proven before a fetch."""
+
+    model: ModelInfo
+    peer_id: PeerID
+    addresses: list[str]
+
+
+class FetchedModel(NamedTuple):
+    """`tensors` is empty if the model went to a file. `holders` has the bytes that each gave."""
+
+    model: ModelInfo
+    tensors: dict[str, Tensor]
+    holders: dict[PeerID, int]

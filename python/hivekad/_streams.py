@@ -1,0 +1,125 @@
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import _native
+from ._errors import ForkError, MalformedError
+from ._lifetime import Closable
+from ._native import Tensor
+from ._peer_id import PeerID
+from ._records import CALL_TIMEOUT
+
+MAX_BYTES = 4 << 30
+
+
+class Stream(Closable):
+    """Bytes in both directions between two peers. One thread may send while another receives.
+
+    What is sent may be bytes, an array or a tensor, and is read from where it lies. A receive that
+    times out or is interrupted loses nothing, and the next of the same kind goes on. Such a send
+    ends the stream. Calls raise ClosedError once either side has closed it.
+    """
+
+    def __init__(self, native: _native.Stream) -> None:
+        self._native = native
+
+    @property
+    def peer_id(self) -> PeerID:
+        """The other side."""
+        return self._native.peer_id()
+
+    def write(self, data: object, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends bytes with nothing around them."""
+        self._native.write(data, timeout)
+
+    def read(self, max_bytes: int = 1 << 16, timeout: float | None = CALL_TIMEOUT) -> bytes:
+        """What has come, at least one byte."""
+        return self._native.read(max_bytes, timeout)
+
+    def send_bytes(self, message: object, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends a message, as hivemind's send_raw_data does."""
+        self._native.send_bytes(message, timeout)
+
+    def receive_bytes(
+        self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
+    ) -> bytes:
+        """The next message. A longer one is refused unread, and ends the stream."""
+        return self._native.receive_bytes(max_bytes, timeout)
+
+    def send(self, value: Any, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends a value's msgpack as a message."""
+        self.send_bytes(_native.pack(value), timeout)
+
+    def receive(self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES) -> Any:
+        """The value in the next message."""
+        return _native.unpack(self.receive_bytes(timeout, max_bytes=max_bytes))
+
+    def send_frames(self, frames: Iterable[object], timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends many buffers as one message, without joining them. Stock peers cannot read it."""
+        self._native.send_frames(list(frames), timeout)
+
+    def receive_frames(
+        self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
+    ) -> list[memoryview]:
+        """The buffers of the next such message."""
+        return [memoryview(frame) for frame in self._native.receive_frames(max_bytes, timeout)]
+
+    def send_tensors(self, tensors: Iterable[object], timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends arrays or tensors as frames, after one that has their shapes and dtypes."""
+        shared = [Tensor(tensor) for tensor in tensors]
+        head = [[list(tensor.shape), tensor.dtype, tensor.requires_grad] for tensor in shared]
+        self.send_frames([_native.pack(head), *shared], timeout)
+
+    def receive_tensors(
+        self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
+    ) -> list[Tensor]:
+        """What send_tensors() sent, in the memory into which it was received."""
+        frames = self._native.receive_frames(max_bytes, timeout)
+        tensors = []
+        try:
+            head, *bodies = frames
+            for (shape, dtype, flag), body in zip(_native.unpack(head), bodies, strict=True):
+                tensors.append(body.view(shape, dtype))
+                tensors[-1].requires_grad = bool(flag)
+        except (TypeError, ValueError) as error:
+            raise MalformedError(f"the frames hold no tensors: {error}") from None
+        return tensors
+
+    def close(self) -> None:
+        """Ends both directions. What has been sent still arrives."""
+        with contextlib.suppress(ForkError):
+            self._native.close()
+
+
+class ItemStream(Closable):
+    """One side of hivemind's streaming call: any number of items each way, as bytes.
+
+    A `for` loop gives the other side's items, and waits up to 30 s for each.
+    """
+
+    def __init__(self, native: _native.ItemStream) -> None:
+        self._native = native
+
+    def send(self, item: object, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Sends an item."""
+        self._native.send(item, timeout)
+
+    def finish(self, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Tells the handler that the input is complete. A caller must, even after one item."""
+        self._native.finish(timeout)
+
+    def receive(
+        self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
+    ) -> bytes | None:
+        """The next item, or None after the last."""
+        return self._native.receive(max_bytes, timeout)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.receive, None)
+
+    def close(self) -> None:
+        """From the caller, this cancels the handler."""
+        with contextlib.suppress(ForkError):
+            self._native.close()

@@ -1,0 +1,120 @@
+"""Schema hashes and hivemind's tensor messages, for arrays and tensors of any library."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from . import _native
+from ._errors import InvalidArgumentError
+from ._native import Tensor
+from ._results import TensorDescription
+from ._streams import MAX_BYTES
+
+
+class Compression(enum.IntEnum):
+    """Those of hivemind's CompressionType that can be encoded. All can be decoded."""
+
+    NONE = 0
+    MEANSTD_16BIT = 1
+    FLOAT16 = 2
+
+
+def describe_tensors(
+    tensors: Any, *, device: str | None = None, requires_grad: bool | None = None
+) -> list[TensorDescription]:
+    """What schema_hash() hashes, in its order. Compare these when two hashes differ."""
+    if isinstance(tensors, str | os.PathLike):
+        return _native.read_schema(tensors, device, requires_grad)
+    named: Iterable[tuple[str, Any]]
+    if isinstance(tensors, Mapping):
+        named = sorted(tensors.items())
+    elif hasattr(tensors, "shape"):
+        named = [("", tensors)]
+    else:
+        named = (("", tensor) for tensor in tensors)
+    return [_override(_describe(name, it), device, requires_grad) for name, it in named]
+
+
+def schema_hash(
+    tensors: Any, *, device: str | None = None, requires_grad: bool | None = None
+) -> bytes:
+    """The 20 bytes that hivemind's compute_schema_hash gives. No elements are read.
+
+    `tensors` is one array, tensor or TensorDescription, or many in order, or a state dict, which
+    is taken in the order of its names, or the path of a model. `device` and `requires_grad`
+    replace the tensors' own, the second only for those that can have a gradient.
+    """
+    return _native.schema_hash(
+        describe_tensors(tensors, device=device, requires_grad=requires_grad)
+    )
+
+
+def _describe(name: str, tensor: Any) -> TensorDescription:
+    if isinstance(tensor, TensorDescription):
+        return tensor._replace(name=name or tensor.name)
+    if not hasattr(tensor, "shape") or not hasattr(tensor, "dtype"):
+        which = repr(name) if name else "each item"
+        raise TypeError(f"{which} must be an array or a tensor, not {type(tensor).__name__}")
+    if (layout := str(getattr(tensor, "layout", ""))).startswith("torch.sparse"):
+        raise InvalidArgumentError(f"a schema has only dense tensors, not {layout}")
+    return TensorDescription(
+        tuple(tensor.shape),
+        # numpy's str() has the byte order in it, and torch's dtypes have no name.
+        str(getattr(tensor.dtype, "name", tensor.dtype)).removeprefix("torch."),
+        str(getattr(tensor, "device", "cpu")),
+        bool(getattr(tensor, "requires_grad", False)),
+        _is_pinned(tensor),
+        name,
+    )
+
+
+def _is_pinned(tensor: Any) -> bool:
+    try:
+        return bool(tensor.is_pinned())
+    except (AttributeError, RuntimeError):  # The second comes from torch without a GPU's driver.
+        return False
+
+
+def _override(
+    it: TensorDescription, device: str | None, requires_grad: bool | None
+) -> TensorDescription:
+    if device is not None:
+        it = it._replace(device=str(device))
+    if requires_grad is not None:
+        it = it._replace(requires_grad=requires_grad and _native.can_require_grad(it.dtype))
+    return it
+
+
+def encode_tensor(
+    tensor: object, compression: int = Compression.NONE, *, widen_bfloat16: bool = True
+) -> bytes:
+    """hivemind's runtime_pb2.Tensor, serialized. Stock peers too send bfloat16 as float32."""
+    return _native.encode_tensor(tensor, Compression(compression), widen_bfloat16)
+
+
+def decode_tensor(message: bytes) -> Tensor:
+    """The tensor in such a message, with any of hivemind's compressions."""
+    return _native.decode_tensor(message)
+
+
+def split_tensor(
+    tensor: object,
+    compression: int = Compression.NONE,
+    *,
+    widen_bfloat16: bool = True,
+    chunk_bytes: int = 1 << 16,
+) -> list[bytes]:
+    """The messages of hivemind's split_for_streaming, for an ItemStream."""
+    return _native.split_tensor(tensor, Compression(compression), widen_bfloat16, chunk_bytes)
+
+
+def combine_tensors(messages: Iterable[bytes], *, max_bytes: int = MAX_BYTES) -> Iterator[Tensor]:
+    """Joins the messages of any number of split tensors. One over `max_bytes` is refused."""
+    combiner = _native.make_combiner(max_bytes)
+    for message in messages:
+        if (tensor := combiner.add(message)) is not None:
+            yield tensor
+    combiner.finish()

@@ -1,0 +1,86 @@
+"""What follows a key, and what keeps one alive."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from typing import Literal, overload
+
+from . import _native
+from ._errors import ForkError, StoppedError
+from ._future import Future, Series, deliver
+from ._lifetime import Closable, Part
+from ._records import WAIT_TIMEOUT
+from ._results import Change, StoreOutcome
+
+
+class Lease(Part[_native.Lease]):
+    """Renews a record until it is closed, or its node stops. The record then lapses by itself."""
+
+    @property
+    def last_renewal(self) -> StoreOutcome:
+        """How the latest renewal went. One that failed is soon tried again."""
+        return self._native.last_renewal()
+
+    def _end(self, native: _native.Lease) -> None:
+        native.cancel()
+
+
+class Watch(Closable):
+    """Follows a key. `for` and `async for` give its changes one by one, until it is closed.
+
+    No final state is missed, but a value that is soon replaced may be.
+    """
+
+    def __init__(self, native: _native.Watch) -> None:
+        self._native = native
+        self._waits: Series[list[Change]] = Series()
+        self._unread: collections.deque[Change] = collections.deque()
+        self._is_closed = False
+
+    @overload
+    def next(
+        self, timeout: float | None = ..., *, return_future: Literal[False] = ...
+    ) -> list[Change]: ...
+    @overload
+    def next(
+        self, timeout: float | None = ..., *, return_future: Literal[True]
+    ) -> Future[list[Change]]: ...
+    def next(
+        self, timeout: float | None = WAIT_TIMEOUT, *, return_future: bool = False
+    ) -> list[Change] | Future[list[Change]]:
+        """The first time, gives all that the key has as "added", which may be nothing.
+
+        After that it waits for changes, and gives those since the last call. Nothing is lost by a
+        timeout, by Ctrl-C or by cancelling the future.
+        """
+        return deliver(self._waits.next(lambda: self._native.next(timeout)), return_future)
+
+    def close(self) -> None:
+        """A call that is waiting raises StoppedError, and a loop over the watch ends."""
+        self._is_closed = True
+        with contextlib.suppress(ForkError):
+            self._native.cancel()
+
+    def __iter__(self) -> Iterator[Change]:
+        with self._until_closed():
+            while True:
+                while self._unread:
+                    yield self._unread.popleft()
+                self._unread.extend(self.next(None))
+
+    async def __aiter__(self) -> AsyncIterator[Change]:
+        with self._until_closed():
+            while True:
+                while self._unread:
+                    yield self._unread.popleft()
+                self._unread.extend(await self.next(None, return_future=True))
+
+    @contextlib.contextmanager
+    def _until_closed(self) -> Iterator[None]:
+        try:
+            yield
+        except StoppedError:
+            if not self._is_closed:
+                raise

@@ -1,0 +1,53 @@
+// hivekad._native, which only the package itself uses. _native.pyi describes it.
+
+#include <exception>
+
+#include <hivekad/node.hpp>
+
+#include "binding.hpp"
+#include "values.hpp"
+
+namespace hivekad::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Exception& error) {
+    const nb::object exception = exception_of({error.code(), error.what()});
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  }
+}
+
+void bind_values(nb::module_& module) {
+  add(module, "version", [] { return text_of(version()); });
+  add(module, "pack", [](Arg value) { return bytes_of(to_value(value).to_msgpack()); });
+  add(module, "unpack",
+      [](Arg data) { return to_python(Value::from_msgpack(to_bytes(data, "data")).value()); });
+  add(module, "key_id", [](Arg key) { return bytes_of(Id::of(to_value(key)).bytes()); });
+  add(module, "parse_peer_id",
+      [](Arg text) { return bytes_of(PeerId::parse(to_text(text, "a peer id"))->bytes()); });
+  add(module, "print_peer_id", [](Arg data) {
+    return text_of(PeerId::from_bytes(to_bytes(data, "a peer id"))->to_string());
+  });
+}
+
+}  // namespace
+}  // namespace hivekad::python
+
+NB_MODULE(_native, module) {
+  using namespace hivekad::python;
+  // Daemon threads may hold objects to the end.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  bind_values(module);
+  bind_interpreter(module);
+  bind_calls(module);
+  bind_validators(module);
+  bind_node(module);
+  bind_tensors(module);
+  bind_streams(module);
+  bind_endpoint(module);
+  bind_coordination(module);
+  bind_models(module);
+}

@@ -1,0 +1,194 @@
+// Stores, reads, leases and watches.
+
+#include <array>
+
+#include "call.hpp"
+#include "node.hpp"
+
+namespace hivekad::python {
+namespace {
+
+nb::object with_expiration(const nb::object& value, UnixTime expiration) {
+  // Its constructor is written in Python, and would take longer than all the rest of a read.
+  static PyTypeObject* type = nullptr;
+  if (type == nullptr) {
+    type =
+        reinterpret_cast<PyTypeObject*>(package("_results", "ValueWithExpiration").release().ptr());
+  }
+  const nb::tuple arguments = nb::make_tuple(nb::make_tuple(value, expiration));
+  return checked(PyTuple_Type.tp_new(type, arguments.ptr(), nullptr));
+}
+
+nb::object found_of(const Found& found) {
+  if (!found.is_dictionary()) return with_expiration(to_python(found.value), found.expiration);
+  nb::dict items;
+  for (const Item& item : found.items) {
+    items[to_python_key(item.subkey)] = with_expiration(to_python(item.value), item.expiration);
+  }
+  return with_expiration(items, found.expiration);
+}
+
+/// hivemind says only False or None of what happened in the swarm. The rest is raised.
+void require_swarms_answer(const Error& error) {
+  const bool is_answer = error.code == ErrorCode::not_found || error.code == ErrorCode::refused ||
+                         error.code == ErrorCode::unreachable || error.code == ErrorCode::timed_out;
+  if (!is_answer) throw Exception(error);
+}
+
+/// Converts results, as hivemind gives them or in detail.
+struct Answer {
+  bool is_detailed = false;
+
+  nb::object operator()(const StoreResult& result) const {
+    if (!is_detailed) {
+      if (result.error) require_swarms_answer(*result.error);
+      return nb::bool_(!result.error);
+    }
+    const nb::object refusals = list_of(result.refusals, [](const Refusal& refusal) {
+      return named("Refusal", peer_of(refusal.peer), text_of(to_string(refusal.verdict)),
+                   text_of(refusal.detail));
+    });
+    return named("StoreOutcome", result.error ? exception_of(*result.error) : nb::none(),
+                 result.replicas, result.local_only, result.expiration, refusals);
+  }
+
+  nb::object operator()(const GetResult& result) const {
+    if (!is_detailed) {
+      if (!result) require_swarms_answer(result.error());
+      return result ? found_of(*result) : nb::none();
+    }
+    nb::dict owners;
+    if (!result)
+      return named("GetOutcome", exception_of(result.error()), nb::none(), owners, false);
+    for (const Item& item : result->items) {
+      if (!item.owner.empty()) owners[to_python_key(item.subkey)] = text_of(item.owner);
+    }
+    return named("GetOutcome", nb::none(), found_of(*result), owners, result->local_only);
+  }
+
+  template <class T>
+  nb::object operator()(const std::vector<T>& results) const {
+    return list_of(results, *this);
+  }
+};
+
+/// `terms` is a Write or a WriteOptions.
+void set_lifetime(auto& terms, Arg expiration, Arg ttl) {
+  if (expiration.is_none() == ttl.is_none()) {
+    throw nb::type_error("give either expiration_time or ttl");
+  }
+  if (ttl.is_none()) {
+    terms.expiration = to_real(expiration, "expiration_time");
+  } else {
+    terms.ttl = to_duration(ttl, "ttl");
+  }
+}
+
+GetOptions to_get_options(Arg latest, Arg enough, Arg timeout) {
+  GetOptions options{.latest = to_flag(latest), .timeout = to_timeout(timeout)};
+  if (!options.latest && !enough.is_none()) {
+    options.fresh_until = to_real(enough, "sufficient_expiration_time");
+  }
+  return options;
+}
+
+Call store(const NodeHandle& self, Arg key, Arg value, Arg expiration, Arg subkey, Arg ttl,
+           Arg timeout, bool is_detailed) {
+  WriteOptions options{.subkey = to_value(subkey), .timeout = to_timeout(timeout)};
+  set_lifetime(options, expiration, ttl);
+  Call call;
+  self->async_store(to_value(key), to_value(value), options, call.finisher(Answer{is_detailed}));
+  return call;
+}
+
+Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg timeout, bool is_detailed) {
+  Call call;
+  self->async_get(to_value(key), to_get_options(latest, enough, timeout),
+                  call.finisher(Answer{is_detailed}));
+  return call;
+}
+
+/// A row is a key, a value, an expiration and a subkey.
+Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg timeout, bool is_detailed) {
+  std::vector<Write> writes;
+  for (const Arg row : rows) {
+    writes.push_back(
+        {.key = to_value(row[0]), .value = to_value(row[1]), .subkey = to_value(row[3])});
+    set_lifetime(writes.back(), row[2], ttl);
+  }
+  const StoreManyOptions options{to_timeout(timeout)};
+  Call call;
+  // It may have many values to encode and sign.
+  without_gil([&, &node = *self.get()] {
+    node.async_store_many(writes, options, call.finisher(Answer{is_detailed}));
+  });
+  return call;
+}
+
+Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg timeout,
+              bool is_detailed) {
+  std::vector<Key> keys;
+  for (const Arg key : given) keys.emplace_back(to_value(key));
+  Call call;
+  self->async_get_many(keys, to_get_options(latest, enough, timeout),
+                       call.finisher(Answer{is_detailed}));
+  return call;
+}
+
+Call keep_alive(const NodeHandle& self, Arg key, Arg value, Arg subkey, Arg ttl, Arg timeout) {
+  Call call;
+  self->async_keep_alive(to_value(key), to_value(value),
+                         {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout)},
+                         call.finisher([](Result<Lease>& lease) {
+                           return handle_of(share(std::move(lease.value())));
+                         }));
+  return call;
+}
+
+nb::object watch(const NodeHandle& self, Arg given, Arg min_subkeys) {
+  const Key key = to_value(given);
+  const WatchOptions options{to_count(min_subkeys, "min_subkeys")};
+  return handle_of(
+      without_gil([&, &node = *self.get()] { return share(node.watch(key, options)); }));
+}
+
+nb::object change_of(const Change& change) {
+  constexpr std::array kNames = {"added", "replaced", "renewed", "gone"};
+  const Item& item = change.item;
+  return named("Change", kNames.at(static_cast<std::size_t>(change.kind)), to_python(item.subkey),
+               to_python(item.value), item.expiration,
+               item.owner.empty() ? nb::none() : text_of(item.owner));
+}
+
+Call next_changes(const Handle<Watch>& self, Arg timeout) {
+  Call call;
+  // The wait keeps its watch alive.
+  self->async_next({to_timeout(timeout), call.token()},
+                   call.finisher([watch = self.get()](const Watch::Changes& changes) {
+                     return list_of(changes.value(), change_of);
+                   }));
+  return call;
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module, nb::class_<NodeHandle>& node) {
+  add(node, "store", store);
+  add(node, "get", get);
+  add(node, "store_many", store_many);
+  add(node, "get_many", get_many);
+  add(node, "keep_alive", keep_alive);
+  add(node, "watch", watch);
+
+  nb::class_<Handle<Lease>> lease(module, "Lease");
+  add(lease, "cancel", [](const Handle<Lease>& self) { self->cancel(); });
+  add(lease, "last_renewal",
+      [](const Handle<Lease>& self) { return Answer{true}(self->last_renewal()); });
+
+  nb::class_<Handle<Watch>> watch(module, "Watch");
+  add(watch, "next", next_changes);
+  add(watch, "cancel",
+      [](const Handle<Watch>& self) { without_gil([&it = *self.get()] { it.cancel(); }); });
+}
+
+}  // namespace hivekad::python

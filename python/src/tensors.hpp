@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include <hivekad/schema.hpp>
+#include <hivekad/tensor.hpp>
+
+#include "binding.hpp"
+
+namespace hivekad::python {
+
+/// What Python knows as a Tensor.
+struct Array {
+  Tensor tensor;
+  bool is_read_only = false;
+};
+
+/// Shares the elements of anything that has a buffer or DLPack, unless they are strided.
+Array to_tensor(Arg object);
+nb::object tensor_of(Tensor tensor);
+
+/// Fills in a type's buffer protocol, and DLPack.
+int export_buffer(PyObject* self, Py_buffer* view, int flags);
+void release_buffer(PyObject* self, Py_buffer* view);
+nb::object export_capsule(const Tensor& tensor);
+
+/// From TensorDescription tuples.
+std::vector<TensorDescription> to_descriptions(Arg descriptions);
+SchemaOptions to_schema_options(Arg device, Arg requires_grad);
+
+}  // namespace hivekad::python

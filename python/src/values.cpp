@@ -1,0 +1,241 @@
+#include "values.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+#include <variant>
+
+#include "core/errors.hpp"
+
+namespace hivekad::python {
+namespace {
+
+constexpr Duration kForEver = std::chrono::years(100);
+
+[[noreturn]] void refuse(const std::string& message) {
+  raise_error(to_string(ErrorCode::invalid_argument), message);
+}
+
+Value convert(nb::handle object, std::size_t depth);
+
+Value integer_value(PyObject* object) {
+  int overflow = 0;
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return number;
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  refuse("msgpack holds only integers from -2**63 to 2**64 - 1");
+}
+
+template <class Sequence>
+Value sequence_value(nb::handle object, std::size_t depth) {
+  Sequence items;
+  items.reserve(nb::len(object));
+  for (const nb::handle item : object) items.push_back(convert(item, depth + 1));
+  return Value(std::move(items));
+}
+
+Value map_value(nb::handle object, std::size_t depth) {
+  Map map;
+  // An OrderedDict keeps its order apart from the dict that it is.
+  for (const nb::handle entry : checked(PyMapping_Items(object.ptr()))) {
+    Value key = convert(entry[0], depth + 1);
+    map.emplace_back(std::move(key), convert(entry[1], depth + 1));
+  }
+  return map;
+}
+
+Value extension_value(nb::handle object) {
+  const std::int64_t code = to_integer(object[0], "an ExtType's code");
+  if (!std::in_range<std::int8_t>(code)) refuse("an ExtType's code must be from -128 to 127");
+  return Extension{static_cast<std::int8_t>(code), Bytes(to_bytes(object[1], "an ExtType's data"))};
+}
+
+Value convert(nb::handle object, std::size_t depth) {
+  PyObject* raw = object.ptr();
+  if (object.is_none()) return {};
+  if (PyBool_Check(raw)) return raw == Py_True;
+  if (PyLong_Check(raw)) return integer_value(raw);
+  if (PyUnicode_Check(raw)) return to_text(object, "text");
+  if (PyBytes_Check(raw) || PyByteArray_Check(raw) || PyMemoryView_Check(raw)) {
+    return Bytes(to_bytes(object, "bytes"));
+  }
+  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (depth == Value::kMaxDepth) {
+    refuse(fmt::format("the value nests more than {} deep, or contains itself", Value::kMaxDepth));
+  }
+  if (PyList_Check(raw)) return sequence_value<List>(object, depth);
+  if (PyDict_Check(raw)) return map_value(object, depth);
+  if (PyTuple_Check(raw)) {
+    // By name, so that msgpack's own class counts too.
+    const bool is_extension = std::string_view(Py_TYPE(raw)->tp_name) == "ExtType";
+    return is_extension ? extension_value(object) : sequence_value<Tuple>(object, depth);
+  }
+  wrong_type("a value", "None, a bool, int, float, str, bytes, list, tuple or dict", object);
+}
+
+nb::object tuple_of(const std::vector<Value>& items, nb::object (*make)(const Value&)) {
+  return checked(PyList_AsTuple(list_of(items, make).ptr()));
+}
+
+struct Builder {
+  nb::object operator()(std::nullptr_t) const { return nb::none(); }
+  nb::object operator()(bool flag) const { return nb::bool_(flag); }
+  nb::object operator()(std::int64_t number) const { return nb::int_(number); }
+  nb::object operator()(std::uint64_t number) const { return nb::int_(number); }
+  nb::object operator()(double number) const { return nb::float_(number); }
+  nb::object operator()(const std::string& text) const { return text_of(text); }
+  nb::object operator()(const Bytes& bytes) const { return bytes_of(bytes.str()); }
+  nb::object operator()(const List& list) const { return list_of(list, to_python); }
+  nb::object operator()(const Tuple& tuple) const { return tuple_of(tuple, to_python); }
+  nb::object operator()(const Map& map) const {
+    nb::dict dict;
+    for (const auto& [key, value] : map) dict[to_python_key(key)] = to_python(value);
+    return dict;
+  }
+  nb::object operator()(const Extension& extension) const {
+    return named("ExtType", int{extension.type}, bytes_of(extension.data.str()));
+  }
+};
+
+nb::object exception_of(std::string_view code, std::string_view message) {
+  return call_package("_errors", "error_of", text_of(code), text_of(message));
+}
+
+}  // namespace
+
+nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+nb::object package(const char* module, const char* name) {
+  const nb::str full_name((std::string("hivekad.") + module).c_str());
+  // Not an import, which takes locks. The package has imported all its modules.
+  PyObject* found = PyImport_GetModule(full_name.ptr());
+  return checked(found != nullptr ? found : PyImport_Import(full_name.ptr())).attr(name);
+}
+
+Value to_value(nb::handle object) {
+  return convert(object, 0);
+}
+
+nb::object to_python(const Value& value) {
+  return std::visit(Builder(), value.data());
+}
+
+nb::object to_python_key(const Value& value) {
+  if (const auto* list = value.get_if<List>()) return tuple_of(*list, to_python_key);
+  if (const auto* tuple = value.get_if<Tuple>()) return tuple_of(*tuple, to_python_key);
+  return value.get_if<Map>() != nullptr ? bytes_of(value.to_msgpack()) : to_python(value);
+}
+
+nb::object text_of(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+nb::object bytes_of(std::string_view bytes) {
+  return checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
+}
+
+nb::object texts_of(const std::vector<std::string>& texts) {
+  return list_of(texts, text_of);
+}
+
+nb::object peer_of(const PeerId& peer) {
+  return call_package("_peer_id", "PeerID", bytes_of(peer.bytes()));
+}
+
+nb::object exception_of(const Error& error) {
+  return exception_of(to_string(error.code), error.message);
+}
+
+void raise_error(std::string_view code, std::string_view message) {
+  const nb::object exception = exception_of(code, message);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  throw nb::python_error();
+}
+
+void wrong_type(const char* name, const char* wanted, nb::handle object) {
+  PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", name, wanted,
+               Py_TYPE(object.ptr())->tp_name);
+  throw nb::python_error();
+}
+
+bool to_flag(nb::handle object) {
+  return static_cast<bool>(nb::bool_(object));
+}
+
+std::int64_t to_integer(nb::handle object, const char* name) {
+  if (PyIndex_Check(object.ptr()) == 0) wrong_type(name, "an integer", object);
+  int overflow = 0;
+  const nb::object index = checked(PyNumber_Index(object.ptr()));
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(index.ptr(), &overflow);
+  if (overflow != 0) refuse(fmt::format("{} does not fit in 64 bits", name));
+  return number;
+}
+
+std::uint64_t to_count(nb::handle object, const char* name) {
+  const std::int64_t number = to_integer(object, name);
+  if (number < 0) refuse(fmt::format("{} must not be negative, and is {}", name, number));
+  return static_cast<std::uint64_t>(number);
+}
+
+double to_real(nb::handle object, const char* name) {
+  const double number = PyFloat_AsDouble(object.ptr());
+  if (number != -1 || PyErr_Occurred() == nullptr) return number;
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+  wrong_type(name, "a number", object);
+}
+
+Duration to_duration(nb::handle object, const char* name) {
+  const double seconds = to_real(object, name);
+  if (std::isnan(seconds)) refuse(fmt::format("{} must be a number of seconds, not nan", name));
+  // Twice, so that too long a time to live is still refused rather than shortened.
+  const double most = 2 * to_seconds(kForEver);
+  return std::chrono::round<Duration>(
+      std::chrono::duration<double>(std::clamp(seconds, -most, most)));
+}
+
+Duration to_timeout(nb::handle object) {
+  return object.is_none() ? kForEver : std::clamp(to_duration(object, "timeout"), {}, kForEver);
+}
+
+std::string to_text(nb::handle object, const char* name) {
+  if (!PyUnicode_Check(object.ptr())) wrong_type(name, "a str", object);
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<std::size_t>(size)};
+}
+
+std::vector<std::string> to_texts(nb::handle objects, const char* name) {
+  std::vector<std::string> texts;
+  for (const nb::handle object : objects) texts.push_back(to_text(object, name));
+  return texts;
+}
+
+std::string to_bytes(nb::handle object, const char* name) {
+  if (PyObject_CheckBuffer(object.ptr()) == 0) wrong_type(name, "bytes", object);
+  const nb::object bytes = checked(PyBytes_FromObject(object.ptr()));
+  return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+std::filesystem::path to_path(nb::handle object, const char* name) {
+  if (object.is_none()) return {};
+  if (!nb::hasattr(object, "__fspath__") && !PyUnicode_Check(object.ptr())) {
+    wrong_type(name, "a path", object);
+  }
+  const nb::object expand = nb::module_::import_("os.path").attr("expanduser");
+  const nb::object expanded = invoke(expand.ptr(), nb::make_tuple(object));
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(expanded.ptr(), static_cast<void*>(&encoded)) == 0) {
+    throw nb::python_error();
+  }
+  return to_bytes(nb::steal(encoded), name);
+}
+
+}  // namespace hivekad::python

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs the checkout with pip, as a user would, and runs the main job from outside it.
+set -euo pipefail
+. "$(dirname "$0")/../../scripts/lib/common.sh"
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+unset PYTHONPATH
+python3 -m venv venv
+install() { venv/bin/pip install --disable-pip-version-check "$@" "$root"; }
+
+if install --config-settings cmake.define.CMAKE_DISABLE_FIND_PACKAGE_spdlog=ON >log 2>&1; then
+  die "pip succeeded with a library hidden"
+fi
+grep -q 'libspdlog-dev' log || die "pip did not say what to install: $(cat log)"
+
+# This folder is as deep as the release build's, with which it can then share ccache's entries.
+install --quiet --config-settings build-dir="$root/build/wheel"
+HIVEKAD_BIN=$work/venv/bin PYTHONPATH=$root/tests/cli venv/bin/python -B "$root/tests/python/installed_job.py"
