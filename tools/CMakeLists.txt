@@ -16,6 +16,7 @@ add_library(hivekad_tools STATIC
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp
+  common/record_pages.cpp
   common/signals.cpp
   common/units.cpp)
 hivekad_configure(hivekad_tools)
@@ -25,11 +26,19 @@ target_link_libraries(hivekad_tools
   PRIVATE hivekad::net CLI11::CLI11 spdlog::spdlog)
 
 add_executable(dhtnode
+  dhtnode/admin/admin.cpp
+  dhtnode/admin/documents.cpp
+  dhtnode/admin/guard.cpp
+  dhtnode/admin/history.cpp
+  dhtnode/admin/http_server.cpp
+  dhtnode/admin/lookups.cpp
+  dhtnode/admin/prometheus.cpp
   dhtnode/limit_flags.cpp
   dhtnode/main.cpp
   dhtnode/relay_flags.cpp
   dhtnode/reports.cpp
   dhtnode/settings.cpp)
+include(dhtnode/admin/page/Embed.cmake)
 
 add_executable(dhttool
   dhttool/admin_client.cpp

@@ -12,13 +12,14 @@
 #include "common/signals.hpp"
 #include "core/keys.hpp"
 #include "core/swarm_key.hpp"
+#include "dhtnode/admin/admin.hpp"
 #include "dhtnode/reports.hpp"
 #include "dhtnode/settings.hpp"
 
 namespace hivekad::tools {
 namespace {
 
-constexpr const char* kExamples = R"(  dhtnode --listen 4001 --data-dir state
+constexpr const char* kExamples = R"(  dhtnode --listen 4001 --data-dir state --admin 4080
   dhtnode --listen 127.0.0.1:0 --peer 127.0.0.1:4001
   dhtnode --listen 4001 --announce /dns4/seed.example.org/tcp/4001 --data-dir state
   dhtnode --host_maddrs /ip4/0.0.0.0/tcp/31337 --identity_path seed.id
@@ -51,6 +52,9 @@ Result<> serve(const DaemonSettings& settings) {
   options.log = log;
   auto node = Node::start(options);
   if (!node) return node.error();
+  const auto admin = settings.admin.empty() ? std::unique_ptr<Admin>()
+                                            : Admin::start(*node, settings, options.log);
+  if (!admin) return admin.error();
 
   log(LogLevel::info, fmt::format("dhtnode {} is running as peer {}, node {}", version(),
                                   node->peer_id().to_string(), node->node_id().hex()));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "common/logging.hpp"
+#include "common/admin_address.hpp"
 #include "common/node_flags.hpp"
 #include "common/units.hpp"
 #include "core/errors.hpp"
@@ -34,6 +34,30 @@ Options storage_options(NodeOptions& node) {
        into(node.storage.max_subkeys, parse_subkeys)},
       {"--cache-bytes", "SIZE", "Memory for blocks read from disk (64MiB)",
        into(node.storage.cache_bytes, parse_size)},
+  };
+}
+
+Result<std::string> parse_host_name(std::string_view text) {
+  std::string name = lower_case(trim(text));
+  if (name.ends_with('.')) name.pop_back();
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != name.npos) {
+    return fail(ErrorCode::invalid_argument, "{} is not a host name, without a scheme or a port",
+                in_quotes(text));
+  }
+  return name;
+}
+
+Options admin_options(DaemonSettings& settings) {
+  return {
+      {"--admin", "HOST:PORT",
+       "Serve metrics, health and a status page; a bare port is on loopback (off)",
+       into(settings.admin, parse_admin_address)},
+      {.name = "--admin-name",
+       .value_name = "NAME",
+       .help = "A host name by which --admin is reached (only localhost and IP addresses)",
+       .set = onto(settings.admin_names, parse_host_name),
+       .repeatable = true},
   };
 }
 
@@ -75,8 +99,8 @@ Options daemon_options(DaemonSettings& settings) {
   };
   Options joining = node_flags(node);
   std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
-  return concat({address_options(node), joining, storage_options(node), limit_flags(node.limits),
-                 relay_flags(node), hivemind_options(settings), general});
+  return concat({address_options(node), joining, storage_options(node), admin_options(settings),
+                 limit_flags(node.limits), relay_flags(node), hivemind_options(settings), general});
 }
 
 Result<> complete(DaemonSettings& settings) {
@@ -88,6 +112,9 @@ Result<> complete(DaemonSettings& settings) {
   if (node.storage.sync && node.data_dir.empty()) {
     return fail(ErrorCode::invalid_argument,
                 "--sync needs --data-dir: without it all is in memory");
+  }
+  if (settings.admin.empty() && !settings.admin_names.empty()) {
+    return fail(ErrorCode::invalid_argument, "--admin-name needs --admin");
   }
   if (const auto limits = node::settle(node.limits); !limits) return limits.error();
   return {};
@@ -118,6 +145,8 @@ std::string describe(const DaemonSettings& settings) {
   if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);
   add("max-subkeys", storage.max_subkeys);
   add("cache-bytes", storage.cache_bytes);
+  if (!settings.admin.empty()) add("admin", settings.admin);
+  for (const std::string& name : settings.admin_names) add("admin-name", name);
   text += describe_limit_flags(node.limits);
   text += describe_relay_flags(node);
   add("log-level", name_of(node.log_level));

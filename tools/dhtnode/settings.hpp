@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <hivekad/node_options.hpp>
 
+#include "common/logging.hpp"
 #include "common/options.hpp"
 
 namespace hivekad::tools {
@@ -16,6 +18,9 @@ struct DaemonSettings {
   /// As `node.identity_file`, but made as RSA, the only kind that hivemind reads.
   std::filesystem::path identity_path;
   std::optional<Duration> refresh_period;
+  /// HOST:PORT, or empty for no admin server.
+  std::string admin;
+  std::vector<std::string> admin_names;
   bool check_only = false;
 };
 

@@ -1,0 +1,123 @@
+#include "dhtnode/admin/lookups.hpp"
+
+#include <chrono>
+#include <utility>
+
+#include "common/options.hpp"
+#include "core/errors.hpp"
+#include "dhtnode/admin/documents.hpp"
+#include "net/io/watch.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+constexpr std::size_t kMaxLookups = 4;
+/// For each of a look-up's two steps.
+constexpr Duration kTimeout = std::chrono::seconds(10);
+
+Result<Id> id_of(const std::string& key, std::string_view form_name) {
+  enum Form { text, literal, hex, id };
+  const auto form = parse_choice(form_name, {"text", "literal", "hex", "id"});
+  if (!form) return form.error().within("as");
+  if (*form == text) return Id::of(key);
+  if (*form == id) return Id::from_hex(key);
+  if (*form == hex) {
+    const auto bytes = Bytes::from_hex(key);
+    return bytes ? Result<Id>(Id::of(*bytes)) : bytes.error();
+  }
+  const auto value = Value::parse(key);
+  return value ? Result<Id>(Id::of(*value)) : value.error();
+}
+
+Result<Id> key_in(const std::string& body) {
+  const auto document = Value::parse(body);
+  if (!document) return document.error().within("the body");
+  const Map* members = document->get_if<Map>();
+  const Value* key = members != nullptr ? members->find("key") : nullptr;
+  const Value* form = members != nullptr ? members->find("as") : nullptr;
+  const auto is_text = [](const Value* value) { return value->get_if<std::string>() != nullptr; };
+  if (key == nullptr || !is_text(key) || (form != nullptr && !is_text(form))) {
+    return Error{ErrorCode::invalid_argument,
+                 R"(the body must be {"key": TEXT}, or {"key": TEXT, "as": FORM})"};
+  }
+  return id_of(key->as<std::string>(), form != nullptr ? form->as<std::string>() : "text");
+}
+
+/// A node that was given nobody to join, and has met nobody, is the whole swarm.
+bool means_absent(const Error& error, const Status& status) {
+  const bool is_whole_swarm = status.healthy && status.peers == 0;
+  return error.code == ErrorCode::not_found ||
+         (error.code == ErrorCode::unreachable && is_whole_swarm);
+}
+
+HttpResponse failure(const Error& error) {
+  return error_response(error.code == ErrorCode::timed_out ? 504 : 503, error);
+}
+
+}  // namespace
+
+struct Lookups::Lookup : std::enable_shared_from_this<Lookup> {
+  Id key;
+  HttpServer::Respond respond;
+  Map document;
+
+  void add(const Map& members) { document.insert(document.end(), members.begin(), members.end()); }
+};
+
+/// Takes an outcome off the node's loop at once, and goes on with it on ours.
+template <class T>
+Node::Callback<T> Lookups::resume(Lookup& lookup, std::function<void(Lookup&, const T&)> step) {
+  return [post = net::make_poster(loop_), weak = lookup.weak_from_this(),
+          step = std::move(step)](T outcome) {
+    post([weak, step, shared = std::make_shared<T>(std::move(outcome))] {
+      if (const auto alive = weak.lock()) step(*alive, *shared);
+    });
+  };
+}
+
+void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respond) {
+  // No other site's page can send this type without our leave, even from an old browser.
+  if (!lower_case(request.header("content-type")).starts_with("application/json")) {
+    return respond(error_response(
+        415, {ErrorCode::invalid_argument, "the Content-Type must be application/json"}));
+  }
+  const auto key = key_in(request.body);
+  if (!key) return respond(error_response(400, key.error()));
+  if (under_way_.size() == kMaxLookups) {
+    return respond(error_response(
+        429, fail(ErrorCode::refused, "{} look-ups are under way already", kMaxLookups)));
+  }
+  Lookup& lookup = *under_way_.emplace_back(std::make_shared<Lookup>());
+  lookup.key = *key;
+  lookup.respond = respond;
+  lookup.add({{"key_id", key->hex()}});
+
+  // The holders come first, since reading the latest value repairs those that are stale.
+  using Holders = Result<std::vector<Holder>>;
+  node_.async_holders(*key, {kTimeout},
+                      resume<Holders>(lookup, [this](Lookup& resumed, const Holders& holders) {
+                        if (!holders) return finish(resumed, failure(holders.error()));
+                        resumed.add(holders_document(*holders));
+                        read_value(resumed);
+                      }));
+}
+
+void Lookups::read_value(Lookup& lookup) {
+  const auto on_read = [this](Lookup& resumed, const GetResult& found) {
+    if (!found && !means_absent(found.error(), node_.status())) {
+      return finish(resumed, failure(found.error()));
+    }
+    resumed.add(found ? found_document(*found, unix_now())
+                      : Map{{"subkeys", 0}, {"items", List()}});
+    finish(resumed, json_response(resumed.document));
+  };
+  node_.async_get(lookup.key, {.latest = true, .timeout = kTimeout},
+                  resume<GetResult>(lookup, on_read));
+}
+
+void Lookups::finish(Lookup& lookup, const HttpResponse& response) {
+  under_way_.remove(lookup.shared_from_this());
+  lookup.respond(response);
+}
+
+}  // namespace hivekad::tools
