@@ -13,6 +13,7 @@ add_library(hivekad_tools STATIC
   common/generate/generate.cpp
   common/generate/man.cpp
   common/generate/zsh.cpp
+  common/log_limit.cpp
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp

@@ -8,6 +8,7 @@
 
 #include "common/options.hpp"
 #include "core/text.hpp"
+#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -16,6 +17,11 @@ namespace {
 constexpr std::array<std::string_view, 4> kNames = {"debug", "info", "warning", "error"};
 constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                                 spdlog::level::err};
+
+// Both in the order of LogFormat.
+constexpr std::array<std::string_view, 2> kFormats = {"text", "json"};
+constexpr std::array kPatterns = {"%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v",
+                                  R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})"};
 
 }  // namespace
 
@@ -30,13 +36,24 @@ std::string_view name_of(LogLevel level) {
   return kNames.at(static_cast<std::size_t>(level));
 }
 
-LogSink standard_error_log(LogLevel least) {
+Result<LogFormat> parse_log_format(std::string_view text) {
+  const auto index = parse_choice(text, {kFormats.begin(), kFormats.end()});
+  if (!index) return index.error();
+  return static_cast<LogFormat>(*index);
+}
+
+std::string_view name_of(LogFormat format) {
+  return kFormats.at(static_cast<std::size_t>(format));
+}
+
+LogSink standard_error_log(LogLevel least, LogFormat format) {
   auto logger =
       std::make_shared<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
-  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  logger->set_pattern(kPatterns.at(static_cast<std::size_t>(format)),
+                      spdlog::pattern_time_type::utc);
   logger->set_level(kLevels.at(static_cast<std::size_t>(least)));
-  return [logger](LogLevel level, std::string_view line) {
-    const std::string safe = printable(line);
+  return [logger, format](LogLevel level, std::string_view line) {
+    const std::string safe = format == LogFormat::json ? to_json(printable(line)) : printable(line);
     logger->log(kLevels.at(static_cast<std::size_t>(level)), spdlog::string_view_t(safe));
   };
 }

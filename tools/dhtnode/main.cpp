@@ -8,6 +8,7 @@
 
 #include "common/command_line.hpp"
 #include "common/console.hpp"
+#include "common/log_limit.hpp"
 #include "common/logging.hpp"
 #include "common/signals.hpp"
 #include "core/keys.hpp"
@@ -48,8 +49,8 @@ Result<> serve(const DaemonSettings& settings) {
       return key.error();
     options.identity_file = settings.identity_path;
   }
-  const LogSink log = standard_error_log(options.log_level);
-  options.log = log;
+  const LogSink log = standard_error_log(options.log_level, settings.log_format);
+  options.log = limited(log);
   auto node = Node::start(options);
   if (!node) return node.error();
   const auto admin = settings.admin.empty() ? std::unique_ptr<Admin>()

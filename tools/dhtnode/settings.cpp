@@ -93,6 +93,8 @@ Options daemon_options(DaemonSettings& settings) {
   const Options general = {
       {"--log-level", "LEVEL", "debug, info, warning or error (info)",
        into(node.log_level, parse_log_level)},
+      {"--log-format", "FORMAT", "text, or json for one object a line (text)",
+       into(settings.log_format, parse_log_format)},
       {"--config", "FILE", "Lines of NAME = VALUE, with the names of these options"},
       {"--check", "", "Print the settings in force, and exit without starting",
        into(settings.check_only, parse_bool)},
@@ -150,6 +152,7 @@ std::string describe(const DaemonSettings& settings) {
   text += describe_limit_flags(node.limits);
   text += describe_relay_flags(node);
   add("log-level", name_of(node.log_level));
+  add("log-format", name_of(settings.log_format));
   return text;
 }
 

@@ -21,6 +21,7 @@ struct DaemonSettings {
   /// HOST:PORT, or empty for no admin server.
   std::string admin;
   std::vector<std::string> admin_names;
+  LogFormat log_format = LogFormat::text;
   bool check_only = false;
 };
 
