@@ -60,6 +60,10 @@ add_executable(dhttool
   dhttool/models.cpp
   dhttool/owners.cpp
   dhttool/progress.cpp
+  dhttool/records/backup_file.cpp
+  dhttool/records/export.cpp
+  dhttool/records/import.cpp
+  dhttool/records/source.cpp
   dhttool/report.cpp
   dhttool/run/copy.cpp
   dhttool/run/job_signals.cpp

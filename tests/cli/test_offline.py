@@ -109,7 +109,7 @@ class Usage(ProgramTest):
             ("unknown command 'put'", "put a b"),
             ("KEY is missing", "id"),
             ("FILE is missing", "schema"),
-            ("--data-dir is missing", "keys"),
+            ("give --data-dir DIR or --admin HOST:PORT", "keys"),
             ("unexpected argument 'b'", "id a b"),
             ("unknown option '--ttl'", "id a --ttl 5"),
             ("unknown option '-x'", "id -x"),

@@ -29,12 +29,9 @@ Error not_a_daemon() {
 
 Error refusal_in(const http::response<http::string_body>& response) {
   const auto document = Value::parse(response.body());
-  const auto member = [](const Value* value, const char* name) {
-    const Map* map = value != nullptr ? value->get_if<Map>() : nullptr;
-    return map != nullptr ? map->find(name) : nullptr;
-  };
-  const Value* message = member(member(document ? &*document : nullptr, "error"), "message");
-  const auto* text = message != nullptr ? message->get_if<std::string>() : nullptr;
+  const auto* text = document
+                         ? member_of(member_of(*document, "error"), "message").get_if<std::string>()
+                         : nullptr;
   if (text == nullptr) return {ErrorCode::refused, fmt::format("HTTP {}", response.result_int())};
   return {ErrorCode::refused, printable(*text, kMaxReasonBytes)};
 }
@@ -104,6 +101,13 @@ Error at(const std::string& address, const Error& error) {
 }
 
 }  // namespace
+
+const Value& member_of(const Value& document, const char* name) {
+  static const Value none;
+  const Map* members = document.get_if<Map>();
+  const Value* member = members != nullptr ? members->find(name) : nullptr;
+  return member != nullptr ? *member : none;
+}
 
 Option admin_option(std::string& address) {
   return {"--admin", "HOST:PORT", "A running dhtnode's --admin address; a bare port is on loopback",

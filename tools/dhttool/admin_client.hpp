@@ -22,4 +22,7 @@ Result<Value> admin_get(const std::string& address, const std::string& path, Dur
 Result<std::string> admin_get_bytes(const std::string& address, const std::string& path,
                                     Duration timeout);
 
+/// None if it is missing, since the daemon may be of another release.
+const Value& member_of(const Value& document, const char* name);
+
 }  // namespace hivekad::tools

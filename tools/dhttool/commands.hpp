@@ -24,6 +24,8 @@ Command store_command(Report& report);
 Command get_command(Report& report);
 Command holders_command(Report& report);
 Command keys_command(Report& report);
+Command export_command(Report& report);
+Command import_command(Report& report);
 Command call_command(Report& report);
 Command run_command(Report& report);
 Command keygen_command(Report& report);

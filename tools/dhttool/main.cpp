@@ -28,7 +28,8 @@ Result<> run(const std::vector<std::string>& arguments) {
                       serve_command(report),  offers_command(report),  fetch_command(report),
                       watch_command(report),  barrier_command(report), emit_command(report),
                       listen_command(report), run_command(report),     status_command(report),
-                      peers_command(report),  map_command(report),     doctor_command(report)},
+                      peers_command(report),  map_command(report),     doctor_command(report),
+                      export_command(report), import_command(report)},
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);

@@ -1,6 +1,7 @@
 #include "dhttool/swarm.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "common/console.hpp"
 #include "common/logging.hpp"
@@ -34,6 +35,15 @@ Options Swarm::options() {
 Options Swarm::listening_options() {
   listens_ = true;
   return concat({address_options(node_), options()});
+}
+
+bool Swarm::has_peer_flag() const {
+  std::vector<std::string> inherited;
+  const char* listed = std::getenv("HIVEKAD_PEERS");
+  for (const std::string& text : split_list(listed != nullptr ? listed : "")) {
+    if (auto address = parse_address(text)) inherited.push_back(std::move(*address));
+  }
+  return node_.initial_peers != inherited;
 }
 
 Result<NodeOptions> Swarm::settings() {

@@ -24,6 +24,9 @@ class Swarm {
   /// For a command that others must be able to dial. It still holds nothing.
   Options listening_options();
 
+  /// Whether --peer itself was given, so that an option which stands in for it is a mistake.
+  bool has_peer_flag() const;
+
   /// What join() starts its node with. It fails if no peer was named.
   Result<NodeOptions> settings();
 

@@ -132,8 +132,8 @@ void show_visits(const std::vector<Visit>& visits, const char* name, Report& rep
   }
 }
 
-std::string format_round_trip(Duration round_trip) {
-  const double milliseconds = 1000 * to_seconds(round_trip);
+std::string format_round_trip(double seconds) {
+  const double milliseconds = 1000 * seconds;
   return fmt::format("{:.{}f}ms", milliseconds, milliseconds < 10 ? 2 : 0);
 }
 

@@ -24,7 +24,10 @@ Map document_of(const Sighting& sighting);
 void show_visits(const std::vector<Visit>& visits, const char* name, Report& report);
 
 /// "1.2ms", and "+0.003s" or "-".
-std::string format_round_trip(Duration round_trip);
+std::string format_round_trip(double seconds);
+inline std::string format_round_trip(Duration round_trip) {
+  return format_round_trip(to_seconds(round_trip));
+}
 std::string format_offset(std::optional<double> seconds);
 
 }  // namespace hivekad::tools

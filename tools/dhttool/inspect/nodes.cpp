@@ -1,11 +1,14 @@
 // The commands that show nodes: status, peers and map.
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 
 #include "common/console.hpp"
+#include "common/units.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "dhttool/admin_client.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/inspect/census.hpp"
 #include "dhttool/swarm.hpp"
@@ -28,13 +31,17 @@ Result<Sighting> sight(Prober& prober, const net::Multiaddr& address) {
       .within(address.to_string());
 }
 
+std::string text_of(const Value& value) {
+  if (const auto* number = value.get_if<double>()) {
+    return std::abs(*number) < 1e5 ? fmt::format("{:.6g}", *number)
+                                   : fmt::format("{:.0f}", *number);
+  }
+  const auto* text = value.get_if<std::string>();
+  return text != nullptr ? printable(*text) : value.is_none() ? "-" : value.to_literal();
+}
+
 void print_members(const Map& members, const std::string& prefix = {}) {
   constexpr std::string_view kRow = "{:<24} {}";
-  const auto text_of = [](const Value& value) {
-    if (const auto* number = value.get_if<double>()) return fmt::format("{:.6g}", *number);
-    const auto* text = value.get_if<std::string>();
-    return text != nullptr ? printable(*text) : value.is_none() ? "-" : value.to_literal();
-  };
   for (const auto& [key, value] : members) {
     const std::string name = prefix + text_of(key);
     if (const auto* inner = value.get_if<Map>()) {
@@ -47,12 +54,49 @@ void print_members(const Map& members, const std::string& prefix = {}) {
   }
 }
 
-struct ShowStatus {
+/// A daemon's routing table, from its /api/peers.
+void print_table(const Value& document) {
+  constexpr std::string_view kRow = "{:<8.8}  {:<52}  {:<30}  {:>8}  {:>8}  {}";
+  print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "SILENT", "SOFTWARE"));
+  const auto* peers = member_of(document, "peers").get_if<List>();
+  if (peers == nullptr) return;
+  for (const Value& peer : *peers) {
+    const auto* addresses = member_of(peer, "addresses").get_if<List>();
+    const std::string address = addresses && !addresses->empty() ? text_of((*addresses)[0]) : "-";
+    const auto* round_trip = member_of(peer, "round_trip").get_if<double>();
+    const auto* silent_for = member_of(peer, "silent_for").get_if<double>();
+    print_line(fmt::format(kRow, text_of(member_of(peer, "node_id")),
+                           text_of(member_of(peer, "peer_id")),
+                           address.substr(0, address.rfind("/p2p/")),
+                           round_trip != nullptr ? format_round_trip(*round_trip) : "-",
+                           silent_for != nullptr ? format_seconds(*silent_for) : "-",
+                           text_of(member_of(peer, "software"))));
+  }
+}
+
+/// For a command that asks one node, as a peer or through its admin address.
+struct OneNode {
   Swarm swarm;
+  std::string admin;
 
-  Options options() { return swarm.options(); }
+  Options options() { return concat({{admin_option(admin)}, swarm.options()}); }
 
+  Result<> show(const std::string& path, void (*print_text)(const Value&), Report& report) const {
+    if (swarm.has_peer_flag()) {
+      return fail(ErrorCode::invalid_argument, "give --admin or --peer, not both");
+    }
+    const auto document = admin_get(admin, path, swarm.timeout());
+    if (!document) return document.error();
+    report.is_json() ? report.add(document->as<Map>()) : print_text(*document);
+    return {};
+  }
+};
+
+struct ShowStatus : OneNode {
   Result<> run(Report& report) {
+    if (!admin.empty()) {
+      return show("/api/status", [](const Value& all) { print_members(all.as<Map>()); }, report);
+    }
     const auto prober = prober_for(swarm);
     if (!prober) return prober.error();
     const auto node = sight(**prober, (*prober)->seeds()[0]);
@@ -67,12 +111,9 @@ struct ShowStatus {
   }
 };
 
-struct ShowPeers {
-  Swarm swarm;
-
-  Options options() { return swarm.options(); }
-
+struct ShowPeers : OneNode {
   Result<> run(Report& report) {
+    if (!admin.empty()) return show("/api/peers", print_table, report);
     const auto prober = prober_for(swarm);
     if (!prober) return prober.error();
     const auto node = sight(**prober, (*prober)->seeds()[0]);
@@ -132,12 +173,16 @@ struct MapSwarm {
 
 Command status_command(Report& report) {
   return command_of<ShowStatus>("status", "Show how one node is doing",
-                                "  dhttool status --peer 192.0.2.1:4001", report);
+                                R"(  dhttool status --peer 192.0.2.1:4001
+  dhttool status --admin 4080)",
+                                report);
 }
 
 Command peers_command(Report& report) {
   return command_of<ShowPeers>("peers", "Show one node's contacts",
-                               "  dhttool peers --peer 192.0.2.1:4001", report);
+                               R"(  dhttool peers --peer 192.0.2.1:4001
+  dhttool peers --admin 4080)",
+                               report);
 }
 
 Command map_command(Report& report) {

@@ -1,0 +1,76 @@
+// The export command.
+
+#include "common/console.hpp"
+#include "common/units.hpp"
+#include "coordination/models/draft_file.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "dhttool/commands.hpp"
+#include "dhttool/records/backup_file.hpp"
+#include "dhttool/records/source.hpp"
+
+namespace hivekad::tools {
+namespace {
+
+struct ExportRecords {
+  std::filesystem::path file;
+  RecordSource source;
+
+  Options options() {
+    return concat({{{"FILE", "", "Appears only when it is whole; - is standard output",
+                     into(file, parse_path)}},
+                   source.options()});
+  }
+
+  Result<> run(Report& report) { return file == "-" ? to_output(report) : to_file(report); }
+
+  Result<> to_output(const Report& report) {
+    if (report.is_json() || output_is_terminal()) {
+      return fail(ErrorCode::invalid_argument, "a backup is binary, and cannot go {}",
+                  report.is_json() ? "to standard output with --json" : "to a terminal");
+    }
+    BackupWriter writer([](std::string_view bytes) {
+      print(bytes);
+      return Result<>();
+    });
+    return copy_to(writer);
+  }
+
+  Result<> to_file(Report& report) {
+    models::DraftFile draft(file);
+    if (auto opened = draft.open(); !opened) return opened;
+    std::uint64_t size = 0;
+    BackupWriter writer([&](std::string_view bytes) {
+      return draft.write(std::exchange(size, size + bytes.size()), bytes);
+    });
+    if (auto copied = copy_to(writer); !copied) return copied;
+    if (auto synced = draft.sync(); !synced) return synced;
+    if (auto published = draft.publish(); !published) return published;
+
+    report.add(
+        {{"node_id", source.node_id().hex()}, {"records", writer.records()}, {"bytes", size}});
+    if (!report.is_json()) {
+      print_line(fmt::format("exported {} to {} ({})", count_of(writer.records(), "record"),
+                             printable(file.string()), format_size(size)));
+    }
+    return {};
+  }
+
+  Result<> copy_to(BackupWriter& writer) {
+    if (auto opened = source.open(); !opened) return opened;
+    if (auto begun = writer.begin(source.node_id(), unix_now()); !begun) return begun;
+    const auto copied = source.for_each_page(std::bind_front(&BackupWriter::add, &writer));
+    return copied ? writer.end() : copied;
+  }
+};
+
+}  // namespace
+
+Command export_command(Report& report) {
+  return command_of<ExportRecords>("export", "Write a node's live records to a backup file",
+                                   R"(  dhttool export records.backup --data-dir state
+  dhttool export - --admin 4080 | gzip > records.backup.gz)",
+                                   report);
+}
+
+}  // namespace hivekad::tools
