@@ -10,13 +10,14 @@
 #   outage Events over a link that is cut for 40 s
 #   tree   An installed tree is moved and used; then add_subdirectory and FetchContent
 #   deb    The Debian packages in a new, minimal system; needs root or subordinate user ids
+#   browser The status page, in headless Chromium
 #   soak   Daemons under load and churn for HIVEKAD_SOAK_SECONDS (1200)
 # To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
-. "$(dirname "$0")/lib/common.sh"
+. "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-default_steps=(tree deb wheel sim outage fuzz asan tsan model)
+default_steps=(tree deb wheel browser sim outage fuzz asan tsan model)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -97,6 +98,12 @@ step_deb() {
 step_wheel() {
   need_packages python3-dev python3-venv
   tests/python/check_wheel.sh
+}
+
+step_browser() {
+  need_browser
+  build release dhtnode dhttool
+  (cd tests/cli && on_loopback_only "$browser_env/bin/python" -B -m unittest test_page)
 }
 
 step_soak() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
 # Usage: scripts/test.sh [--quick] [CTEST OPTION...]
-#   --quick leaves out the tests that need other programs, stock hivemind and kubo.
+#   --quick leaves out the tests that need other programs, such as stock hivemind and kubo.
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 
@@ -14,6 +14,7 @@ if [[ ${1:-} == --quick ]]; then
 else
   need_packages "${install_test_packages[@]}"
   need_kubo
+  need_promtool
   need_hivemind
 fi
 

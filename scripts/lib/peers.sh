@@ -52,6 +52,36 @@ need_kubo() {
   micromamba create -y -q -p "$kubo_env" -c conda-forge kubo >&2
 }
 
+# Debian's package is only unpacked, since installing it would start a server. From Debian 13 on,
+# promtool has one of its own.
+unpack_promtool() (
+  work=$(mktemp -d) && cd "$work" || exit
+  trap 'rm -rf "$work"' EXIT
+  { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null &&
+    dpkg-deb -x ./*.deb . && mv usr/bin/promtool "$cache"
+)
+
+need_promtool() {
+  if [[ -x $cache/promtool ]] || command -v promtool >/dev/null; then return; fi
+  say "Unpacking promtool into $cache"
+  mkdir -p "$cache"
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  unpack_promtool || { "${sudo[@]}" apt-get update -qq >&2 && unpack_promtool; } ||
+    say "The test of the metrics will fail: put Prometheus's promtool on PATH"
+}
+
+browser_env=$cache/playwright-1.55.0
+
+need_browser() {
+  need_packages chromium fonts-dejavu-core iproute2 python3-venv util-linux
+  [[ -e $browser_env/complete ]] && return
+  say "Installing Playwright into $browser_env"
+  python3 -m venv --clear "$browser_env"
+  "$browser_env/bin/pip" install --quiet --disable-pip-version-check playwright==1.55.0 >&2
+  touch "$browser_env/complete"
+}
+
 dask_env=$cache/dask
 
 need_dask() {

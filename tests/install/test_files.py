@@ -144,7 +144,8 @@ class Service(ProgramTest):
         text = re.sub(r"(?m)^#(?=\w)", "", text).replace("/etc/hivekad/swarm.key", str(key))
         changed = {line.split()[0] for line in set(self.settings(text)) - set(as_shipped)}
         # The rest are said to be defaults. --check names max-bytes only once it is given.
-        self.assertEqual(changed, {"announce", "peer", "swarm-key", "max-bytes"})
+        examples = {"announce", "peer", "swarm-key", "admin", "admin-name"}
+        self.assertEqual(changed, examples | {"max-bytes"})
 
     def test_the_unit_is_valid_and_confined(self):
         text = (ROOT / "packaging/hivekad.service").read_text()
