@@ -27,7 +27,7 @@ inline constexpr Duration kSignalInterval = std::chrono::milliseconds(50);
 class Call {
  public:
   /// The callback for an async_ call. `convert(result)` makes the Python object, or throws.
-  auto finisher(auto convert) const {
+  auto finisher(const auto& convert) const {
     return [state = state_, convert]<class T>(T result) {
       state->finish([convert, shared = std::make_shared<T>(std::move(result))]() -> nb::object {
         return convert(*shared);

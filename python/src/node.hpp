@@ -10,7 +10,7 @@ namespace hivekad::python {
 using NodeHandle = Handle<Node>;
 
 /// From what _options.py makes of the arguments of DHT().
-NodeOptions to_node_options(Arg options);
+NodeOptions to_node_options(Arg given);
 /// From a function, or a schema as _validators.py describes it.
 Validator to_validator(Arg validator);
 

@@ -132,6 +132,7 @@ nb::object to_python_key(const Value& value) {
   return value.get_if<Map>() != nullptr ? bytes_of(value.to_msgpack()) : to_python(value);
 }
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): the sizes are passed
 nb::object text_of(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
@@ -139,6 +140,7 @@ nb::object text_of(std::string_view text) {
 nb::object bytes_of(std::string_view bytes) {
   return checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 nb::object texts_of(const std::vector<std::string>& texts) {
   return list_of(texts, text_of);

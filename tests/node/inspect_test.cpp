@@ -50,8 +50,8 @@ TEST(Inspect, RestoresRecordsAndFloorsInAnyOrder) {
   const auto records = all_records(filled_node());
   const Node holder = Node::start().value();
   Node client = client_of(holder);
-  for (auto record = records.rbegin(); record != records.rend(); ++record) {
-    EXPECT_TRUE(succeeds(client.restore({*record}).at(0)));
+  for (std::size_t left = records.size(); left > 0; --left) {
+    EXPECT_TRUE(succeeds(client.restore({records[left - 1]}).at(0)));
   }
   EXPECT_EQ(all_records(holder), records);
 

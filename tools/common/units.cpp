@@ -126,7 +126,10 @@ std::string format_size(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{}B", bytes);
   auto size = static_cast<double>(bytes) / 1024;
   std::string_view prefixes = "KMGTPE";
-  for (; size >= 1024; size /= 1024) prefixes.remove_prefix(1);
+  while (size >= 1024) {
+    size /= 1024;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{:.1f}{}iB", size, prefixes[0]);
 }
 

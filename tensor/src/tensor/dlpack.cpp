@@ -87,7 +87,7 @@ struct Exported {
   Tensor tensor;
   Tensor::Shape shape = tensor.shape();
   std::vector<std::int64_t> strides = row_major_strides(shape);
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace

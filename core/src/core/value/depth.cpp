@@ -13,6 +13,7 @@
 namespace hivekad {
 namespace {
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): how msgpack visitors work
 class Gauge : public msgpack::null_visitor {
  public:
   bool read(std::string_view bytes) {
@@ -46,6 +47,7 @@ class Gauge : public msgpack::null_visitor {
   std::size_t depth_ = 0;
   std::size_t deepest_ = 0;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

@@ -16,6 +16,7 @@
 namespace hivekad {
 namespace {
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): how msgpack visitors work
 /// Builds one Value from the events of msgpack's parser. A tuple's body gets a Builder of its own.
 class Builder : public msgpack::null_visitor {
  public:
@@ -127,6 +128,7 @@ class Builder : public msgpack::null_visitor {
   std::vector<std::vector<Value>> open_;
   Value result_;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 
