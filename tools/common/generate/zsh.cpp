@@ -5,7 +5,8 @@
 namespace hivekad::tools {
 namespace {
 
-constexpr const char* kWithCommands = R"sh(local -a commands=({commands})
+// zsh has a `commands` of its own, which completing a program's name needs.
+constexpr const char* kWithCommands = R"sh(local -a subcommands=({commands})
 local command word
 # Options may stand before the command.
 for word in ${{words[2,CURRENT-1]}}; do
@@ -33,7 +34,8 @@ std::string action_for(const Option& option) {
     case Offer::Kind::folders:
       return "_files -/";
     case Offer::Kind::commands:
-      return "_normal";
+      // Without the space, it would be given options that it does not know.
+      return " _normal";
     default:
       return " ";
   }
@@ -76,8 +78,8 @@ std::string zsh_completion(const Command& program) {
     names += (names.empty() ? "" : "|") + command.name;
     branches += fmt::format("{})\n  {}  ;;\n", command.name, arguments(command, ":command:"));
   }
-  branches +=
-      fmt::format("*)\n  {}  ;;\n", arguments(program, "*:command:{_describe command commands}"));
+  branches += fmt::format("*)\n  {}  ;;\n",
+                          arguments(program, "*:command:{_describe command subcommands}"));
   return head + fmt::format(fmt::runtime(kWithCommands), fmt::arg("commands", commands + "\n"),
                             fmt::arg("names", names), fmt::arg("branches", branches));
 }
