@@ -13,8 +13,8 @@ foreach(library IN LISTS libraries)
 endforeach()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hivekad)
-# Before 1.0, a new minor release may change the API.
-write_basic_package_version_file(hivekad-config-version.cmake COMPATIBILITY SameMinorVersion)
+# What is written against one release works with all later ones.
+write_basic_package_version_file(hivekad-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT hivekad NAMESPACE hivekad:: FILE hivekad-targets.cmake
   DESTINATION ${package_dir} COMPONENT development)
 install(FILES

@@ -31,7 +31,7 @@ refused() {
   fi
   tr -s ' \n' ' ' <"$work/log" | grep -F "$1" >/dev/null || die "expected '$1' in: $(<"$work/log")"
 }
-refused 'compatible with requested version "0.0"' -DRELEASE=0.0
+refused 'compatible with requested version "99"' -DRELEASE=99
 refused "needs the development files of: librocksdb" -Dhivekad_DIR="$(dirname "$PKG_CONFIG_PATH")/cmake/hivekad" -DHIVEKAD_rocksdb_LIBRARY=OFF
 
 if [[ ${2:-} == --headers ]]; then
