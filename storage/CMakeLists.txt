@@ -4,6 +4,7 @@ hivekad_library(storage
   format.cpp
   ledger.cpp
   memory_store.cpp
+  rocksdb_options.cpp
   row_store.cpp
   table.cpp)
 target_link_libraries(hivekad_storage

@@ -19,6 +19,7 @@ inline constexpr std::string_view kUsageRow = "u";
 /// Sorts after every record row.
 inline constexpr std::string_view kRecordRowsEnd = "s";
 inline constexpr std::string_view kBurialRowsEnd = "c";
+inline constexpr std::string_view kDictionaryRowsEnd = "e";
 
 std::string record_row(const Id& key, std::string_view slot = {});
 /// Sorts after the record rows of this key, and not after those of the next.

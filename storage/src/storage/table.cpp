@@ -18,7 +18,12 @@ Table::Table(Rows& rows, const StoreOptions& options)
     : rows_(rows),
       ledger_(rows, options),
       max_subkeys_(options.max_subkeys),
-      reclaim_from_(expiry_row(kNever)) {}
+      reclaim_from_(expiry_row(kNever)) {
+  rows_.scan(dictionary_row({}), kDictionaryRowsEnd, [&](std::string_view, std::string_view) {
+    may_have_dictionaries_ = true;
+    return false;
+  });
+}
 
 void Table::save() {
   burial_allowance_ = kMaxBuriedInBatch;
@@ -177,7 +182,7 @@ std::optional<Table::Held> Table::find(const std::string& row) {
 }
 
 Table::Dictionary Table::find_dictionary(const Id& key) {
-  const auto content = rows_.get(dictionary_row(key));
+  const auto content = may_have_dictionaries_ ? rows_.get(dictionary_row(key)) : std::nullopt;
   if (!content) return {0, kNever};
   return {decode_number(*content, 0), std::bit_cast<UnixTime>(decode_number(*content, 1))};
 }
@@ -187,6 +192,7 @@ void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
     rows_.erase(dictionary_row(key));
     return;
   }
+  may_have_dictionaries_ = true;
   const auto latest = std::bit_cast<std::uint64_t>(dictionary.latest_unowned);
   rows_.set(dictionary_row(key), encode_numbers({dictionary.subkeys, latest}));
 }

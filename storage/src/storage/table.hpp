@@ -75,6 +75,8 @@ class Table {
   /// No expiry row sorts before this, so reclaiming never walks over what it erased before.
   std::string reclaim_from_;
   bool may_have_burials_ = true;
+  /// Until then, each put and read is spared a look for subkeys.
+  bool may_have_dictionaries_ = false;
   std::size_t burial_allowance_ = kMaxBuriedInBatch;
 };
 
