@@ -1,4 +1,4 @@
-// One rank of a timed barrier, for `dhttool run`. Rank 0 prints the median round, in seconds.
+// One rank of a timed barrier, for `dhttool run`. Rank 0 prints the median and the 99th percentile.
 
 #include <algorithm>
 #include <iostream>
@@ -23,7 +23,7 @@ int main(int argc, char** argv) try {
       throw std::runtime_error("a wrong value");
   }
   std::ranges::sort(times);
-  if (options.rank == 0) std::cout << times[rounds / 2] << '\n';
+  if (options.rank == 0) std::cout << times[rounds / 2] << ' ' << times[rounds * 99 / 100] << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,5 +1,4 @@
-// Calls and large messages between two processes on loopback. bench/peers/compare_calls.py sets
-// them beside hivemind, Dask and floor_bench.
+// Calls and large messages between two processes on loopback.
 
 #include <cstdint>
 #include <string>

@@ -4,14 +4,21 @@
 #include <vector>
 
 #include <benchmark/benchmark.h>
+#include <rocksdb/db.h>
 
 #include <hivekad/storage.hpp>
 #include <hivekad/value.hpp>
 
 #include "../tests/support/temp_dir.hpp"
+#include "storage/format.hpp"
+#include "storage/rocksdb_options.hpp"
+#include "timing.hpp"
 
-namespace hivekad {
+namespace hivekad::bench {
 namespace {
+
+constexpr int kRecords = 128'000;
+const std::string kWriter = "\x12\x20" + std::string(32, 'w');
 
 /// A store, on disk if the benchmark's first argument is 1.
 struct Subject {
@@ -25,6 +32,8 @@ struct Subject {
     }
   }
 
+  bool has(const Id& key) const { return store->read(key, 0).value().records.size() == 1; }
+
   void fill(std::uint64_t count, Record (*make)(std::uint64_t)) const {
     for (std::uint64_t next = 0; next < count;) {
       std::vector<Record> batch(std::min<std::uint64_t>(256, count - next));
@@ -35,7 +44,7 @@ struct Subject {
 
   test::TempDir dir;
   std::unique_ptr<Store> store;
-  PutOptions options{.writer = PeerId::from_bytes("\x12\x20" + std::string(32, 'w')).value()};
+  PutOptions options{.writer = PeerId::from_bytes(kWriter).value()};
 };
 
 /// Keys are spread as hashes are, and each record expires after the one before.
@@ -53,30 +62,81 @@ Record subkey(std::uint64_t number) {
   return record;
 }
 
-void store_put(benchmark::State& state) {
-  const Subject subject(state);
-  std::vector<Record> batch(state.range(1));
+void put_in_batches(benchmark::State& state, std::int64_t size, auto subject) {
+  std::vector<Record> batch(size);
   std::uint64_t next = 0;
-  for (auto _ : state) {
+  one_by_one(state, [&](int /*number*/) {
     for (Record& record : batch) record = numbered(next++);
     subject.put(batch);
-  }
-  state.SetItemsProcessed(static_cast<std::int64_t>(next));
+    return true;
+  });
 }
-BENCHMARK(store_put)->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {1}})->Iterations(100'000);
-BENCHMARK(store_put)->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {64}})->Iterations(1'500);
 
-void store_read(benchmark::State& state) {
-  constexpr std::uint64_t kRecords = 100'000;
-  const Subject subject(state);
+void read_at_random(benchmark::State& state, auto subject) {
   for (std::uint64_t n = 0; n < kRecords; ++n) subject.put(std::array{numbered(n)});
   std::minstd_rand random(1);
-  for (auto _ : state) {
-    const auto page = subject.store->read(numbered(random() % kRecords).key, 0);
-    if (page->records.size() != 1) state.SkipWithError("a record is missing");
-  }
+  one_by_one(state, [&](int /*number*/) { return subject.has(numbered(random() % kRecords).key); });
 }
-BENCHMARK(store_read)->ArgName("disk")->DenseRange(0, 1)->Iterations(200'000);
+
+void on_both_stores(benchmark::internal::Benchmark* benchmark, int batch) {
+  benchmark->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {batch}});
+  benchmark->Apply(in_real_time)->Iterations(kRecords / batch);
+}
+
+void store_put(benchmark::State& state) {
+  put_in_batches(state, state.range(1), Subject(state));
+}
+BENCHMARK(store_put)->Apply([](auto* benchmark) { on_both_stores(benchmark, 1); });
+BENCHMARK(store_put)->Apply([](auto* benchmark) { on_both_stores(benchmark, 64); });
+
+void store_read(benchmark::State& state) {
+  read_at_random(state, Subject(state));
+}
+BENCHMARK(store_read)->ArgName("disk")->DenseRange(0, 1)->Apply(in_real_time)->Iterations(kRecords);
+
+/// The floor under the store on disk: its rows, with its tuning, and nothing is looked up to write.
+class BareRocksDB {
+ public:
+  BareRocksDB() {
+    rocksdb::Options options = storage::rocksdb_options({});
+    options.create_if_missing = true;
+    rocksdb::DB* db = nullptr;
+    require(rocksdb::DB::Open(options, dir_ / "store", &db).ok());
+    db_.reset(db);
+  }
+
+  void put(std::span<const Record> records) {
+    rocksdb::WriteBatch batch;
+    for (const Record& record : records) {
+      const std::string row = storage::record_row(record.key);
+      require(batch.Put(storage::expiry_row(record.expiration, row), {}).ok() &&
+              batch.Put(row, storage::encode_record(record, kWriter)).ok());
+    }
+    require(batch.Put(storage::kUsageRow, storage::encode_numbers({1, 1})).ok() &&
+            batch.Put(storage::writer_row(kWriter), storage::encode_numbers({1})).ok() &&
+            db_->Write({}, &batch).ok());
+  }
+
+  bool has(const Id& key) {
+    std::string content;
+    return db_->Get({}, storage::record_row(key), &content).ok();
+  }
+
+ private:
+  test::TempDir dir_;
+  std::unique_ptr<rocksdb::DB> db_;
+};
+
+void bare_put(benchmark::State& state) {
+  put_in_batches(state, state.range(0), BareRocksDB());
+}
+BENCHMARK(bare_put)->ArgName("batch")->Arg(1)->Apply(in_real_time)->Iterations(kRecords);
+BENCHMARK(bare_put)->ArgName("batch")->Arg(64)->Apply(in_real_time)->Iterations(kRecords / 64);
+
+void bare_read(benchmark::State& state) {
+  read_at_random(state, BareRocksDB());
+}
+BENCHMARK(bare_read)->Apply(in_real_time)->Iterations(kRecords);
 
 void store_one_more_subkey(benchmark::State& state) {
   const Subject subject(state);
@@ -127,4 +187,4 @@ void store_reclaim_for_put(benchmark::State& state) {
 BENCHMARK(store_reclaim_for_put)->ArgNames({"disk", "records"})->Args({1, 65'536})->Apply(once);
 
 }  // namespace
-}  // namespace hivekad
+}  // namespace hivekad::bench

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <semaphore>
+#include <condition_variable>
+#include <mutex>
 #include <stdexcept>
 #include <vector>
 
@@ -23,34 +23,71 @@ inline void require(bool holds) {
   if (!holds) throw std::runtime_error("a call failed, or its result was wrong");
 }
 
-/// Makes one call at a time, and reports their median and 99th percentile in microseconds.
+/// Reports the median and the 99th percentile in microseconds.
+inline void report(benchmark::State& state, std::vector<Duration> times) {
+  std::ranges::sort(times);
+  state.counters["median_us"] = 1e6 * to_seconds(times[times.size() / 2]);
+  state.counters["p99_us"] = 1e6 * to_seconds(times[times.size() * 99 / 100]);
+}
+
+/// Bounds the calls that are under way.
+class Window {
+ public:
+  explicit Window(int size) : size_(size) {}
+
+  /// Waits for room, and gives the function that a call ends with.
+  auto enter() {
+    std::unique_lock lock(mutex_);
+    left_.wait(lock, [&] { return open_ < size_; });
+    ++open_;
+    return [this](bool is_good) {
+      const std::lock_guard inner(mutex_);
+      are_all_good_ = are_all_good_ && is_good;
+      --open_;
+      left_.notify_one();
+    };
+  }
+
+  /// Waits for all, and says whether all went well.
+  bool drain() {
+    std::unique_lock lock(mutex_);
+    left_.wait(lock, [&] { return open_ == 0; });
+    return are_all_good_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable left_;
+  int size_;
+  int open_ = 0;
+  bool are_all_good_ = true;
+};
+
 void one_by_one(benchmark::State& state, const auto& call) {
-  std::vector<double> times;
+  std::vector<Duration> times;
   for ([[maybe_unused]] auto _ : state) {
     const auto start = Clock::now();
     require(call(static_cast<int>(times.size())));
-    times.push_back(1e6 * to_seconds(Clock::now() - start));
+    times.push_back(Clock::now() - start);
   }
-  std::ranges::sort(times);
-  state.counters["median_us"] = times[times.size() / 2];
-  state.counters["p99_us"] = times[times.size() * 99 / 100];
+  report(state, std::move(times));
 }
 
 /// Keeps kInFlight calls under way. Each reports whether it went well.
-void many_at_once(benchmark::State& state, const auto& start_call) {
-  std::counting_semaphore<> room(kInFlight);
-  std::atomic<bool> all_good = true;
+void many_at_once(benchmark::State& state, const auto& begin_call) {
+  Window window(kInFlight);
+  std::vector<Duration> times(state.max_iterations);
   int number = 0;
   for ([[maybe_unused]] auto _ : state) {
-    room.acquire();
-    start_call(number++, [&](bool good) {
-      if (!good) all_good = false;
-      room.release();
+    const auto leave = window.enter();
+    begin_call(number, [leave, &time = times[number], start = Clock::now()](bool is_good) {
+      time = Clock::now() - start;
+      leave(is_good);
     });
+    if (++number == state.max_iterations) require(window.drain());
   }
-  for (int i = 0; i < kInFlight; ++i) room.acquire();
-  require(all_good);
   state.SetItemsProcessed(state.iterations());
+  report(state, std::move(times));
 }
 
 inline void in_real_time(benchmark::internal::Benchmark* benchmark) {

@@ -1,37 +1,37 @@
 #!/usr/bin/env bash
-# Runs the benchmarks that docs/performance.md reports. Give it a machine with nothing else to do.
-# Usage: scripts/bench.sh [own] [calls] [barriers]    With no word, all.
-#   own       The Google Benchmark programs
-#   calls     Calls and large messages, in alternation with hivemind, Dask and bare loops
-#   barriers  Barriers of 16, 64 and 256 processes, in alternation with torch's TCPStore
+# Measures us beside other programs, and writes the tables and the chart of docs/performance.md.
+# Give it a machine with nothing else to do. HIVEKAD_BENCH_ROUNDS (3) is how often each one runs.
+# Usage: scripts/bench.sh [PART...]    With no part named, all.
+#   python        Stores and reads from Python, beside OpenDHT and hivemind
+#   cpp           The same from C++, beside Debian's OpenDHT, on 16 nodes and on 64
+#   batches       store_many and get_many, beside hivemind's
+#   store         The store alone, beside bare RocksDB
+#   seed          What a seed costs, beside hivemind-dht
+#   frozen        Reads while a fifth of the nodes are frozen, beside hivemind
+#   calls         Calls and large messages, beside hivemind and Dask
+#   coordination  Watches, and barriers beside torch's TCPStore
+#   growth        Ten times the keys, subkeys and watchers
+#   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-bench_own() {
-  local names=(value dht store swarm calls) name
-  build release "${names[@]/%/_bench}"
-  for name in "${names[@]}"; do "build/release/bench/${name}_bench"; done
-}
-
-bench_calls() {
-  need_hivemind
-  need_dask
-  build release calls_bench floor_bench
-  on_loopback_only python3 bench/peers/compare_calls.py build/release/bench \
-    "$hivemind_env/bin/python" "$dask_env/bin/python"
-}
-
-bench_barriers() {
-  need_hivemind
-  build release dhtnode dhttool barrier_rank
-  on_loopback_only python3 bench/peers/compare_barriers.py build/release "$hivemind_env/bin/python"
-}
-
-parts=(own calls barriers)
+parts=(python cpp batches store seed frozen calls coordination growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"
 done
-need_packages "${build_packages[@]}" "${test_packages[@]}"
-for part in "$@"; do "bench_$part"; done
+[[ ${HIVEKAD_BENCH_ROUNDS:-3} =~ ^[1-9][0-9]*$ ]] ||
+  die "HIVEKAD_BENCH_ROUNDS must be a whole number above zero"
+
+need_packages "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}"
+need_python
+need_hivemind
+need_environment "$opendht_env" opendht==4.4.2
+need_environment "$dask_env" distributed cryptography numpy
+build release dhtnode dhttool hivekad_python bench/all
+
+ulimit -n "$(ulimit -Hn)"
+export PYTHONPATH=$root/build/release/python PYTHONDONTWRITEBYTECODE=1 TORCH_CPP_LOG_LEVEL=ERROR
+on_loopback_only python3 bench/compare "$root/build/release" "$python_env/bin/python" \
+  "$hivemind_env/bin/python" "$opendht_env/bin/python" "$dask_env/bin/python" "$@"

@@ -5,7 +5,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
 cd "$root"
 
-need_packages "${build_packages[@]}" "${test_packages[@]}" \
+need_packages "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}" \
   git clang-19 clang-format-19 clang-tidy-22 shellcheck python3-venv
 linters=$cache/linters-1
 if [[ ! -x $linters/bin/mypy ]]; then
@@ -24,7 +24,7 @@ fi
 clang-format-19 --dry-run --Werror "${cpp[@]}"
 "$linters/bin/ruff" format --check --quiet .
 "$linters/bin/ruff" check --quiet .
-"$linters/bin/mypy" --strict scripts/lib
+"$linters/bin/mypy" --strict scripts/lib bench/compare
 "$linters/bin/mypy" --strict python/hivekad
 # The peers that the benchmarks drive have no type information of their own.
 "$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports bench/peers

@@ -1,8 +1,7 @@
-"""Prints the median seconds of a 64 MiB message and its answer, over Dask's TLS comm."""
+"""Times a 64 MiB message and its answer, over Dask's TLS comm."""
 
 import asyncio
 import multiprocessing
-import statistics
 import time
 from multiprocessing.connection import Connection
 
@@ -10,6 +9,7 @@ import numpy
 from distributed.comm import Comm, connect, listen
 from distributed.protocol import to_serialize
 from distributed.security import Security
+from usage import report
 
 MESSAGES = 15
 SIZE = 64 << 20
@@ -39,7 +39,7 @@ async def measure(security: Security, address: str) -> None:
         assert await comm.read() == SIZE
         times.append(time.perf_counter() - start)
     await comm.close()
-    print(statistics.median(times))
+    report("Message64MiB", times)
 
 
 def main() -> None:

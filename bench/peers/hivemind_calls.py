@@ -1,13 +1,13 @@
-"""Prints the median seconds of a small unary call between two stock hivemind processes."""
+"""Times a small unary call between two stock hivemind processes."""
 
 import asyncio
-import statistics
 import sys
 import time
 
 import uvloop
 from hivemind.p2p import P2P, P2PContext, PeerID
 from hivemind.proto.test_pb2 import TestRequest as Number
+from usage import report
 
 CALLS = 2000
 
@@ -39,7 +39,7 @@ async def measure() -> None:
         reply = await p2p.call_protobuf_handler(callee, "square", Number(number=10), Number)
         times.append(time.perf_counter() - start)
         assert reply.number == 100
-    print(statistics.median(times))
+    report("SmallCall", times)
     await p2p.shutdown()
     server.stdin.close()
     await server.wait()

@@ -1,15 +1,15 @@
-"""Prints the median seconds of a barrier on torch's TCPStore, whose master is this process.
+"""Times a barrier on torch's TCPStore, whose master is this process.
 
 Usage: torch_barrier.py RANKS ROUNDS
 """
 
 import multiprocessing
-import statistics
 import sys
 import time
 from multiprocessing.queues import SimpleQueue
 
 from torch.distributed import TCPStore
+from usage import report
 
 WARM_UP_ROUNDS = 3
 
@@ -24,7 +24,7 @@ def run_rank(rank: int, size: int, rounds: int, ports: "SimpleQueue[int]") -> No
         store.wait([f"done/{number}"])
         times.append(time.perf_counter() - start)
     if rank == 0:
-        print(statistics.median(times[WARM_UP_ROUNDS:]), flush=True)
+        report(str(size), times[WARM_UP_ROUNDS:])
 
 
 def main(size: int, rounds: int) -> None:

@@ -12,6 +12,7 @@ build_packages=(
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3 openssl openssh-client)
 # The readers of the man pages, the completion and the unit.
 install_test_packages=(man-db groff-base zsh fish systemd)
+bench_packages=(libopendht-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -83,14 +83,18 @@ need_browser() {
 }
 
 dask_env=$cache/dask
+opendht_env=$cache/opendht
 
-need_dask() {
-  [[ -e $dask_env/complete ]] && return
-  say "Installing Dask into $dask_env"
+# need_environment FOLDER PACKAGE...
+need_environment() {
+  local folder=$1
+  shift
+  [[ -e $folder/complete ]] && return
+  say "Installing $* into $folder"
   need_packages python3-venv
-  python3 -m venv --clear "$dask_env"
-  "$dask_env/bin/pip" install --quiet --disable-pip-version-check distributed cryptography numpy >&2
-  touch "$dask_env/complete"
+  python3 -m venv --clear "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+  touch "$folder/complete"
 }
 
 # Runs a command in a network namespace that has only loopback, because stock peers look for
