@@ -33,7 +33,7 @@ constexpr std::size_t kLargeBytes = 64 << 20;
 constexpr std::size_t kTagBytes = 16;
 /// Noise's longest record.
 constexpr std::size_t kRecordText = 65535 - kTagBytes;
-constexpr std::size_t kBatchText = 4 * kRecordText;
+constexpr std::size_t kBatchText = 16 * kRecordText;
 constexpr std::array<std::uint8_t, 32> kKey{1};
 
 /// One end of a connection. Each size of message has the library that is quicker for it.
@@ -137,7 +137,7 @@ class Link {
                                                                      EVP_CIPHER_CTX_free};
   std::uint64_t records_ = 0;
   std::array<std::uint8_t, 12> nonce_{};
-  std::vector<std::uint8_t> wire_ = std::vector<std::uint8_t>(kBatchText + 4 * kTagBytes);
+  std::vector<std::uint8_t> wire_ = std::vector<std::uint8_t>(kBatchText + 16 * kTagBytes);
 };
 
 void SmallCall(benchmark::State& state) {

@@ -1,6 +1,5 @@
 """Sets figures as Markdown tables, and puts those into the manual."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -61,10 +60,6 @@ def comparison(results: Results, works: Mapping[str, tuple[str, Unit]]) -> str:
 def publish(name: str, text: str) -> None:
     """Prints it, and replaces what stands between the page's two comments of that name."""
     print(f"\n{text}\n", flush=True)
-    pattern = rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
-    page, count = re.subn(
-        pattern, lambda found: f"{found[1]}\n{text}\n\n{found[2]}", PAGE.read_text(), flags=re.S
-    )
-    if count != 1:
-        raise RuntimeError(f"{PAGE} has no place for {name}")
-    PAGE.write_text(page)
+    page = PAGE.read_text()
+    start, end = page.index(f"<!-- {name} -->"), page.index(f"<!-- /{name} -->")
+    PAGE.write_text(f"{page[:start]}<!-- {name} -->\n\n{text}\n\n{page[end:]}")

@@ -15,6 +15,8 @@ NODES = 16
 IN_FLIGHT = 64
 BATCH = 64
 KEYS_IN_BATCHES = 16_384
+# hivemind would need minutes for all of them.
+SECONDS_FOR_BATCHES = 10
 
 
 def one_by_one(work: str, items: Iterable[Any], call: Callable[[Any], object]) -> None:
@@ -82,8 +84,15 @@ class Work:
 
     def batches(self) -> None:
         writer, reader = self.nodes[:2]
-        batches = [range(first, first + BATCH) for first in range(0, KEYS_IN_BATCHES, BATCH)]
-        one_by_one("StoreBatch", batches, lambda keys: sum(writer.store_many(keys)) == BATCH)
+        batches: list[range] = []
+
+        def new_batches() -> Iterator[range]:
+            end = time.monotonic() + SECONDS_FOR_BATCHES
+            while len(batches) * BATCH < KEYS_IN_BATCHES and time.monotonic() < end:
+                batches.append(range(len(batches) * BATCH, (len(batches) + 1) * BATCH))
+                yield batches[-1]
+
+        one_by_one("StoreBatch", new_batches(), lambda keys: sum(writer.store_many(keys)) == BATCH)
         one_by_one(
             "ReadBatch",
             batches,

@@ -17,28 +17,17 @@ namespace {
 
 constexpr std::size_t kLengthBytes = 2;
 /// OpenSSL's cipher is slower than libsodium's to start, and faster once it runs.
-constexpr std::size_t kOpenSslFromBytes = 2048;
+constexpr std::size_t kOpenSslFromBytes = 512;
 
 enum class Direction { decrypt = 0, encrypt = 1 };
 
-/// Null for a short text, or if OpenSSL is configured without this cipher.
-const EVP_CIPHER* bulk_cipher(std::size_t size, std::string_view associated) {
-  if (size < kOpenSslFromBytes || !associated.empty()) return nullptr;
-  static const EVP_CIPHER* const cipher = EVP_CIPHER_fetch(nullptr, "ChaCha20-Poly1305", nullptr);
-  return cipher;
-}
-
 /// The tag follows the text at `out`, in either direction.
-bool run_bulk(const EVP_CIPHER* cipher, Direction direction, const std::uint8_t* key,
-              const std::uint8_t* nonce, std::string_view in, std::uint8_t* out) {
-  const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> owner(EVP_CIPHER_CTX_new(),
-                                                                         EVP_CIPHER_CTX_free);
-  EVP_CIPHER_CTX* context = owner.get();
+bool run_openssl(EVP_CIPHER_CTX* context, Direction direction, const std::uint8_t* nonce,
+                 std::string_view in, std::uint8_t* out) {
   std::uint8_t* tag = out + in.size();
   const bool encrypting = direction == Direction::encrypt;
   int size = 0;
-  return context != nullptr &&
-         EVP_CipherInit_ex2(context, cipher, key, nonce, encrypting ? 1 : 0, nullptr) == 1 &&
+  return EVP_CipherInit_ex2(context, nullptr, nullptr, nonce, encrypting ? 1 : 0, nullptr) == 1 &&
          (encrypting ||
           EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Cipher::kTagBytes, tag) == 1) &&
          EVP_CipherUpdate(context, out, &size, as_bytes(in.data()), static_cast<int>(in.size())) ==
@@ -61,6 +50,24 @@ SecretBytes::~SecretBytes() {
   sodium_memzero(data(), size());
 }
 
+void Cipher::FreeContext::operator()(EVP_CIPHER_CTX* context) const {
+  EVP_CIPHER_CTX_free(context);
+}
+
+EVP_CIPHER_CTX* Cipher::openssl_for(std::size_t size, std::string_view associated) {
+  if (size < kOpenSslFromBytes || !associated.empty()) return nullptr;
+  // Null if OpenSSL is configured without it.
+  static const EVP_CIPHER* const cipher = EVP_CIPHER_fetch(nullptr, "ChaCha20-Poly1305", nullptr);
+  if (!openssl_ && cipher != nullptr) {
+    openssl_.reset(EVP_CIPHER_CTX_new());
+    if (openssl_ &&
+        EVP_CipherInit_ex2(openssl_.get(), cipher, key_.data(), nullptr, 1, nullptr) != 1) {
+      openssl_.reset();
+    }
+  }
+  return openssl_.get();
+}
+
 std::array<std::uint8_t, 12> Cipher::next_nonce() {
   std::array<std::uint8_t, 12> nonce{};
   for (std::size_t i = 0; i < 8; ++i) nonce[4 + i] = static_cast<std::uint8_t>(counter_ >> (8 * i));
@@ -70,9 +77,9 @@ std::array<std::uint8_t, 12> Cipher::next_nonce() {
 
 void Cipher::encrypt(std::string_view plain, char* out, std::string_view associated) {
   const auto nonce = next_nonce();
-  const EVP_CIPHER* bulk = bulk_cipher(plain.size(), associated);
-  if (bulk != nullptr &&
-      run_bulk(bulk, Direction::encrypt, key_.data(), nonce.data(), plain, as_bytes(out))) {
+  EVP_CIPHER_CTX* openssl = openssl_for(plain.size(), associated);
+  if (openssl != nullptr &&
+      run_openssl(openssl, Direction::encrypt, nonce.data(), plain, as_bytes(out))) {
     return;
   }
   crypto_aead_chacha20poly1305_ietf_encrypt(as_bytes(out), nullptr, as_bytes(plain.data()),
@@ -86,10 +93,10 @@ std::optional<std::string_view> Cipher::decrypt(std::span<char> sealed,
   const auto nonce = next_nonce();
   const std::string_view text(sealed.data(), sealed.size() - kTagBytes);
   std::uint8_t* bytes = as_bytes(sealed.data());
-  const EVP_CIPHER* bulk = bulk_cipher(text.size(), associated);
+  EVP_CIPHER_CTX* openssl = openssl_for(text.size(), associated);
   const bool genuine =
-      bulk != nullptr
-          ? run_bulk(bulk, Direction::decrypt, key_.data(), nonce.data(), text, bytes)
+      openssl != nullptr
+          ? run_openssl(openssl, Direction::decrypt, nonce.data(), text, bytes)
           : crypto_aead_chacha20poly1305_ietf_decrypt(
                 bytes, nullptr, nullptr, bytes, sealed.size(), as_bytes(associated.data()),
                 associated.size(), nonce.data(), key_.data()) == 0;

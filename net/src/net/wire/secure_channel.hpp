@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,8 @@
 #include <utility>
 
 #include <hivekad/result.hpp>
+
+struct evp_cipher_ctx_st;
 
 namespace hivekad::net {
 
@@ -31,9 +34,16 @@ class Cipher {
   std::optional<std::string_view> decrypt(std::span<char> sealed, std::string_view associated = {});
 
  private:
+  struct FreeContext {
+    void operator()(evp_cipher_ctx_st* context) const;
+  };
+
   std::array<std::uint8_t, 12> next_nonce();
+  /// Null where libsodium is to be used.
+  evp_cipher_ctx_st* openssl_for(std::size_t size, std::string_view associated);
 
   SecretBytes key_;
+  std::unique_ptr<evp_cipher_ctx_st, FreeContext> openssl_;
   std::uint64_t counter_ = 0;
 };
 

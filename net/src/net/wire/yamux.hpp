@@ -26,7 +26,7 @@ class Yamux {
  public:
   static constexpr std::size_t kInitialWindow = 256 * 1024;
   /// Stream data joins the output until that is this long, and then waits in its stream.
-  static constexpr std::size_t kBatchBytes = 256 * 1024;
+  static constexpr std::size_t kBatchBytes = 1024 * 1024;
 
   struct Event {
     enum class Kind {
