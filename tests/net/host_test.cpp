@@ -64,7 +64,7 @@ struct Raw {
       if (in.empty()) throw std::runtime_error("the host hung up");
       if (auto secured = *upgrade.read(in, out)) {
         send(out);
-        return secured->channel;
+        return std::move(secured->channel);
       }
     }
   }
@@ -289,6 +289,32 @@ TEST_F(HostTest, AcceptsAgainAfterRunningOutOfDescriptors) {
   setrlimit(RLIMIT_NOFILE, &before);
   raw.send(Proposal("/noise").opening());
   EXPECT_NE(raw.receive().find("/multistream/1.0.0"), std::string::npos);
+}
+
+TEST_F(HostTest, HostsOfOneProcessShareItsDescriptors) {
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit few{208, before.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &few);
+  std::vector<Node*> hosts;
+  const auto closed_in_a_mesh_of = [&](std::size_t size) {
+    while (hosts.size() < size) {
+      Node& added = add({.limits = {.max_connections = 64}});
+      for (Node* other : hosts) join(added, *other);
+      hosts.push_back(&added);
+    }
+    std::size_t closed = 0;
+    loop.run([&] {
+      for (const Node* host : hosts) {
+        closed += host->lost.size();
+        EXPECT_EQ(host->log.find("open files"), std::string::npos);
+      }
+    });
+    return closed;
+  };
+  EXPECT_EQ(closed_in_a_mesh_of(11), 0);  // 110 sockets: over half, but all are in use
+  EXPECT_GT(closed_in_a_mesh_of(16), 0);  // 240 would not fit
+  setrlimit(RLIMIT_NOFILE, &before);
 }
 
 TEST_F(HostTest, ClosingFailsAllThatIsPendingAndLeavesNoSocket) {

@@ -17,6 +17,7 @@ constexpr std::size_t kMaxConnectionsOfPeer = 4;
 constexpr int kSweepsInIdleTimeout = 4;
 /// However many hosts a process has, each may keep this many connections.
 constexpr std::size_t kLeastShare = 4;
+constexpr Duration kRecentUse = std::chrono::seconds(10);
 
 // Descriptors belong to the process, so its hosts have to know of each other.
 std::atomic<std::size_t> pools_in_process = 0;
@@ -103,7 +104,12 @@ void Pool::share_descriptors() {
   if (pools_in_process == 1) return;
   const std::size_t budget = std::max(descriptor_limit() / 2, context_.limits.max_connections);
   const std::size_t share = std::max(kLeastShare, budget / pools_in_process);
-  while (connections_in_process >= budget && size_ >= share && evict_one()) {
+  while (connections_in_process >= budget && size_ >= share) {
+    // Up to a quarter past the budget, those in use are spared: the one busy host of a process
+    // would otherwise shake hands for each request, while the others sit on unused connections.
+    const double excess =
+        4 * (static_cast<double>(connections_in_process) / static_cast<double>(budget) - 1);
+    if (!evict_one(std::chrono::duration_cast<Duration>((1 - excess) * kRecentUse))) return;
   }
 }
 
@@ -209,7 +215,7 @@ std::vector<PeerId> Pool::peers() const {
   return ids;
 }
 
-bool Pool::evict_one() {
+bool Pool::evict_one(Duration unused_for) {
   // A scan costs less than the handshake that led to it, and spares each message a list update.
   Connection* oldest = nullptr;
   for (const auto& [id, peer] : peers_) {
@@ -218,8 +224,9 @@ bool Pool::evict_one() {
       if (peer.can_spare(*connection)) oldest = connection.get();
     }
   }
-  if (oldest != nullptr) hang_up(*oldest, "it was idle and another needed its place");
-  return oldest != nullptr;
+  if (oldest == nullptr || Clock::now() - oldest->last_used() < unused_for) return false;
+  hang_up(*oldest, "it was idle and another needed its place");
+  return true;
 }
 
 void Pool::disconnect(const PeerId& peer, const Error& why) {

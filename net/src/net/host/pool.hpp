@@ -35,7 +35,7 @@ class Pool {
   std::size_t size() const { return size_; }
 
   /// Closes the least recently used idle connection. False if none is idle.
-  bool evict_one();
+  bool evict_one(Duration unused_for = {});
   void disconnect(const PeerId& peer, const Error& why);
   void close();
 
