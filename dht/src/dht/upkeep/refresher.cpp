@@ -18,6 +18,7 @@ constexpr Duration kGreetingDelay = 2s;
 /// A few contacts in each far bucket make routing work, and traffic brings the rest. A full-width
 /// lookup for each would cost a joining node over a hundred handshakes.
 constexpr std::size_t kFarWidth = 3;
+constexpr std::size_t kThinBucket = 5;
 
 }  // namespace
 
@@ -72,9 +73,12 @@ void Refresher::fill_far_buckets() {
     return;  // Most clients are gone again before they could profit.
   }
   const Contacts::Table& table = searches_.contacts.table();
+  // The early refreshes of all nodes of a job come at once, so they only see to thin buckets.
+  const std::size_t enough =
+      interval_ <= context_.config.refresh_period ? kThinBucket : kBucketSize;
   std::vector<Id> places;
   for (std::size_t bucket = 0; bucket < table.depth(); ++bucket) {
-    if (table.members(bucket).size() == kBucketSize) continue;
+    if (table.members(bucket).size() >= enough) continue;
     places.push_back(
         splice(with_bit_flipped(context_.self.id, bucket), bucket + 1, context_.random_id()));
   }
