@@ -149,7 +149,7 @@ TEST(Watch, FindsTheOneHolderThatCanPush) {
   EXPECT_EQ(over_its_share.story, watcher.story);
 }
 
-TEST(Watch, AThresholdCostsEachWatcherAtMostTwoNotices) {
+TEST(Watch, AThresholdCostsNoNoticeUntilItIsReached) {
   constexpr int kWatchers = 40;
   Simulator swarm(4);
   swarm.grow(kWatchers);
@@ -157,11 +157,13 @@ TEST(Watch, AThresholdCostsEachWatcherAtMostTwoNotices) {
   for (int i = 0; i < kWatchers; ++i) watchers.emplace_back(swarm[i], kWatchers);
   for (int i = 0; i < kWatchers; ++i) {
     EXPECT_EQ(watchers[0].batches, 0);
+    EXPECT_EQ(swarm.traffic.notices, 0);
     swarm.write(swarm[i], record_of(swarm, i, i));
   }
   swarm.run_for(20ms);
   for (const Watcher& watcher : watchers) EXPECT_EQ(watcher.state.size(), kWatchers);
-  EXPECT_LE(swarm.traffic.notices, 2 * kWatchers);
+  // One from each of two holders, and one more from each if a renewal crossed it.
+  EXPECT_LE(swarm.traffic.notices, 4 * kWatchers);
 
   swarm.write(swarm[0], record_of(swarm, "late", 0));
   swarm.run_for(1s);
