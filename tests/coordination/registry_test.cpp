@@ -175,7 +175,9 @@ TEST(JobFiles, ThatAreWrongSayWhere) {
   };
   const std::string sizes = R"("dispatchers": 2, "workers": 4)";
   EXPECT_EQ(read(sizes + R"(, "timeout": 0.5, "swarm_key": null)")->timeout, 500ms);
+  EXPECT_EQ(read(R"("dispatchers": 2.0, "workers": 4e0)")->registry.workers, 4);
   constexpr auto kWrong = ErrorCode::invalid_argument;
+  EXPECT_TRUE(fails(read(R"("dispatchers": 2.5)"), kWrong, "a whole number"));
   EXPECT_TRUE(fails(read(R"("dispatchers": 2, "workers": 3)"), kWrong, "a multiple of the 2"));
   EXPECT_TRUE(
       fails(read(R"("dispatchers": "2")"), kWrong, "'dispatchers': it must be a whole number"));

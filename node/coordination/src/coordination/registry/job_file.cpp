@@ -31,6 +31,16 @@ Result<> read_member(const Value& value, T& target, std::string_view kind) {
   return {};
 }
 
+/// JSON has one kind of number, and some writers spell 2 as 2.0.
+Result<> read_count(const Value& value, std::int64_t& target) {
+  const auto* number = value.get_if<double>();
+  if (number == nullptr || std::trunc(*number) != *number || std::abs(*number) > 0x1p53) {
+    return read_member(value, target, "a whole number");
+  }
+  target = static_cast<std::int64_t>(*number);
+  return {};
+}
+
 Result<> read_seconds(const Value& value, Duration& target) {
   const auto* whole = value.get_if<std::int64_t>();
   const auto* fraction = value.get_if<double>();
@@ -52,8 +62,8 @@ Result<> read_seeds(const Value& value, std::vector<std::string>& seeds) {
 
 Result<> read_member(const std::string& name, const Value& value, JobFile& job) {
   if (name == "name") return read_member(value, job.registry.name, "text");
-  if (name == "dispatchers") return read_member(value, job.registry.dispatchers, "a whole number");
-  if (name == "workers") return read_member(value, job.registry.workers, "a whole number");
+  if (name == "dispatchers") return read_count(value, job.registry.dispatchers);
+  if (name == "workers") return read_count(value, job.registry.workers);
   if (name == "ttl") return read_seconds(value, job.registry.ttl);
   if (name == "seeds") return read_seeds(value, job.seeds);
   if (name == "swarm_key") return read_member(value, job.swarm_key, "text");
