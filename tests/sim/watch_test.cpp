@@ -170,6 +170,22 @@ TEST(Watch, AThresholdCostsNoNoticeUntilItIsReached) {
   EXPECT_EQ(watchers[7].story.back(), "+'late' 0");
 }
 
+TEST(Watch, ManyOnOneNodeCheckLaterButStillWithinTenSeconds) {
+  constexpr std::uint64_t kWatchers = 1200;
+  Simulator swarm(4);
+  swarm.grow(5);
+  Node& client = client_of(swarm);
+  std::deque<Watcher> watchers;
+  while (watchers.size() < kWatchers) watchers.emplace_back(client);
+  swarm.run_for(500ms);
+  EXPECT_EQ(watchers.back().batches, 1);
+  swarm.traffic = {};
+  swarm.run_for(4s);
+  EXPECT_LT(swarm.traffic.requests, kWatchers);
+  swarm.run_for(6s);
+  EXPECT_GE(swarm.traffic.requests, 5 * kWatchers);
+}
+
 TEST(Watch, ReadsWhatIsTooLargeToPush) {
   Simulator swarm(5);
   swarm.grow(8);

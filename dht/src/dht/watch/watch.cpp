@@ -13,6 +13,8 @@ constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1s;
 constexpr Duration kShortestCheck = 1s;
 constexpr Duration kLongestCheck = 10s;
+/// A node with many watches starts with rarer checks, which would else delay its notices.
+constexpr Duration kBetweenChecksOfNode = 10ms;
 /// Outlasts the longest wait and a pass that times out.
 constexpr Duration kLease = 45s;
 constexpr Duration kReadTimeout = 30s;
@@ -23,10 +25,12 @@ constexpr double kSecondsBetweenLooksAtClock = 10;
 
 }  // namespace
 
-Watch::Watch(Searches& searches, const Joiner& joiner, WatchId id, Terms terms)
+Watch::Watch(Searches& searches, const Joiner& joiner, std::function<std::size_t()> count_watches,
+             WatchId id, Terms terms)
     : searches_(searches),
       context_(searches.context),
       joiner_(joiner),
+      count_watches_(std::move(count_watches)),
       id_(id),
       terms_(std::move(terms)),
       threshold_(terms_.min_subkeys),
@@ -130,12 +134,15 @@ void Watch::end_pass(bool has_state) {
   is_passing_ = false;
   is_whole_ = is_whole_ || has_state;
   ++quiet_passes_;
-  const Duration wait = pushers_.empty() || trouble_
-                            ? back_off(quiet_passes_, kShortestPoll, kLongestPoll)
-                            : back_off(quiet_passes_, kShortestCheck, kLongestCheck);
-  next_pass_.set(context_.jittered(wait), [this] { pass(); });
+  next_pass_.set(context_.jittered(wait_for_next_pass()), [this] { pass(); });
   if (is_next_pass_urgent_) pass_soon();
   report();
+}
+
+Duration Watch::wait_for_next_pass() const {
+  if (pushers_.empty() || trouble_) return back_off(quiet_passes_, kShortestPoll, kLongestPoll);
+  const Duration turn = kBetweenChecksOfNode * static_cast<Duration::rep>(count_watches_());
+  return back_off(quiet_passes_, std::clamp(turn, kShortestCheck, kLongestCheck), kLongestCheck);
 }
 
 void Watch::pass_soon() {

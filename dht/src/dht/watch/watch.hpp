@@ -27,7 +27,9 @@ class Watch : public std::enable_shared_from_this<Watch> {
     std::function<void()> on_news;
   };
 
-  Watch(Searches& searches, const Joiner& joiner, WatchId id, Terms terms);
+  /// `count_watches` says how many the node has, which share its time for checks.
+  Watch(Searches& searches, const Joiner& joiner, std::function<std::size_t()> count_watches,
+        WatchId id, Terms terms);
 
   void start() { pass(); }
   /// Tells the holders.
@@ -47,6 +49,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   void on_enlisted(const Enlisted& outcome);
   void on_read(ReadOutcome outcome);
   void end_pass(bool has_state);
+  Duration wait_for_next_pass() const;
   void pass_soon();
   bool can_trust_ourselves() const;
   void absorb(std::vector<Record> records);
@@ -56,6 +59,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   Searches& searches_;
   Context& context_;
   const Joiner& joiner_;
+  const std::function<std::size_t()> count_watches_;
   const WatchId id_;
   const Terms terms_;
   View view_;

@@ -17,7 +17,8 @@ class Watches {
   WatchId open(Watch::Terms terms) {
     // Random, since holders may still have the subscriptions of this node's last run.
     const WatchId id = searches_.context.random();
-    const auto watch = std::make_shared<Watch>(searches_, joiner_, id, std::move(terms));
+    const auto watch = std::make_shared<Watch>(
+        searches_, joiner_, [this] { return watches_.size(); }, id, std::move(terms));
     watches_[id] = watch;
     watch->start();
     return id;
