@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/container/flat_set.hpp>
+
 #include <hivekad/storage.hpp>
 
 #include "dht/dht.hpp"
@@ -102,7 +104,7 @@ class Node : private dht::Environment {
   bool is_stopping_ = false;
   std::uint64_t run_ = 0;
   std::uint64_t wake_ups_ = 0;
-  std::set<std::size_t> connected_;
+  boost::container::flat_set<std::size_t> connected_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<dht::Dht> dht_;
 };
