@@ -49,6 +49,7 @@ def cell(rounds: Rounds, ours: Rounds, unit: Unit) -> str:
 def comparison(results: Results, works: Mapping[str, tuple[str, Unit]]) -> str:
     """A row for each work and a column for each subject, of which the first is ours."""
     subjects = list(dict.fromkeys(subject for work in works for subject in results[work]))
+    subjects.sort(key=lambda subject: subject == "Floor")
     rows = []
     for work, (title, unit) in works.items():
         row = results[work]
