@@ -4,7 +4,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <source_location>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include <benchmark/benchmark.h>
@@ -19,8 +21,10 @@ using Clock = std::chrono::steady_clock;
 
 inline constexpr int kInFlight = 64;
 
-inline void require(bool holds) {
-  if (!holds) throw std::runtime_error("a call failed, or its result was wrong");
+inline void require(bool holds, std::source_location where = std::source_location::current()) {
+  if (holds) return;
+  throw std::runtime_error(std::string(where.file_name()) + ":" + std::to_string(where.line()) +
+                           ": a call failed, or its result was wrong");
 }
 
 /// Reports the median and the 99th percentile in microseconds.

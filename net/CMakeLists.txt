@@ -2,6 +2,7 @@ hivekad_library(net
   address_book.cpp
   admission.cpp
   host.cpp
+  descriptor_share.cpp
   limits.cpp
   loop.cpp
   multiaddr.cpp

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/descriptor_share.hpp"
 #include "net/hosts.hpp"
 #include "net/io/socket.hpp"
 #include "net/wire/upgrade.hpp"
@@ -312,7 +313,10 @@ TEST_F(HostTest, HostsOfOneProcessShareItsDescriptors) {
     });
     return closed;
   };
+  EXPECT_EQ(closed_in_a_mesh_of(9), 0);
+  EXPECT_FALSE(are_descriptors_scarce());
   EXPECT_EQ(closed_in_a_mesh_of(11), 0);  // 110 sockets: over half, but all are in use
+  EXPECT_TRUE(are_descriptors_scarce());
   EXPECT_GT(closed_in_a_mesh_of(16), 0);  // 240 would not fit
   setrlimit(RLIMIT_NOFILE, &before);
 }

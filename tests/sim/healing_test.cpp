@@ -56,6 +56,19 @@ TEST_P(Repair, FollowsSilenceWithinAMinute) {
   }
 }
 
+TEST_P(Repair, NodesShortOfConnectionsPingFarLessAndStillNoticeSilence) {
+  const auto requests_in_two_minutes = [&] {
+    swarm.traffic = {};
+    swarm.run_for(2min);
+    return swarm.traffic.requests;
+  };
+  const auto usual = requests_in_two_minutes();
+  swarm.conditions.is_short_of_connections = true;
+  EXPECT_LT(requests_in_two_minutes(), usual * 2 / 3);
+  holder().freeze();
+  EXPECT_TRUE(heals_within(1min));
+}
+
 TEST_P(Repair, FollowsAJoinWithinTenSeconds) {
   for (int join = 0; join < 6; ++join) {
     swarm.add({.seeds = {0}});

@@ -101,6 +101,10 @@ void Node::start(const std::vector<std::size_t>& old_peers) {
   dht_->start(peers);
 }
 
+bool Node::is_short_of_connections() const {
+  return simulator_.conditions.is_short_of_connections;
+}
+
 void Node::crash() {
   for (const std::size_t other : connected_) {
     // The rest stand for connections that had been closed as idle.

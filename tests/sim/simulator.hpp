@@ -33,6 +33,7 @@ struct Conditions {
   double loss = 0;
   /// Whether messages go through the native codec, which is slower.
   bool encode = true;
+  bool is_short_of_connections = false;
 };
 
 struct NodeSetup {
@@ -91,6 +92,7 @@ class Node : private dht::Environment {
   bool push(const PeerId& to, const dht::Notice& notice) override;
   bool has_heard(const PeerId& /*peer*/, dht::Instant /*since*/) const override { return false; }
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
+  bool is_short_of_connections() const override;
   void dial_seed(std::size_t seed, std::function<void(Result<PeerId>)> done) override;
 
   /// Runs the action later, unless this run of the node is over by then.

@@ -43,6 +43,9 @@ class Environment {
   /// A number for the public subnet that a peer has just spoken from, or 0 if it has none.
   virtual std::uint64_t subnet_of(const PeerId& /*peer*/) const { return 0; }
 
+  /// Whether idle connections are being closed, so that most requests cost a handshake.
+  virtual bool is_short_of_connections() const { return false; }
+
   /// Connects to one of Config::seeds, and says who is there.
   virtual void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) = 0;
 };

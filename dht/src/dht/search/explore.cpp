@@ -1,5 +1,6 @@
 #include "dht/search/explore.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -15,6 +16,7 @@ class Explore : public Search {
   Explore(Searches& owner, Exploration exploration, std::function<void()> done)
       : Search(owner, std::move(exploration.places), exploration.width),
         starting_points_(std::move(exploration.starting_points)),
+        is_urgent_(exploration.is_urgent),
         done_(std::move(done)) {}
 
  private:
@@ -27,7 +29,14 @@ class Explore : public Search {
   }
 
   // Whether a lookup has settled is judged by our own table, which is what is being built here.
-  std::size_t parallelism(const Target& /*target*/) const override { return kParallelism; }
+  std::size_t parallelism(const Target& target) const override {
+    if (is_urgent_) return kParallelism;
+    // Slow peers keep their places, or upkeep would ask more of a swarm the more overloaded it is.
+    const std::size_t places = std::min(kParallelism, target.lookup.width());
+    const std::size_t slow = std::ranges::count(target.lookup.candidates(), Lookup<Id>::State::slow,
+                                                &Lookup<Id>::Candidate::state);
+    return places - std::min(slow, places);
+  }
 
   Request::Body request_for(const Batch& batch) override {
     return find_for(batch, Find::Want::contacts);
@@ -48,6 +57,7 @@ class Explore : public Search {
   static constexpr std::size_t kParallelism = 5;
 
   std::vector<Contact> starting_points_;
+  bool is_urgent_;
   std::function<void()> done_;
 };
 

@@ -16,6 +16,8 @@ struct Exploration {
   /// Starts from these alone instead of the routing table. That finds the part of the swarm which
   /// they know, even if the table leads only to another.
   std::vector<Contact> starting_points;
+  /// Somebody is waiting for it, so others are asked in the place of slow peers.
+  bool is_urgent = false;
 };
 
 /// Looks places up for the sake of the routing tables: ours, and those of the peers asked.

@@ -130,11 +130,12 @@ void Joiner::enter_through(const PeerId& peer, Handler done) {
         check_clock(peer, std::get<Pong>(reply->body), sent, context_.environment.unix_now());
     if (!clock || is_stopped_) return done(clock);
     const Contact door{*reply->sender.node_id, peer};
-    explore(searches_, {.places = {context_.self.id}, .starting_points = {door}}, [this, done] {
-      has_entered_ = true;
-      if (!is_stopped_) on_explored_();
-      done({});
-    });
+    explore(searches_, {.places = {context_.self.id}, .starting_points = {door}, .is_urgent = true},
+            [this, done] {
+              has_entered_ = true;
+              if (!is_stopped_) on_explored_();
+              done({});
+            });
   };
   searches_.requests.send(peer, Ping{}, {on_pong});
 }

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 constexpr Duration kRound = 2s;
 /// Nodes that hold the same keys as we do are watched closely, since repair waits on the news.
 constexpr Duration kQuietCoHolder = 5s;
+/// Handshakes at the usual pace would use up the cores of a process with a thousand nodes.
+constexpr Duration kQuietCoHolderIfCostly = 40s;
 constexpr Duration kQuietContact = 3min;
 /// For one round. Each may cost a handshake.
 constexpr std::size_t kMaxContactProbes = 8;
@@ -47,6 +49,8 @@ void Prober::round() {
   const Instant now = context_.environment.now();
   const std::size_t replicas = context_.config.replicas;
   const bool has_records = context_.holds_records && context_.store.usage().records > 0;
+  const Duration quiet_co_holder =
+      context_.environment.is_short_of_connections() ? kQuietCoHolderIfCostly : kQuietCoHolder;
 
   std::vector<PeerId> due = contacts_.due_absentees(kMaxAbsenteeProbes);
   std::size_t allowance = kMaxContactProbes;
@@ -58,7 +62,7 @@ void Prober::round() {
                             bucket + 1 >= table.depth();
     for (const auto& [contact, notes] : members) {
       const Duration quiet = now - notes.last_heard;
-      if (co_holders && quiet >= kQuietCoHolder) {
+      if (co_holders && quiet >= quiet_co_holder) {
         due.push_back(contact.peer);
       } else if (quiet >= kQuietContact && allowance > 0) {
         due.push_back(contact.peer);

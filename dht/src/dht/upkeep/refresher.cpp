@@ -19,6 +19,9 @@ constexpr Duration kGreetingDelay = 2s;
 /// lookup for each would cost a joining node over a hundred handshakes.
 constexpr std::size_t kFarWidth = 3;
 constexpr std::size_t kThinBucket = 5;
+/// The early refreshes of all nodes of a job come at once, so they only see to the nearest
+/// neighbours and to thin buckets.
+constexpr std::size_t kEarlyWidth = 8;
 
 }  // namespace
 
@@ -61,6 +64,7 @@ void Refresher::refresh() {
   if (contacts.empty()) return;
   ask_for_neighbours(contacts[0].peer, contacts[0].id, [this](std::vector<Contact> strangers) {
     Exploration exploration{.places = {context_.self.id}};
+    if (is_early()) exploration.width = std::max(kEarlyWidth, context_.config.replicas);
     if (!strangers.empty()) {
       exploration.starting_points = {strangers[context_.random() % strangers.size()]};
     }
@@ -73,9 +77,7 @@ void Refresher::fill_far_buckets() {
     return;  // Most clients are gone again before they could profit.
   }
   const Contacts::Table& table = searches_.contacts.table();
-  // The early refreshes of all nodes of a job come at once, so they only see to thin buckets.
-  const std::size_t enough =
-      interval_ <= context_.config.refresh_period ? kThinBucket : kBucketSize;
+  const std::size_t enough = is_early() ? kThinBucket : kBucketSize;
   std::vector<Id> places;
   for (std::size_t bucket = 0; bucket < table.depth(); ++bucket) {
     if (table.members(bucket).size() >= enough) continue;
@@ -109,6 +111,11 @@ void Refresher::ask_for_neighbours(const PeerId& peer, const Id& place,
     done(std::move(nearest));
   };
   searches_.requests.send(peer, Find{Find::Want::contacts, kBucketSize, {{place}}}, {on_reply});
+}
+
+/// The wait for the next refresh is still under the full period.
+bool Refresher::is_early() const {
+  return interval_ < context_.config.refresh_period * kIntervalGrowth;
 }
 
 bool Refresher::is_neighbour(const Id& id) const {

@@ -32,6 +32,7 @@ class Refresher {
   /// `done` gets those worth a request, which is none if the peer does not answer.
   void ask_for_neighbours(const PeerId& peer, const Id& place,
                           std::function<void(std::vector<Contact>)> done);
+  bool is_early() const;
   bool is_neighbour(const Id& id) const;
 
   Searches& searches_;

@@ -1,7 +1,6 @@
 #include "net/host/pool.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -15,13 +14,6 @@ namespace {
 /// Simultaneous dials and restarts make a few. More would let one peer evict all the others.
 constexpr std::size_t kMaxConnectionsOfPeer = 4;
 constexpr int kSweepsInIdleTimeout = 4;
-/// However many hosts a process has, each may keep this many connections.
-constexpr std::size_t kLeastShare = 4;
-constexpr Duration kRecentUse = std::chrono::seconds(10);
-
-// Descriptors belong to the process, so its hosts have to know of each other.
-std::atomic<std::size_t> pools_in_process = 0;
-std::atomic<std::size_t> connections_in_process = 0;
 
 void hang_up(Connection& connection, std::string_view why) {
   connection.close(Disconnect::closed_by_us,
@@ -31,14 +23,8 @@ void hang_up(Connection& connection, std::string_view why) {
 
 }  // namespace
 
-Pool::Pool(Context& context) : context_(context), sweep_(context.loop) {
-  ++pools_in_process;
-}
-
-Pool::~Pool() {
-  --pools_in_process;
-  connections_in_process -= size_;
-}
+Pool::Pool(Context& context)
+    : context_(context), share_(context.limits.max_connections), sweep_(context.loop) {}
 
 Connection& Pool::Peer::best() const {
   const auto direct = std::find_if(connections.rbegin(), connections.rend(),
@@ -71,8 +57,7 @@ Result<std::shared_ptr<Connection>> Pool::add(SecuredPipe pipe) {
   peer.connections.push_back(connection);
   peer.choose();
   if (connection->dialled().empty() && !connection->relayed()) peer.info->has_dialled_us = true;
-  ++size_;
-  ++connections_in_process;
+  share_.take();
   schedule_sweep();
 
   const auto stream = std::make_shared<StreamState>(context_, id, kIdentifyProtocol);
@@ -93,23 +78,14 @@ Result<> Pool::make_room(const PeerId& peer) {
     hang_up(*found->second.connections.front(), "the peer has newer ones");
   }
   share_descriptors();
-  if (size_ < context_.limits.max_connections || evict_one()) return {};
+  if (size() < context_.limits.max_connections || evict_one()) return {};
   return fail(ErrorCode::refused, "{} connections are over max_connections, {}, and none is idle",
-              size_ + 1, context_.limits.max_connections);
+              size() + 1, context_.limits.max_connections);
 }
 
-/// Once the hosts of this process hold half of its descriptors, those with more than an equal share
-/// give up idle connections. Otherwise the first could leave the others none to work with.
 void Pool::share_descriptors() {
-  if (pools_in_process == 1) return;
-  const std::size_t budget = std::max(descriptor_limit() / 2, context_.limits.max_connections);
-  const std::size_t share = std::max(kLeastShare, budget / pools_in_process);
-  while (connections_in_process >= budget && size_ >= share) {
-    // Up to a quarter past the budget, those in use are spared: the one busy host of a process
-    // would otherwise shake hands for each request, while the others sit on unused connections.
-    const double excess =
-        4 * (static_cast<double>(connections_in_process) / static_cast<double>(budget) - 1);
-    if (!evict_one(std::chrono::duration_cast<Duration>((1 - excess) * kRecentUse))) return;
+  while (const auto unused_for = share_.give_up_after()) {
+    if (!evict_one(*unused_for)) return;
   }
 }
 
@@ -166,8 +142,8 @@ void Pool::remove(Connection& connection, Disconnect how, const Error& why) {
   const PeerId id = connection.peer().id;
   Peer& peer = peers_.at(id);
   std::erase_if(peer.connections, [&](const auto& held) { return held.get() == &connection; });
-  --connections_in_process;
-  if (--size_ == 0) sweep_.cancel();
+  share_.give_back();
+  if (size() == 0) sweep_.cancel();
   const auto log = [&] { context_.log(LogLevel::debug, "{}", why.message); };
   if (peer.connections.empty() || peer.best().relayed()) {
     for (const auto& keep : std::exchange(peer.keeps, {})) {
@@ -244,7 +220,7 @@ void Pool::close() {
 }
 
 void Pool::schedule_sweep() {
-  if (sweep_.pending() || size_ == 0) return;
+  if (sweep_.pending() || size() == 0) return;
   sweep_.start(context_.limits.idle_timeout / kSweepsInIdleTimeout, [this] { sweep(); });
 }
 

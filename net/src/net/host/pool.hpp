@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "net/descriptor_share.hpp"
 #include "net/host/connection.hpp"
 #include "net/host/context.hpp"
 
@@ -14,7 +15,6 @@ namespace hivekad::net {
 class Pool {
  public:
   explicit Pool(Context& context);
-  ~Pool();
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
@@ -32,7 +32,7 @@ class Pool {
   Connection* find(const PeerId& peer) const;
   Connection* find_dialled(const Multiaddr& address) const;
   std::vector<PeerId> peers() const;
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return share_.taken(); }
 
   /// Closes the least recently used idle connection. False if none is idle.
   bool evict_one(Duration unused_for = {});
@@ -62,7 +62,7 @@ class Pool {
 
   Context& context_;
   std::unordered_map<PeerId, Peer> peers_;
-  std::size_t size_ = 0;
+  DescriptorShare share_;
   Timer sweep_;
 };
 

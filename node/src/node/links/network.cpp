@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "dht/wire/native.hpp"
+#include "net/descriptor_share.hpp"
 #include "node/limits.hpp"
 
 namespace hivekad::node {
@@ -143,6 +144,10 @@ void Network::hang_up(const PeerId& peer, bool is_silent) {
   stock_exchanges_.erase(stock_exchanges_.lower_bound({peer, 0}),
                          stock_exchanges_.upper_bound({peer, UINT64_MAX}));
   if (is_silent) host_.disconnect(peer);
+}
+
+bool Network::is_short_of_connections() const {
+  return net::are_descriptors_scarce();
 }
 
 std::uint64_t Network::subnet_of(const PeerId& peer) const {

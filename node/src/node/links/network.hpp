@@ -54,6 +54,7 @@ class Network : public dht::Environment {
   bool has_heard(const PeerId& peer, dht::Instant since) const override;
   void hang_up(const PeerId& peer, bool is_silent) override;
   std::uint64_t subnet_of(const PeerId& peer) const override;
+  bool is_short_of_connections() const override;
   void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) override;
 
  private:

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include <hivekad/time.hpp>
+
+namespace hivekad::net {
+
+/// One host's part of the descriptors, which belong to the process. Once the hosts hold half of
+/// them, those with more than an equal share give up idle connections. Otherwise the first could
+/// leave the others none to work with.
+class DescriptorShare {
+ public:
+  explicit DescriptorShare(std::size_t max_connections);
+  ~DescriptorShare();
+  DescriptorShare(const DescriptorShare&) = delete;
+  DescriptorShare& operator=(const DescriptorShare&) = delete;
+
+  void take();
+  void give_back();
+  std::size_t taken() const { return taken_; }
+
+  /// If the host is over its share: for how long a connection has to be unused to be given up.
+  std::optional<Duration> give_up_after() const;
+
+ private:
+  std::size_t max_connections_;
+  std::size_t taken_ = 0;
+};
+
+/// Whether the hosts of this process are at or near the point where they give up connections.
+bool are_descriptors_scarce();
+
+}  // namespace hivekad::net
