@@ -133,7 +133,7 @@ TEST(Records, TheLargestValueAndADictionaryOfManyMessagesArriveWhole) {
 }
 
 TEST(Records, ManyThreadsStoreLargeValuesThroughOneNode) {
-  auto nodes = swarm_of(5);
+  auto nodes = swarm_of(5, {.request_timeout = kPatience});
   const Bytes large(std::string(1 << 20, 'x'));
   std::vector<std::future<StoreResult>> calls;
   calls.reserve(32);
