@@ -72,6 +72,24 @@ TEST_F(EventStreams, ReachEverySubscriberInOrderAndOnce) {
       fails(sender.wait_for_subscribers("steps", 3, {10ms}), ErrorCode::timed_out, "with 2 of 3"));
 }
 
+TEST_F(EventStreams, ThreadsBeginNewTopicsWhileOthersFlow) {
+  constexpr int kTopics = 200;
+  Events sender = events_on(0);
+  Events receiver = events_on(1);
+  ASSERT_TRUE(succeeds(receiver.on("steps", first_.handler())));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("steps", 1, kPatiently)));
+  const auto emit_all = [&] {
+    for (int topic = 0; topic < kTopics; ++topic) {
+      EXPECT_EQ(sender.emit("steps", topic).value(), 1);
+      EXPECT_EQ(sender.emit(std::to_string(topic), topic, {kPatience}).value(), 0);
+    }
+  };
+  auto other = std::async(std::launch::async, emit_all);
+  emit_all();
+  other.get();
+  EXPECT_EQ(std::ssize(first_.await(2 * std::size_t{kTopics})), 2 * kTopics);
+}
+
 TEST_F(EventStreams, OnceRunsOnceOffEndsTheSubscriptionAndAThrowHarmsNobody) {
   Log failures;
   const auto on_error = [log = failures.handler()](const Event& /*event*/, const Error& error) {

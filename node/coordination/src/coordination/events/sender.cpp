@@ -76,14 +76,13 @@ Result<Sender::Topic*> Sender::await(Lock& lock, const std::string& name, std::s
   if (const auto sound = check_topic(name); !sound) return sound.error();
   if (end_) return *end_;
   if (!pump_.joinable()) pump_ = std::thread(&Sender::pump, this);
-  Topic& topic = topics_[name];
-  if (!topic.watch) {
-    const auto watch = topic.watch =
-        std::make_shared<Watch>(node_.watch(topic_key(options_.job, name)));
+  if (!topics_.contains(name)) {
     lock.unlock();
-    follow(name, watch);
+    add_topic(name);
     lock.lock();
+    if (end_) return *end_;
   }
+  Topic& topic = topics_.at(name);
   const auto is_enough = [&] { return topic.is_known && topic.subscribers.size() >= count; };
   changed_.wait_until(lock, wait.stop, after(Clock::now(), wait.timeout),
                       [&] { return end_ || is_enough(); });
@@ -133,6 +132,15 @@ void Sender::close() {
   for (const auto& watch : watches) watch->cancel();
   if (pump.joinable()) pump.join();
   endpoint_.close();
+}
+
+void Sender::add_topic(const std::string& name) {
+  const auto watch = std::make_shared<Watch>(node_.watch(topic_key(options_.job, name)));
+  Lock lock(mutex_);
+  if (end_ || topics_.contains(name)) return;
+  topics_[name].watch = watch;
+  lock.unlock();
+  follow(name, watch);
 }
 
 void Sender::follow(const std::string& topic, const std::shared_ptr<Watch>& watch) {

@@ -55,6 +55,7 @@ class Sender : public std::enable_shared_from_this<Sender> {
 
   Result<Topic*> await(Lock& lock, const std::string& name, std::size_t count,
                        const WaitOptions& wait);
+  void add_topic(const std::string& name);
   void follow(const std::string& topic, const std::shared_ptr<Watch>& watch);
   void apply(Topic& topic, const Change& change);
   void unsubscribe(Topic& topic, PeerId peer);
@@ -67,6 +68,7 @@ class Sender : public std::enable_shared_from_this<Sender> {
   const EventsOptions options_;
   Endpoint endpoint_;
 
+  /// Never held while calling the node, whose callbacks take it under the node's own lock.
   std::mutex mutex_;
   /// For callers, and for the pump.
   std::condition_variable_any changed_;
