@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import logging
 import os
 import time
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _mail
 from ._errors import StoppedError
-from ._native import Node, in_callback, prepare_exit
+from ._native import Node, drop_logs_below, in_callback, prepare_exit
 
 if TYPE_CHECKING:
     from ._native import Call
@@ -94,6 +95,8 @@ def stop(nodes: Iterable[Running], patience: float) -> None:
 
 def _at_exit() -> None:
     Running.is_exiting = True
+    # Or the last nodes to stop would warn that they have lost the first.
+    drop_logs_below(logging.ERROR)
     try:
         stop(Running.all, EXIT_PATIENCE)
         _mail.finish(EXIT_PATIENCE)

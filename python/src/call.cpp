@@ -1,6 +1,7 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include <pthread.h>
 
@@ -32,6 +33,7 @@ struct Mailbox {
   std::mutex mutex;
   std::condition_variable arrived;
   List letters;
+  std::atomic<int> least_log_level = 0;
 };
 
 // Never destroyed, since a thread may be waiting in it. The child of a fork gets a new one.
@@ -146,13 +148,14 @@ bool Call::follow(std::int64_t ticket) const {
 }
 
 void post_log(int level, std::string_view line) {
-  mailbox->post(Tuple{level, line}, true);
+  if (level >= mailbox->least_log_level) mailbox->post(Tuple{level, line}, true);
 }
 
 void bind_calls(nb::module_& module) {
   mailbox = new Mailbox();
   pthread_atfork(nullptr, nullptr, [] { mailbox = new Mailbox(); });
   add(module, "take_mail", [] { return to_python(without_gil([] { return mailbox->take(); })); });
+  add(module, "drop_logs_below", [](int level) { mailbox->least_log_level = level; });
   add(module, "end_mail", [] { mailbox->post({}); });
 
   nb::class_<Call> type(module, "Call");

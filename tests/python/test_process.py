@@ -93,6 +93,15 @@ def test_the_interpreter_exits_with_everything_running(script, tmp_path):
     assert script(source, tmp_path) == "stopped\n"
 
 
+def test_nodes_that_exit_together_do_not_warn_of_losing_each_other(script):
+    output = script("""
+        import hivekad
+        seeds = [hivekad.DHT() for _ in range(20)]
+        print(sum(hivekad.DHT(seed.get_visible_maddrs()).is_alive() for seed in seeds))
+    """)
+    assert output == "20\n"
+
+
 def test_what_a_fork_inherits_raises_and_leaves_the_parent_alone(script, tmp_path):
     source = """
         import gc, os, sys, hivekad
