@@ -4,7 +4,6 @@
 #include <utility>
 
 #include <rocksdb/db.h>
-#include <rocksdb/utilities/write_batch_with_index.h>
 #include <rocksdb/wal_filter.h>
 
 #include <hivekad/storage.hpp>
@@ -61,10 +60,9 @@ class DiskRows final : public Rows {
   ~DiskRows() override { close(); }
 
   std::optional<std::string_view> get(std::string_view key) override {
+    if (const auto change = changes_.find(key); change != changes_.end()) return change->second;
     found_.Reset();
-    auto* family = db().DefaultColumnFamily();
-    const auto status = has_changes() ? batch_.GetFromBatchAndDB(&db(), {}, family, key, &found_)
-                                      : db().Get({}, family, key, &found_);
+    const auto status = db().Get({}, db().DefaultColumnFamily(), key, &found_);
     if (status.IsNotFound()) return std::nullopt;
     check(status, "cannot read the store");
     return found_.ToStringView();
@@ -75,12 +73,19 @@ class DiskRows final : public Rows {
     const rocksdb::Slice bound(to);
     rocksdb::ReadOptions options;
     options.iterate_upper_bound = &bound;
-    std::unique_ptr<rocksdb::Iterator> row(db().NewIterator(options));
-    if (has_changes()) row.reset(batch_.NewIteratorWithBase(row.release()));
-    for (row->Seek(from); row->Valid() && row->key().compare(bound) < 0; row->Next()) {
-      if (!visit(row->key().ToStringView(), row->value().ToStringView())) break;
+    const std::unique_ptr<rocksdb::Iterator> row(db().NewIterator(options));
+    row->Seek(from);
+    for (auto change = changes_.lower_bound(from);;) {
+      check(row->status(), "cannot read the store");
+      const std::string_view key = row->Valid() ? row->key().ToStringView() : to;
+      bool is_replaced = false;
+      for (; change != changes_.end() && change->first <= key && change->first < to; ++change) {
+        if (change->second && !visit(change->first, *change->second)) return;
+        is_replaced = change->first == key;
+      }
+      if (key >= to || (!is_replaced && !visit(key, row->value().ToStringView()))) return;
+      row->Next();
     }
-    check(row->status(), "cannot read the store");
   }
 
   void begin() override {
@@ -89,22 +94,23 @@ class DiskRows final : public Rows {
   }
 
   void set(std::string key, std::string value) override {
-    check(batch_.Put(key, value), "cannot write to the store");
+    changes_[std::move(key)] = std::move(value);
   }
 
-  void erase(std::string_view key) override {
-    check(batch_.Delete(key), "cannot write to the store");
-  }
+  void erase(std::string_view key) override { changes_[std::string(key)].reset(); }
 
   void commit() override {
-    if (!has_changes()) return;
-    const auto status = db().Write(write_options_, batch_.GetWriteBatch());
+    if (changes_.empty()) return;
+    rocksdb::WriteBatch batch;
+    for (const auto& [key, value] : std::exchange(changes_, {})) {
+      check(value ? batch.Put(key, *value) : batch.Delete(key), "cannot write to the store");
+    }
+    const auto status = db().Write(write_options_, &batch);
     write_failed_ = !status.ok();
-    batch_.Clear();
     check(status, "cannot write to the store");
   }
 
-  void rollback() override { batch_.Clear(); }
+  void rollback() override { changes_.clear(); }
 
   bool compact() override {
     using namespace std::chrono_literals;
@@ -123,8 +129,6 @@ class DiskRows final : public Rows {
     if (!db_) check(open_snapshot(), "cannot open the store again");
     return *db_;
   }
-
-  bool has_changes() { return batch_.GetWriteBatch()->Count() > 0; }
 
   rocksdb::Status open() {
     options_.create_if_missing = folder_.is_new();
@@ -176,7 +180,8 @@ class DiskRows final : public Rows {
   bool read_only_;
   bool write_failed_ = false;
   std::unique_ptr<rocksdb::DB> db_;
-  rocksdb::WriteBatchWithIndex batch_{rocksdb::BytewiseComparator(), 0, /*overwrite_key=*/true};
+  /// The open batch, with no value for an erased row. RocksDB takes rows faster in order.
+  std::map<std::string, std::optional<std::string>, std::less<>> changes_;
   rocksdb::PinnableSlice found_;
   std::future<void> compaction_;
 };

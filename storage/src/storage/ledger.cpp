@@ -5,6 +5,11 @@
 #include "storage/format.hpp"
 
 namespace hivekad::storage {
+namespace {
+
+constexpr std::size_t kMaxRememberedWriters = 1024;
+
+}  // namespace
 
 Ledger::Ledger(Rows& rows, const StoreOptions& options)
     : rows_(rows),
@@ -17,6 +22,7 @@ void Ledger::load() {
   const auto row = rows_.get(kUsageRow);
   usage_ = row ? StoreUsage{decode_number(*row, 0), decode_number(*row, 1)} : StoreUsage{};
   writers_.clear();
+  saved_.clear();
   changed_ = false;
 }
 
@@ -24,6 +30,8 @@ void Ledger::save() {
   if (changed_) {
     rows_.set(std::string(kUsageRow), encode_numbers({usage_.records, usage_.bytes}));
     for (const auto& [writer, bytes] : writers_) {
+      if (saved_.size() == kMaxRememberedWriters) saved_.clear();
+      saved_[writer] = bytes;
       if (bytes == 0) {
         rows_.erase(writer_row(writer));
       } else {
@@ -70,8 +78,11 @@ std::string Ledger::objection(const Charge& added, std::span<const Charge> remov
 
 std::uint64_t& Ledger::bytes_of(const std::string& writer) {
   const auto [entry, is_new] = writers_.try_emplace(writer);
-  if (is_new) {
-    if (const auto row = rows_.get(writer_row(writer))) entry->second = decode_number(*row);
+  if (!is_new) return entry->second;
+  if (const auto saved = saved_.find(writer); saved != saved_.end()) {
+    entry->second = saved->second;
+  } else if (const auto row = rows_.get(writer_row(writer))) {
+    entry->second = decode_number(*row);
   }
   return entry->second;
 }

@@ -50,6 +50,8 @@ class Ledger {
   StoreUsage usage_;
   /// Only the writers that the open batch has met.
   std::map<std::string, std::uint64_t> writers_;
+  /// Recent writers as they were saved, which spares most batches a read.
+  std::map<std::string, std::uint64_t> saved_;
   bool changed_ = false;
 };
 
