@@ -220,6 +220,27 @@ TEST(Joining, ANodeReturnsAfterItsSeedsWereDownForTenMinutes) {
   EXPECT_TRUE(swarm.run_until([&] { return swarm[0].store().usage().records == 10; }, 10s));
 }
 
+TEST(Joining, TheLogOfAFlappingPeerIsShortAndEndsWithHowThingsStand) {
+  Simulator swarm(3);
+  swarm.grow(1);
+  Node& node = swarm.add({.seeds = {0}});
+  ASSERT_TRUE(test::succeeds(swarm.join(node)));
+  swarm[0].crash();
+  Node& flapper = swarm.add({.seeds = {node.index}});
+  for (int flap = 0; flap < 20; ++flap) {
+    if (flap > 0) flapper.start();
+    ASSERT_TRUE(
+        swarm.run_until([&] { return peers_of(node) == 1 && flapper.dht().is_healthy(); }, 5s));
+    flapper.crash();
+    ASSERT_TRUE(swarm.run_until([&] { return peers_of(node) == 0; }, 5s));
+  }
+  ASSERT_LT(swarm.elapsed(), 1min);
+  EXPECT_LE(std::ranges::count(node.log, "no peers are left"), 5);
+  node.log.clear();
+  swarm.run_for(2min);
+  EXPECT_EQ(std::ranges::count(node.log, "no peers are left"), 1);
+}
+
 TEST(Joining, AClockThatIsTooFarOffIsNamedWithItsDirection) {
   Simulator swarm(4);
   swarm.add({.clock_offset = 42});

@@ -83,14 +83,11 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
 
   if (change == Contacts::Change::joined) ++context_.metrics.peers_joined;
   if (change == Contacts::Change::left) ++context_.metrics.peers_left;
-  const Instant now = context_.environment.now();
   const std::size_t peers = contacts_.table().size();
   if (change == Contacts::Change::joined && peers == 1) {
-    context_.config.log(news_.level(LogLevel::info, now), "in a swarm: met {}",
-                        contact.peer.to_string());
+    news_.tell(LogLevel::info, "in a swarm: met " + contact.peer.to_string());
   } else if (peers == 0) {
-    context_.config.log(news_.level(is_healthy() ? LogLevel::info : LogLevel::warning, now),
-                        "no peers are left");
+    news_.tell(is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
   }
   if (observer_) observer_(contact, change);
 }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "dht/news_limit.hpp"
+#include "dht/news.hpp"
 #include "dht/search/read.hpp"
 #include "dht/search/search.hpp"
 #include "dht/search/write.hpp"
@@ -100,7 +100,7 @@ class Dht {
   Reclaimer reclaimer_;
   Leases leases_;
   Watches watches_;
-  NewsLimit news_;
+  News news_{context_};
   bool is_leaving_ = false;
 };
 

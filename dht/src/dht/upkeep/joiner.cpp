@@ -21,7 +21,7 @@ constexpr Duration kLongestRetry = 30s;
 Joiner::Joiner(Searches& searches, std::function<void()> on_explored)
     : searches_(searches), context_(searches.context), on_explored_(std::move(on_explored)) {
   for (std::size_t i = 0; i < context_.config.seeds.size(); ++i) {
-    seeds_.emplace_back(context_.schedule);
+    seeds_.emplace_back(context_);
   }
 }
 
@@ -99,20 +99,17 @@ void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
   Seed& seed = seeds_[index];
   seed.is_trying = false;
   if (is_stopped_) return;
-  const Instant now = context_.environment.now();
   Duration delay = context_.config.refresh_period;
   if (outcome) {
     if (seed.error) {
-      context_.config.log(seed.news.level(LogLevel::info, now), "reached the seed {}",
-                          context_.config.seeds[index]);
+      seed.news.tell(LogLevel::info, "reached the seed " + context_.config.seeds[index]);
     }
     seed.failures = 0;
     seed.error.reset();
   } else {
     if (!seed.error || seed.error->code != outcome.error().code) {
-      context_.config.log(seed.news.level(LogLevel::warning, now),
-                          "cannot join through a seed, and will keep trying: {}",
-                          outcome.error().message);
+      seed.news.tell(LogLevel::warning, "cannot join through a seed, and will keep trying: " +
+                                            outcome.error().message);
     }
     seed.error = outcome.error();
     delay = back_off(++seed.failures, kFirstRetry,

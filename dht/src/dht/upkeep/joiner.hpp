@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "dht/news_limit.hpp"
+#include "dht/news.hpp"
 #include "dht/search/search.hpp"
 
 namespace hivekad::dht {
@@ -36,7 +36,7 @@ class Joiner {
 
  private:
   struct Seed {
-    explicit Seed(Schedule& schedule) : next_try(schedule) {}
+    explicit Seed(Context& context) : news(context), next_try(context.schedule) {}
 
     PeerId peer;
     bool is_trying = false;
@@ -44,7 +44,7 @@ class Joiner {
     bool is_ourselves = false;
     unsigned failures = 0;
     std::optional<Error> error;
-    NewsLimit news;
+    News news;
     Alarm next_try;
   };
 
