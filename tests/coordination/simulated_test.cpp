@@ -32,8 +32,12 @@ std::uint64_t seeds(std::uint64_t usual) {
 class World {
  public:
   explicit World(std::uint64_t seed, double loss = 0.03)
-      : swarm(seed, {.jitter = 20ms}), loss_(loss) {
+      : swarm(seed, {.jitter = 20ms}), seed_(seed), loss_(loss) {
     swarm.grow(kHolders);
+  }
+  // A trace does not reach the actors' threads.
+  ~World() {
+    if (testing::Test::HasFailure() && !had_failed_) ADD_FAILURE() << "the seed was " << seed_;
   }
 
   Node& add_client() {
@@ -68,7 +72,9 @@ class World {
  private:
   Node& any_holder() { return *swarm.nearest(swarm.random_id(), 1)[0]; }
 
+  std::uint64_t seed_;
   double loss_;
+  bool had_failed_ = testing::Test::HasFailure();
 };
 
 Result<std::vector<Value>> meet(Board& board, const BarrierOptions& options,
@@ -85,7 +91,6 @@ TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
   constexpr int kRanks = 6;
   constexpr std::uint64_t kRounds = 6;
   for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
-    SCOPED_TRACE(seed);
     World world(seed);
     std::map<std::uint64_t, int> entered;
     for (int rank = 0; rank < kRanks; ++rank) {
@@ -106,7 +111,6 @@ TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
 
 TEST(SimulatedBarrier, ARankThatRestartsCountsOnceAndArrivalsOutliveTheirProcess) {
   for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
-    SCOPED_TRACE(seed);
     World world(seed);
     const Id key = coordination::key_of({"job", "b"});
     for (int life = 0; life < 3; ++life) {
@@ -131,8 +135,8 @@ TEST(SimulatedBarrier, ARankThatRestartsCountsOnceAndArrivalsOutliveTheirProcess
 }
 
 TEST(SimulatedBarrier, DisputesAreToldToBothSides) {
-  for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
-    SCOPED_TRACE(seed);
+  // With seed 58, a look misses every copy of the rival's arrival.
+  for (std::uint64_t seed = 58; seed < 58 + seeds(4); ++seed) {
     World world(seed);
     for (const int i : {0, 1}) {
       world.act([i](Board& board) {
@@ -193,7 +197,6 @@ const Id kClaimed = coordination::dispatcher_key({"r"}, 0);
 
 TEST(SimulatedRegistry, OfRacingClaimsExactlyOneWins) {
   for (std::uint64_t seed = 0; seed < seeds(60); ++seed) {
-    SCOPED_TRACE(seed);
     World world(seed, static_cast<double>(seed % 3) * 0.05);
     std::vector<Node*> nodes(2 + seed % 4);
     std::ranges::generate(nodes, [&] { return &world.add_client(); });
@@ -257,7 +260,6 @@ TEST(SimulatedRegistry, ADispatcherComesBackOnANewPortOnceItsLeaseHasLapsed) {
 TEST(SimulatedRegistry, AJobMeetsAndShutsDown) {
   const RegistryOptions options{"job", 2, 6};
   for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
-    SCOPED_TRACE(seed);
     World world(seed);
     int served = 0;
     bool is_shutting_down = false;

@@ -90,19 +90,23 @@ class Meeting {
     UnixTime expiration = 0;
   };
 
+  StoreResult store_arrival(std::optional<UnixTime> expiration = {}) {
+    const Write write{.key = key_,
+                      .value = List{options_.size, bytes_of(board_.self()), value_},
+                      .ttl = options_.ttl,
+                      .expiration = expiration,
+                      .subkey = options_.rank};
+    return board_.store({write}, {patience_.for_one_step(), kFirstReplicas})[0];
+  }
+
   /// Fails only where another try cannot help.
   Result<> arrive() {
-    Write write{.key = key_,
-                .value = List{options_.size, bytes_of(board_.self()), value_},
-                .ttl = options_.ttl,
-                .subkey = options_.rank};
-    StoreResult stored = board_.store({write}, {patience_.for_one_step(), kFirstReplicas})[0];
+    StoreResult stored = store_arrival();
     if (is_outbid(stored)) {
       // By our own predecessor, whose clock was ahead or whose time to live was longer.
       look();
       if (const auto old = arrivals_.find(options_.rank); old != arrivals_.end()) {
-        write.expiration = old->second.expiration + 0.001;
-        stored = board_.store({write}, {patience_.for_one_step(), kFirstReplicas})[0];
+        stored = store_arrival(old->second.expiration + 0.001);
       }
     }
     trouble_ = stored.error;
@@ -124,8 +128,11 @@ class Meeting {
     const GetResult found = board_.get_latest(key_, patience_.for_one_step());
     trouble_ = found ? std::nullopt : std::optional(found.error());
     if (!found) return;
-    if (found->find(options_.rank) == nullptr) next_arrival_ = {};
     for (const Item& item : found->items) note(item);
+    if (!our_expiration_ || found->find(options_.rank) != nullptr) return;
+    // As it was, since a later one could replace a rival's arrival that this look has missed.
+    const StoreResult restored = store_arrival(our_expiration_);
+    if (!restored && !is_outbid(restored)) next_arrival_ = {};
   }
 
   void note(const Item& item) {
