@@ -69,7 +69,7 @@ step_outage() {
 
 step_asan() {
   build asan
-  run_tests asan --label-exclude peers
+  run_tests asan --label-exclude slow
 }
 
 step_tsan() {

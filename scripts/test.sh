@@ -10,7 +10,7 @@ need_python
 selection=()
 if [[ ${1:-} == --quick ]]; then
   shift
-  selection=(--label-exclude peers)
+  selection=(--label-exclude slow)
 else
   need_packages "${install_test_packages[@]}"
   need_kubo

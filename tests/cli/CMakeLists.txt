@@ -8,7 +8,7 @@ foreach(name IN ITEMS admin backups call config coordination daemon hivemind_fla
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
-set_tests_properties(cli.monitoring PROPERTIES LABELS peers)
+set_tests_properties(cli.monitoring PROPERTIES LABELS slow)
 
 add_test(NAME cli.demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo.sh)
 set_tests_properties(cli.demo PROPERTIES ENVIRONMENT "${environment}")

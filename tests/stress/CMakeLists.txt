@@ -6,6 +6,6 @@ foreach(name IN ITEMS crashes jobs networks pressure)
   add_test(NAME stress.${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh -m unittest test_${name})
   set_tests_properties(stress.${name} PROPERTIES
-    LABELS peers
+    LABELS slow
     ENVIRONMENT HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin)
 endforeach()
