@@ -13,5 +13,7 @@ hivekad_test(sim
 
 hivekad_test_program(simulate SOURCES simulate.cpp LIBRARIES hivekad_simulator)
 target_compile_options(simulate PRIVATE -O2)
-add_test(NAME sim.chaos COMMAND simulate chaos 1 40)
+add_test(NAME sim.chaos COMMAND simulate chaos 1 8)
+add_test(NAME sim.more_chaos COMMAND simulate chaos 9 92)
+set_tests_properties(sim.more_chaos PROPERTIES LABELS slow)
 add_test(NAME sim.turnover COMMAND simulate turnover 200 10 1)
