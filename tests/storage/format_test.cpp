@@ -1,0 +1,101 @@
+// Disk format 1, from docs/storage.md alone. Every release must open such a folder.
+
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include <gtest/gtest.h>
+#include <rocksdb/db.h>
+
+#include <hivekad/bytes.hpp>
+#include <hivekad/storage.hpp>
+#include <hivekad/value.hpp>
+
+#include "support/temp_dir.hpp"
+
+namespace hivekad::test {
+namespace {
+
+using Rows = std::map<std::string, std::string>;
+
+constexpr std::string_view kMarker = "hivekad store, format 1\n";
+
+std::string hex(std::string_view digits) {
+  return Bytes::from_hex(digits).value().str();
+}
+
+class Format1 : public testing::Test {
+ protected:
+  Rows rows(const Id& node_id) const {
+    return {
+        {"i", std::string(node_id.bytes())},
+        {"u", hex("0000000000000002") + hex("000000000000020e")},
+        {"w" + writer, hex("000000000000010b")},
+        {"r" + plain_key, hex("4000000000000000") + hex("00") + hex("00000001c0") + hex("a176")},
+        {"x" + hex("c000000000000000") + plain_key, ""},
+        {"d" + dictionary_key, hex("0000000000000001") + hex("4008000000000000")},
+        {"r" + dictionary_key + hex("01"), hex("4008000000000000") + hex("22") + writer +
+                                               hex("00000009cb3ff0000000000000") + hex("a177")},
+        {"x" + hex("c008000000000000") + dictionary_key + hex("01"), ""},
+    };
+  }
+
+  std::unique_ptr<rocksdb::DB> open_database() const {
+    rocksdb::Options options;
+    options.create_if_missing = true;
+    options.compression = rocksdb::kNoCompression;
+    rocksdb::DB* database = nullptr;
+    const auto status = rocksdb::DB::Open(options, folder, &database);
+    if (!status.ok()) throw std::runtime_error(status.ToString());
+    return std::unique_ptr<rocksdb::DB>(database);
+  }
+
+  std::string plain_key = std::string(Id::kSize, 'p');
+  std::string dictionary_key = std::string(Id::kSize, 'q');
+  std::string writer = hex("1220") + std::string(32, 'z');
+  Record plain{Id::from_bytes(plain_key).value(), hex("c0"), hex("a176"), 2};
+  // The subkey is 1.0, whose slot is that of 1.
+  Record entry{Id::from_bytes(dictionary_key).value(), hex("cb3ff0000000000000"), hex("a177"), 3};
+  TempDir dir;
+  std::filesystem::path folder = dir / "records";
+};
+
+TEST_F(Format1, IsRead) {
+  const Id node_id = Id::of("node");
+  {
+    const auto database = open_database();
+    for (const auto& [key, value] : rows(node_id)) ASSERT_TRUE(database->Put({}, key, value).ok());
+  }
+  std::ofstream(folder / "HIVEKAD") << kMarker;
+
+  const auto store = open_disk_store(folder).value();
+  EXPECT_EQ(store->node_id(), node_id);
+  EXPECT_EQ(store->read(plain.key, 1).value().records, std::vector{plain});
+  EXPECT_EQ(store->read(entry.key, 1).value().records, std::vector{entry});
+  EXPECT_EQ(store->usage().bytes, 526U);
+  EXPECT_EQ(store->reclaim(2.5, 10).value(), 1U);
+  EXPECT_EQ(store->reclaim(3.5, 10).value(), 1U);
+  EXPECT_EQ(store->usage().bytes, 0U);
+}
+
+TEST_F(Format1, IsWritten) {
+  auto store = open_disk_store(folder).value();
+  store->put({&plain, 1}, 1);
+  store->put({&entry, 1}, 1, {.writer = PeerId::from_bytes(writer).value()});
+  const Rows expected = rows(store->node_id());
+  store.reset();
+
+  std::ostringstream marker;
+  marker << std::ifstream(folder / "HIVEKAD").rdbuf();
+  EXPECT_EQ(marker.str(), kMarker);
+  const auto database = open_database();
+  const std::unique_ptr<rocksdb::Iterator> row(database->NewIterator({}));
+  Rows written;
+  for (row->SeekToFirst(); row->Valid(); row->Next()) {
+    written[row->key().ToString()] = row->value().ToString();
+  }
+  EXPECT_EQ(written, expected);
+}
+
+}  // namespace
+}  // namespace hivekad::test
