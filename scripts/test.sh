@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
 # Usage: scripts/test.sh [--quick] [CTEST OPTION...]
-#   --quick leaves out the tests that need other programs, such as stock hivemind and kubo.
+#   --quick leaves out the slow tests and those that need other programs, such as stock hivemind.
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 

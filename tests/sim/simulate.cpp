@@ -53,7 +53,10 @@ class Turnover {
     std::vector<std::size_t> order(swarm_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, swarm_.random);
-    for (const std::size_t index : order) {
+    for (std::size_t replaced = 0; const std::size_t index : order) {
+      if (replaced++ % 1000 == 999) {
+        fmt::print(stderr, "{} replaced; {} of {} reads failed\n", replaced, failed_reads_, reads_);
+      }
       const std::uint64_t end = swarm_.below(3);
       end == 0 ? swarm_[index].crash() : end == 1 ? swarm_[index].freeze() : swarm_[index].stop();
       add_node();
