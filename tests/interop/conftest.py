@@ -69,7 +69,8 @@ def stock_dht():
 
     def start(*seeds, **options):
         options = {"nat_port_map": False, "startup_timeout": DEADLINE} | options
-        peers.append(hivemind.DHT(initial_peers=list(map(str, seeds)), start=True, **options))
+        peers.append(hivemind.DHT(initial_peers=list(map(str, seeds)), start=False, **options))
+        peers[-1].run_in_background(timeout=DEADLINE)
         return peers[-1]
 
     yield start

@@ -34,11 +34,13 @@ def test_four_averagers_reach_the_true_mean(dhtnode, stock_dht, options):
             target_group_size=4,
             min_group_size=4,
             client_mode=False,
-            start=True,
+            start=False,
         )
         for tensor, peer in zip(tensors, peers, strict=True)
     ]
     try:
+        for averager in averagers:
+            averager.run_in_background(timeout=DEADLINE)
         steps = [averager.step(wait=False, timeout=DEADLINE) for averager in averagers]
         for step, averager in zip(steps, averagers, strict=True):
             assert len(step.result(DEADLINE)) == 4
