@@ -8,9 +8,11 @@ set -euo pipefail
 need_packages "${build_packages[@]}" "${test_packages[@]}"
 need_python
 selection=()
+jobs=$(getconf _NPROCESSORS_ONLN)
 if [[ ${1:-} == --quick ]]; then
   shift
   selection=(--label-exclude slow)
+  jobs=$((jobs + 1)) # These tests spend part of their time waiting, which leaves room for one more.
 else
   need_packages "${install_test_packages[@]}"
   need_kubo
@@ -20,4 +22,4 @@ fi
 
 build release
 cd "$root"
-ctest --preset release --parallel "$(getconf _NPROCESSORS_ONLN)" "${selection[@]}" "$@"
+ctest --preset release --parallel "$jobs" "${selection[@]}" "$@"
