@@ -1,8 +1,10 @@
 hivekad_library(core
   bytes.cpp
+  check.cpp
   crypto.cpp
   files.cpp
   keys.cpp
+  memory_limit.cpp
   owner_key.cpp
   peer_id.cpp
   result.cpp

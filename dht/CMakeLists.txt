@@ -6,23 +6,34 @@ hivekad_library(dht
   records/entry.cpp
   records/gate.cpp
   records/id.cpp
+  records/legacy.cpp
+  records/local_store.cpp
   records/merge.cpp
+  records/outrank.cpp
   records/record.cpp
   records/store_health.cpp
   schedule.cpp
   search/compare.cpp
+  search/copies.cpp
   search/explore.cpp
+  search/overwrite.cpp
   search/read.cpp
+  search/read_repair.cpp
   search/search.cpp
   search/write.cpp
   server.cpp
   upkeep/courier.cpp
+  upkeep/filler.cpp
+  upkeep/hand_over.cpp
   upkeep/joiner.cpp
+  upkeep/key_cursor.cpp
   upkeep/leases.cpp
   upkeep/prober.cpp
   upkeep/reclaimer.cpp
   upkeep/refresher.cpp
+  upkeep/releaser.cpp
   upkeep/repairer.cpp
+  upkeep/sweep.cpp
   validators/signatures.cpp
   validators/tags.cpp
   validators/types.cpp

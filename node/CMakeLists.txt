@@ -7,6 +7,7 @@ hivekad_library(node
   api/records.cpp
   api/watch.cpp
   data_dir.cpp
+  disk_thread.cpp
   limits.cpp
   links/identity_check.cpp
   links/native_client.cpp
@@ -14,6 +15,7 @@ hivekad_library(node
   links/network.cpp
   links/stock_exchange.cpp
   links/stock_server.cpp
+  memory_budget.cpp
   reachability.cpp
   rpc/blocking_stream.cpp
   rpc/endpoint_calls.cpp

@@ -10,7 +10,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 2.5 CONFIG REQUIRED)
 
 set(sources call.cpp coordination.cpp endpoint.cpp exchange.cpp interpreter.cpp models.cpp
-  module.cpp node.cpp node_options.cpp records.cpp streams.cpp tensors.cpp validators.cpp values.cpp)
+  module.cpp node.cpp node_options.cpp records.cpp streams.cpp tensors.cpp validators.cpp
+  value_size.cpp values.cpp)
 list(TRANSFORM sources PREPEND src/)
 nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
 hivekad_configure(hivekad_python)

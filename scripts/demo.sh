@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The main job on a local swarm of five nodes: store under a model's schema hash, read it back,
-# crash every node, and read it again. All traffic stays on 127.0.0.1.
+# crash every node, read it again, and remove a part. All traffic stays on 127.0.0.1.
 # It installs what is missing and builds, unless HIVEKAD_BIN names a folder with the programs.
 set -euo pipefail
 . "$(dirname "$0")/lib/common.sh"
@@ -133,5 +133,11 @@ show dhttool holders model.safetensors --key-as schema --peer "${address[5]}"
 show dhttool keys --data-dir node1
 expect "$first"
 expect "$second"
+
+step "Remove one worker's report: the other stays"
+show dhttool remove model.safetensors --key-as schema --subkey worker-1 --peer "${address[2]}"
+expect "5 replicas"
+show dhttool get model.safetensors --key-as schema --peer "${address[4]}"
+[[ $output == "'worker-2': $second" ]] || die "expected only the second worker"
 
 step "Done: every read matched what was stored. docs/cli.md describes both programs"

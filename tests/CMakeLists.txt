@@ -3,6 +3,9 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_library(HIVEKAD_RAPIDCHECK rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_library(hivekad_fatal_bugs OBJECT support/fatal_bugs.cpp)
+hivekad_configure(hivekad_fatal_bugs)
+
 # A program that serves the tests. Optimizing test code would cost more time than it saves.
 function(hivekad_test_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -11,7 +14,7 @@ function(hivekad_test_program target)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   target_compile_options(${target} PRIVATE -O0)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  target_link_libraries(${target} PRIVATE hivekad_fatal_bugs ${arg_LIBRARIES})
 endfunction()
 
 # A GoogleTest program, NAME_test.

@@ -63,6 +63,7 @@ add_executable(dhttool
   dhttool/records/backup_file.cpp
   dhttool/records/export.cpp
   dhttool/records/import.cpp
+  dhttool/records/salvage.cpp
   dhttool/records/source.cpp
   dhttool/report.cpp
   dhttool/run/copy.cpp

@@ -50,6 +50,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     :param ensure_bootstrap_success: if false, a failed join is no error, and it keeps trying.
     :param startup_timeout: seconds to wait for the join.
     :param shutdown_timeout: seconds that shutdown() waits for running handlers.
+    :param stop_timeout: seconds that shutdown() may then spend on handing records to other nodes.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         ensure_bootstrap_success: bool = True,
         startup_timeout: float = CALL_TIMEOUT,
         shutdown_timeout: float = 3.0,
+        stop_timeout: float = 60.0,
         **ignored: object,
     ) -> None:
         _options.check_others(ignored)
@@ -105,6 +107,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             "allowed_peers": allowed,
             "num_replicas": num_replicas,
             "wait_timeout": wait_timeout,
+            "stop_timeout": stop_timeout,
             "limits": dict(limits or {}),
             "use_relay": use_relay,
             "use_auto_relay": use_auto_relay,
@@ -171,7 +174,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
 
     @property
     def outcomes(self) -> Outcomes:
-        """The same store, get, store_many and get_many, with a StoreOutcome or GetOutcome each."""
+        """The same stores, removals and reads, with a StoreOutcome or GetOutcome each."""
         return Outcomes(self._node)
 
     def keep_alive(
@@ -181,10 +184,16 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         ttl: float = 30.0,
         subkey: Any = None,
         *,
+        linger: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Lease:
-        """Stores a record and goes on renewing it. It outlives this process by at most `ttl`."""
-        return Lease(self._running, self._node.keep_alive(key, value, subkey, ttl, timeout).get())
+        """Stores a record and goes on renewing it, until the lease is closed or the node stops.
+
+        It is then removed, or with `linger` left to lapse. It outlives a crash by at most `ttl`,
+        which is a number of seconds and not a time.
+        """
+        call = self._node.keep_alive(key, value, subkey, ttl, linger, timeout)
+        return Lease(self._running, call.get())
 
     def watch(self, key: Any, *, min_subkeys: int = 0) -> Watch:
         """Begins to follow the key. The watch is silent until it has `min_subkeys` subkeys."""

@@ -89,8 +89,9 @@ def stop(nodes: Iterable[Running], patience: float) -> None:
     finally:
         stops = [running.node.stop() for running in nodes]
         Running.all.difference_update(nodes)
-    for stopping in stops:
-        stopping.get()
+    # The nodes' own warnings are dropped at the interpreter's exit.
+    if (left := sum(stopping.get() for stopping in stops)) and Running.is_exiting:
+        _mail.logger.warning("%d records were not handed over to other nodes", left)
 
 
 def _at_exit() -> None:

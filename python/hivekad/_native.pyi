@@ -84,7 +84,7 @@ def start_node(options: Mapping[str, object], /) -> Node: ...
 
 class Node:
     def join(self, timeout: _Seconds, /) -> Call[None]: ...
-    def stop(self) -> Call[None]: ...
+    def stop(self) -> Call[int]: ...
     def add_validator(self, validator: object, /) -> None: ...
     def peer_id(self) -> PeerID: ...
     def addresses(self) -> list[str]: ...
@@ -97,15 +97,25 @@ class Node:
         expiration: _Seconds,
         subkey: object,
         ttl: _Seconds,
+        replace: bool,
         timeout: _Seconds,
         is_detailed: bool,
         /,
+    ) -> Call[Any]: ...
+    def remove(
+        self, key: object, subkey: object, timeout: _Seconds, is_detailed: bool, /
     ) -> Call[Any]: ...
     def get(
         self, key: object, latest: bool, enough: _Seconds, timeout: _Seconds, is_detailed: bool, /
     ) -> Call[Any]: ...
     def store_many(
-        self, rows: Iterable[object], ttl: _Seconds, timeout: _Seconds, is_detailed: bool, /
+        self,
+        rows: Iterable[object],
+        ttl: _Seconds,
+        replace: bool,
+        timeout: _Seconds,
+        is_detailed: bool,
+        /,
     ) -> Call[Any]: ...
     def get_many(
         self,
@@ -117,12 +127,20 @@ class Node:
         /,
     ) -> Call[Any]: ...
     def keep_alive(
-        self, key: object, value: object, subkey: object, ttl: float, timeout: _Seconds, /
+        self,
+        key: object,
+        value: object,
+        subkey: object,
+        ttl: float,
+        linger: bool,
+        timeout: _Seconds,
+        /,
     ) -> Call[Lease]: ...
     def watch(self, key: object, min_subkeys: int, /) -> Watch: ...
 
 class Lease:
     def cancel(self) -> None: ...
+    def update(self, node: Node, value: object, timeout: _Seconds, /) -> Call[None]: ...
     def last_renewal(self) -> StoreOutcome: ...
 
 class Watch:

@@ -44,6 +44,7 @@ class Records(Generic[Stored, Found]):
         return_future: Literal[False] = ...,
         *,
         ttl: float | None = ...,
+        replace: bool = ...,
         timeout: float | None = ...,
     ) -> Stored: ...
     @overload
@@ -56,6 +57,7 @@ class Records(Generic[Stored, Found]):
         *,
         return_future: Literal[True],
         ttl: float | None = ...,
+        replace: bool = ...,
         timeout: float | None = ...,
     ) -> Future[Stored]: ...
     def store(
@@ -67,18 +69,53 @@ class Records(Generic[Stored, Found]):
         return_future: bool = False,
         *,
         ttl: float | None = None,
+        replace: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Stored | Future[Stored]:
         """Stores the value until `expiration_time`, or for `ttl` seconds.
 
-        Of two values for one key, the one that expires later wins. A `subkey` makes the key a
-        dictionary, in which each subkey competes only with itself. The result is false if a later
-        value exists, no holder would take this one, or the swarm did not answer in time.
+        Of two values for one key, the one that expires later wins, unless `replace` is given. A
+        `subkey` makes the key a dictionary, in which each subkey competes only with itself. The
+        result is false if a later value exists, no holder would take this one, or the swarm did not
+        answer in time.
         """
         call = self._node.store(
-            key, value, expiration_time, subkey, ttl, timeout, self._is_detailed
+            key, value, expiration_time, subkey, ttl, replace, timeout, self._is_detailed
         )
         return deliver(call, return_future)
+
+    @overload
+    def remove(
+        self,
+        key: Any,
+        subkey: Any = ...,
+        *,
+        return_future: Literal[False] = ...,
+        timeout: float | None = ...,
+    ) -> Stored: ...
+    @overload
+    def remove(
+        self,
+        key: Any,
+        subkey: Any = ...,
+        *,
+        return_future: Literal[True],
+        timeout: float | None = ...,
+    ) -> Future[Stored]: ...
+    def remove(
+        self,
+        key: Any,
+        subkey: Any = None,
+        *,
+        return_future: bool = False,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> Stored | Future[Stored]:
+        """Removes all that the key has, or one subkey. The result is false if nothing was there.
+
+        It raises if the swarm does not answer, or refuses, as it does for a signed subkey whose
+        owner is not among this node's `signing_keys`.
+        """
+        return deliver(self._node.remove(key, subkey, timeout, self._is_detailed), return_future)
 
     @overload
     def get(
@@ -109,11 +146,11 @@ class Records(Generic[Stored, Found]):
         sufficient_expiration_time: float | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Found | Future[Found]:
-        """Reads a key. The result is false if it is missing, or the swarm did not answer in time.
+        """Reads a key. None means that its holders answered, and have nothing.
 
-        By default it ends at the first live value, which may be an old one or a part of a
-        dictionary. With `latest` it asks every replica, and merges dictionaries. With
-        `sufficient_expiration_time` it does so too, but ends at a value that lives that long.
+        It raises UnreachableError or TimedOutError if it could not tell. By default it ends once
+        most replicas agree. With `latest` it asks them all. With `sufficient_expiration_time` it
+        does so too, but ends at a value that lives that long.
         """
         call = self._node.get(key, latest, sufficient_expiration_time, timeout, self._is_detailed)
         return deliver(call, return_future)
@@ -128,6 +165,7 @@ class Records(Generic[Stored, Found]):
         *,
         return_future: Literal[False] = ...,
         ttl: float | None = ...,
+        replace: bool = ...,
         timeout: float | None = ...,
     ) -> list[Stored]: ...
     @overload
@@ -140,6 +178,7 @@ class Records(Generic[Stored, Found]):
         *,
         return_future: Literal[True],
         ttl: float | None = ...,
+        replace: bool = ...,
         timeout: float | None = ...,
     ) -> Future[list[Stored]]: ...
     def store_many(
@@ -151,6 +190,7 @@ class Records(Generic[Stored, Found]):
         *,
         return_future: bool = False,
         ttl: float | None = None,
+        replace: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> list[Stored] | Future[list[Stored]]:
         """As many stores that share their requests. The results are in the order of the keys.
@@ -169,7 +209,8 @@ class Records(Generic[Stored, Found]):
             _column("subkeys", [None] * count if subkeys is None else subkeys, count),
             strict=True,
         )
-        return deliver(self._node.store_many(rows, ttl, timeout, self._is_detailed), return_future)
+        call = self._node.store_many(rows, ttl, replace, timeout, self._is_detailed)
+        return deliver(call, return_future)
 
     @overload
     def get_many(
@@ -200,7 +241,10 @@ class Records(Generic[Stored, Found]):
         sufficient_expiration_time: float | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> list[Found] | Future[list[Found]]:
-        """As many reads that share their requests. The results are in the order of the keys."""
+        """As many reads that share their requests. The results are in the order of the keys.
+
+        It raises if any one would. `outcomes.get_many` gives the others all the same.
+        """
         call = self._node.get_many(
             _column("keys", keys), latest, sufficient_expiration_time, timeout, self._is_detailed
         )

@@ -85,9 +85,23 @@ class Record(NamedTuple):
     expiration_time: float
     owner: str | None
 
+    @property
+    def is_removal(self) -> bool:
+        """Whether it asks to remove what is there. Its value is then None."""
+        return isinstance(self, Removal)
+
+
+class Removal(Record):
+    """A subclass, so that a validator can still unpack any record into five names."""
+
+    __slots__ = ()
+
 
 class Status(NamedTuple):
-    """How a node is doing. It is healthy if it has peers, or was given none to join."""
+    """How a node is doing. It is healthy if it has peers, or was given none to join.
+
+    A damaged store also makes it unhealthy.
+    """
 
     healthy: bool
     reachability: Literal["unknown", "direct", "relayed", "unreachable"]

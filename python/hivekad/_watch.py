@@ -10,21 +10,38 @@ from typing import Literal, overload
 from . import _native
 from ._errors import ForkError, StoppedError
 from ._future import Future, Series, deliver
-from ._lifetime import Closable, Part
-from ._records import WAIT_TIMEOUT
+from ._lifetime import Closable, Part, Running
+from ._records import CALL_TIMEOUT, WAIT_TIMEOUT
 from ._results import Change, StoreOutcome
 
 
 class Lease(Part[_native.Lease]):
-    """Renews a record until it is closed, or its node stops. The record then lapses by itself."""
+    """Renews a record until it is closed, or its node stops, and then removes it.
+
+    It goes on with a value that its own node stores there, and ends if that node removes it.
+    """
+
+    def __init__(self, running: Running, native: _native.Lease) -> None:
+        super().__init__(running, native)
+        self._node = running.node
+
+    def update(self, value: object, *, timeout: float | None = CALL_TIMEOUT) -> None:
+        """Stores another value now, which the renewals then keep alive. It raises if that fails."""
+        self._native.update(self._node, value, timeout).get()
+
+    def close(self) -> None:
+        """Waits for the removal, unless it is called from a handler."""
+        # Dropping it is enough to begin that, so a node that stops removes all of its at once.
+        native = self._kept
+        super().close()
+        if native is not None and not _native.in_callback():
+            with contextlib.suppress(ForkError):
+                native.cancel()
 
     @property
     def last_renewal(self) -> StoreOutcome:
         """How the latest renewal went. One that failed is soon tried again."""
         return self._native.last_renewal()
-
-    def _end(self, native: _native.Lease) -> None:
-        native.cancel()
 
 
 class Watch(Closable):

@@ -100,7 +100,11 @@ Array to_tensor(Arg object) {
   if (!nb::hasattr(object, "__dlpack__")) wrong_type("data", "bytes, an array or a tensor", object);
   // torch exports no tensor that has a gradient.
   const bool requires_grad = to_flag(nb::getattr(object, "requires_grad", nb::none()));
-  const nb::object plain = requires_grad ? object.attr("detach")() : nb::borrow(object);
+  nb::object plain = requires_grad ? object.attr("detach")() : nb::borrow(object);
+  // It may also keep a pending negation or conjugation in a flag, which DLPack has no place for.
+  for (const char* resolve : {"resolve_conj", "resolve_neg"}) {
+    if (nb::hasattr(plain, resolve)) plain = plain.attr(resolve)();
+  }
   Tensor tensor = from_capsule(invoke(plain.attr("__dlpack__").ptr(), nb::make_tuple()));
   tensor.set_requires_grad(requires_grad);
   return {std::move(tensor)};

@@ -58,7 +58,11 @@ void bind_node(nb::module_& module) {
     self->async_join({to_timeout(timeout)}, call.finisher(as_none));
     return call;
   });
-  add(type, "stop", [](const NodeHandle& self) { return closing(self.get(), &Node::stop); });
+  add(type, "stop", [](const NodeHandle& self) {
+    return Call::in_background(
+        [node = self.get()](const auto& /*stop*/) { return node->stop(); },
+        [](const StopResult& result) { return nb::int_(result ? 0 : result.records_left); });
+  });
   add(type, "add_validator", [](const NodeHandle& self, Arg given) {
     require_may_wait();
     const Validator validator = to_validator(given);

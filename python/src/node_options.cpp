@@ -35,9 +35,11 @@ void read_limits(Arg given, NodeOptions& options) {
       {"max_queued_bytes", into(limits.max_queued_bytes)},
       {"max_subnet_contacts", into(limits.max_subnet_contacts)},
       {"max_watches", into(limits.max_watches)},
+      {"max_buffered_bytes", into(limits.max_buffered_bytes)},
       {"max_bytes", into(storage.max_bytes)},
       {"max_writer_bytes", into(storage.max_writer_bytes)},
       {"max_subkeys", into(storage.max_subkeys)},
+      {"max_key_bytes", into(storage.max_key_bytes)},
       {"cache_bytes", into(storage.cache_bytes)},
       {"max_reservations", into(relay.max_reservations)},
       {"max_reservations_per_ip", into(relay.max_reservations_per_ip)},
@@ -92,7 +94,8 @@ NodeOptions to_node_options(Arg given) {
                 .auto_relay = to_flag(given["use_auto_relay"]),
                 .relays = read(to_texts, "trusted_relays")},
       .log = [](LogLevel level, std::string_view line) { post_log(number_of(level), line); },
-      .log_level = level_of(read(to_integer, "log_level"))};
+      .log_level = level_of(read(to_integer, "log_level")),
+      .stop_timeout = read(to_duration, "stop_timeout")};
   if (const nb::object is_public = given["is_public"]; !is_public.is_none()) {
     options.reachability = to_flag(is_public) ? Reachability::direct : Reachability::unreachable;
   }

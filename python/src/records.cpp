@@ -28,10 +28,10 @@ nb::object found_of(const Found& found) {
   return with_expiration(items, found.expiration);
 }
 
-/// hivemind says only False or None of what happened in the swarm. The rest is raised.
+/// hivemind says only False of a store that failed in the swarm. The rest is raised.
 void require_swarms_answer(const Error& error) {
-  const bool is_answer = error.code == ErrorCode::not_found || error.code == ErrorCode::refused ||
-                         error.code == ErrorCode::unreachable || error.code == ErrorCode::timed_out;
+  const bool is_answer = error.code == ErrorCode::refused || error.code == ErrorCode::unreachable ||
+                         error.code == ErrorCode::timed_out;
   if (!is_answer) throw Exception(error);
 }
 
@@ -54,8 +54,8 @@ struct Answer {
 
   nb::object operator()(const GetResult& result) const {
     if (!is_detailed) {
-      if (!result) require_swarms_answer(result.error());
-      return result ? found_of(*result) : nb::none();
+      const bool is_absent = !result && result.error().code == ErrorCode::not_found;
+      return is_absent ? nb::none() : found_of(result.value());
     }
     nb::dict owners;
     if (!result)
@@ -92,12 +92,38 @@ GetOptions to_get_options(Arg latest, Arg enough, Arg timeout) {
   return options;
 }
 
-Call store(const NodeHandle& self, Arg key, Arg value, Arg expiration, Arg subkey, Arg ttl,
-           Arg timeout, bool is_detailed) {
-  WriteOptions options{.subkey = to_value(subkey), .timeout = to_timeout(timeout)};
+Result<Value> to_stored(const Node& node, Arg value) {
+  return to_value(value, node.limits().max_value_bytes, "max_value_bytes");
+}
+
+/// What a node says of a record that it refuses by itself.
+StoreResult refused_by(const Node& node, const Error& error) {
+  return {.error = error, .refusals = {{node.peer_id(), Verdict::over_limit, error.message}}};
+}
+
+Call store(const NodeHandle& self, Arg key, Arg given, Arg expiration, Arg subkey, Arg ttl,
+           Arg replace, Arg timeout, bool is_detailed) {
+  WriteOptions options{
+      .subkey = to_value(subkey), .timeout = to_timeout(timeout), .replace = to_flag(replace)};
   set_lifetime(options, expiration, ttl);
+  Node& node = *self.get();
+  const Key id = to_value(key);
+  const auto value = to_stored(node, given);
   Call call;
-  self->async_store(to_value(key), to_value(value), options, call.finisher(Answer{is_detailed}));
+  const auto finish = call.finisher(Answer{is_detailed});
+  value ? node.async_store(id, *value, options, finish) : finish(refused_by(node, value.error()));
+  return call;
+}
+
+Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_detailed) {
+  Call call;
+  self->async_remove(to_value(key), {to_value(subkey), to_timeout(timeout)},
+                     call.finisher([is_detailed](const StoreResult& result) -> nb::object {
+                       if (is_detailed) return Answer{true}(result);
+                       if (result || result.error->code == ErrorCode::not_found)
+                         return nb::bool_(!result.error);
+                       throw Exception(*result.error);
+                     }));
   return call;
 }
 
@@ -109,19 +135,33 @@ Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg timeout, b
 }
 
 /// A row is a key, a value, an expiration and a subkey.
-Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg timeout, bool is_detailed) {
+Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg replace, Arg timeout,
+                bool is_detailed) {
+  Node& node = *self.get();
   std::vector<Write> writes;
+  std::vector<std::pair<std::size_t, StoreResult>> too_large;
   for (const Arg row : rows) {
+    auto value = to_stored(node, row[1]);
+    if (!value) {
+      too_large.emplace_back(writes.size() + too_large.size(), refused_by(node, value.error()));
+      continue;
+    }
     writes.push_back(
-        {.key = to_value(row[0]), .value = to_value(row[1]), .subkey = to_value(row[3])});
+        {.key = to_value(row[0]), .value = std::move(*value), .subkey = to_value(row[3])});
     set_lifetime(writes.back(), row[2], ttl);
   }
-  const StoreManyOptions options{to_timeout(timeout)};
+  const StoreManyOptions options{.timeout = to_timeout(timeout), .replace = to_flag(replace)};
   Call call;
+  const auto on_stored =
+      [too_large = std::move(too_large),
+       finish = call.finisher(Answer{is_detailed})](std::vector<StoreResult> results) {
+        for (const auto& [position, result] : too_large) {
+          results.insert(results.begin() + static_cast<std::ptrdiff_t>(position), result);
+        }
+        finish(std::move(results));
+      };
   // It may have many values to encode and sign.
-  without_gil([&, &node = *self.get()] {
-    node.async_store_many(writes, options, call.finisher(Answer{is_detailed}));
-  });
+  without_gil([&] { node.async_store_many(writes, options, on_stored); });
   return call;
 }
 
@@ -135,13 +175,24 @@ Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg tim
   return call;
 }
 
-Call keep_alive(const NodeHandle& self, Arg key, Arg value, Arg subkey, Arg ttl, Arg timeout) {
+Call keep_alive(const NodeHandle& self, Arg key, Arg value, Arg subkey, Arg ttl, Arg linger,
+                Arg timeout) {
   Call call;
-  self->async_keep_alive(to_value(key), to_value(value),
-                         {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout)},
-                         call.finisher([](Result<Lease>& lease) {
-                           return handle_of(share(std::move(lease.value())));
-                         }));
+  self->async_keep_alive(
+      to_value(key), to_stored(*self.get(), value).value(),
+      {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout), to_flag(linger)},
+      call.finisher(
+          [](Result<Lease>& lease) { return handle_of(share(std::move(lease.value()))); }));
+  return call;
+}
+
+Call update(const Handle<Lease>& self, const NodeHandle& node, Arg value, Arg timeout) {
+  Call call;
+  self->async_update(to_stored(*node.get(), value).value(), {to_timeout(timeout)},
+                     call.finisher([](const StoreResult& result) {
+                       if (result.error) throw Exception(*result.error);
+                       return nb::none();
+                     }));
   return call;
 }
 
@@ -174,6 +225,7 @@ Call next_changes(const Handle<Watch>& self, Arg timeout) {
 
 void bind_records(nb::module_& module, nb::class_<NodeHandle>& node) {
   add(node, "store", store);
+  add(node, "remove", remove);
   add(node, "get", get);
   add(node, "store_many", store_many);
   add(node, "get_many", get_many);
@@ -181,7 +233,9 @@ void bind_records(nb::module_& module, nb::class_<NodeHandle>& node) {
   add(node, "watch", watch);
 
   nb::class_<Handle<Lease>> lease(module, "Lease");
-  add(lease, "cancel", [](const Handle<Lease>& self) { self->cancel(); });
+  add(lease, "cancel",
+      [](const Handle<Lease>& self) { without_gil([&it = *self.get()] { it.cancel(); }); });
+  add(lease, "update", update);
   add(lease, "last_renewal",
       [](const Handle<Lease>& self) { return Answer{true}(self->last_renewal()); });
 

@@ -73,8 +73,9 @@ Validator to_validator(Arg validator) {
     bool is_valid = false;
     with_python(Place::loop, [&] {
       const nb::object record =
-          named("Record", bytes_of(key.bytes()), to_python(item.subkey), to_python(item.value),
-                item.expiration, item.owner.empty() ? nb::none() : text_of(item.owner));
+          named(item.is_removal ? "Removal" : "Record", bytes_of(key.bytes()),
+                to_python(item.subkey), to_python(item.value), item.expiration,
+                item.owner.empty() ? nb::none() : text_of(item.owner));
       is_valid = to_flag(invoke(function.get(), nb::make_tuple(record)));
     });
     return is_valid;

@@ -7,11 +7,15 @@
 #include <variant>
 
 #include "core/errors.hpp"
+#include "value_size.hpp"
 
 namespace hivekad::python {
 namespace {
 
 constexpr Duration kForEver = std::chrono::years(100);
+/// The default bound of a stream's messages, and 2 GB of Values.
+constexpr std::uint64_t kMaxBytes = std::uint64_t{4} << 30;
+constexpr std::uint64_t kMaxItems = 48 << 20;
 
 [[noreturn]] void refuse(const std::string& message) {
   raise_error(to_string(ErrorCode::invalid_argument), message);
@@ -118,8 +122,20 @@ nb::object package(const char* module, const char* name) {
   return checked(found != nullptr ? found : PyImport_Import(full_name.ptr())).attr(name);
 }
 
-Value to_value(nb::handle object) {
+Result<Value> to_value(nb::handle object, std::uint64_t max_bytes, std::string_view bound) {
+  const auto [bytes, items] = measure(object, {max_bytes, kMaxItems});
+  if (bytes > max_bytes) {
+    return fail(ErrorCode::refused, "a value of {} bytes or more is over {}, {}", bytes, bound,
+                max_bytes);
+  }
+  if (items > kMaxItems) {
+    return fail(ErrorCode::refused, "a value of over {} items is too large to convert", kMaxItems);
+  }
   return convert(object, 0);
+}
+
+Value to_value(nb::handle object) {
+  return to_value(object, kMaxBytes, "the size of the largest message").value();
 }
 
 nb::object to_python(const Value& value) {

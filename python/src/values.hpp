@@ -39,6 +39,10 @@ nb::object named(const char* type, Fields&&... fields) {
   return call_package("_results", type, std::forward<Fields>(fields)...);
 }
 
+/// Refuses an object whose msgpack is sure to be over the bound of that name, without converting
+/// it.
+Result<Value> to_value(nb::handle object, std::uint64_t max_bytes, std::string_view bound);
+/// Within bounds that only a mistake reaches.
 Value to_value(nb::handle object);
 nb::object to_python(const Value& value);
 /// For a dictionary's key, which has to be hashable whatever a peer has stored.

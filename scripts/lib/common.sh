@@ -59,10 +59,11 @@ need_python() {
     cmake --preset release --log-level=WARNING -DHIVEKAD_PYTHON="$python_env/bin/python" >/dev/null)
 }
 
-# build PRESET [TARGET...]
+# build PRESET [TARGET...]    HIVEKAD_WERROR=ON in the environment makes warnings errors.
 build() {
   local preset=$1
   shift
-  (cd "$root" && cmake --preset "$preset" --log-level=WARNING >/dev/null &&
+  (cd "$root" && cmake --preset "$preset" --log-level=WARNING \
+    ${HIVEKAD_WERROR:+"-DHIVEKAD_WERROR=$HIVEKAD_WERROR"} >/dev/null &&
     cmake --build --preset "$preset" --parallel "$(getconf _NPROCESSORS_ONLN)" ${1:+--target "$@"} >&2)
 }

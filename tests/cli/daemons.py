@@ -14,10 +14,15 @@ BIN = Path(os.environ.get("HIVEKAD_BIN", ROOT / "build/release/bin")).resolve()
 # Seconds. Only a test that fails waits this long.
 PATIENCE = 60
 
+# An exception inside the library then aborts, in this process and in all that it starts.
+FATAL_BUGS = {"HIVEKAD_ABORT_ON_BUG": "1"}
+os.environ.update(FATAL_BUGS)
+
 
 def environment(extra=None):
     """Ours, without the settings that would point the programs at somebody's real swarm."""
-    return {k: v for k, v in os.environ.items() if not k.startswith("HIVEKAD_")} | (extra or {})
+    ours = {k: v for k, v in os.environ.items() if not k.startswith("HIVEKAD_")}
+    return ours | FATAL_BUGS | (extra or {})
 
 
 def wait_until(condition, what, pause=0.02):
@@ -66,9 +71,12 @@ class Daemon:
         return self.process.wait(PATIENCE)
 
     def close(self):
-        self.stop(signal.SIGKILL)
+        if self._log.closed:
+            return
+        status, log = self.stop(signal.SIGKILL), self.log
         self.process.stdout.close()
         self._log.close()
+        assert status not in (-signal.SIGABRT, -signal.SIGSEGV), f"dhtnode crashed:\n{log}"
 
     def __enter__(self):
         return self

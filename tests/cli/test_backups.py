@@ -78,6 +78,25 @@ class RoundTrip(BackupTest):
             # The value that the subkeys replaced still keeps older subkeys out.
             self.assert_fails(5, "", "store", "team", "v", "--subkey", "b", "--peer", node.address)
 
+    def test_a_removal_travels_in_a_backup_and_outlasts_an_older_one(self):
+        node = self.admin_daemon()
+        self.env = {"HIVEKAD_PEERS": node.address}
+        for key in ["removed", "shortened"]:
+            self.output("store", key, "old", "--ttl", "365d")
+        self.output("export", self.folder / "older", "--admin", node.admin)
+        self.output("remove", "removed")
+        self.output("store", "shortened", "new", "--ttl", "1h", "--replace")
+        self.output("export", self.backup, "--admin", node.admin)
+        expected = self.held("--admin", node.admin)
+        self.assertEqual([record["value"] for record in expected], ["new"])
+
+        other = self.admin_daemon()
+        for backup_file in [self.backup, self.folder / "older"]:
+            self.output("import", backup_file, "--peer", other.address)
+            self.output("import", backup_file, "--data-dir", self.state)
+        self.assertEqual(self.held("--admin", other.admin), expected)
+        self.assertEqual(self.held("--data-dir", self.state), expected)
+
     def test_many_pages_and_a_large_value_go_through_pipes(self):
         subkeys = [row(1, subkey=b"\xcd" + struct.pack(">H", 256 + i)) for i in range(1100)]
         content = backup(subkeys, [row(2, binary(b"v" * (2 << 20)))], [row(3)])
@@ -122,7 +141,7 @@ class Import(BackupTest):
             ("it is empty", b""),
             ("not a file that dhttool export wrote", b'{"records": []}'),
             ("unpack it", gzip.compress(whole)),
-            ("format 2", whole[:16] + b"\x02" + whole[17:]),
+            ("format 3", whole[:16] + b"\x03" + whole[17:]),
             ("cut short", whole[:10]),
             ("cut short", whole[:-1]),
             ("cut short", framed(b"\x80", b"\x91" + row(1))),

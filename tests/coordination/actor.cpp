@@ -70,8 +70,8 @@ Result<> Actor::pause(const WaitOptions& length) {
   return {};
 }
 
-StoreResult Actor::result_of(dht::WriteOutcome outcome, UnixTime expiration) const {
-  StoreResult result = node::to_result(std::move(outcome), expiration);
+StoreResult Actor::result_of(const dht::WriteOutcome& outcome) const {
+  StoreResult result = node::to_result(outcome);
   if (result && result.local_only && !node_.dht().is_healthy()) result.error = kStranded;
   return result;
 }
@@ -86,28 +86,31 @@ std::vector<StoreResult> Actor::store(const std::vector<Write>& writes,
   }
   auto outcomes = await<std::vector<dht::WriteOutcome>>([&](auto done) {
     node_.dht().write(records, options.timeout, done,
-                      options.max_replicas == 0 ? replicas() : options.max_replicas);
+                      {options.max_replicas == 0 ? replicas() : options.max_replicas});
   });
   std::vector<StoreResult> results;
   results.reserve(records.size());
-  for (const Record& record : records) {
-    results.push_back(result_of(std::move(outcomes[results.size()]), record.expiration));
-  }
+  for (const dht::WriteOutcome& outcome : outcomes) results.push_back(result_of(outcome));
   return results;
 }
 
 Result<coordination::Board::Tenure> Actor::keep_alive(const Id& key, const Value& value,
                                                       const LeaseOptions& options) {
-  const Tenure tenure = std::make_shared<int>();
-  const auto renew = [=, &node = node_, weak = std::weak_ptr(tenure)]() -> std::optional<Record> {
-    if (weak.expired()) return std::nullopt;
-    return *node::to_record(key, value, options.subkey, node.unix_now() + to_seconds(options.ttl));
+  const dht::LeaseId id = node_.dht().leases().next_id();
+  // The node may have crashed or restarted by the time that the lease ends.
+  const Tenure tenure(nullptr,
+                      [&node = node_, id, boot = node_.dht().sender().boot](void* /*none*/) {
+                        if (node.is_running() && node.dht().sender().boot == boot)
+                          node.dht().leases().close(id, [] {});
+                      });
+  const auto expiration = [&node = node_, ttl = options.ttl] {
+    return node.unix_now() + to_seconds(ttl);
   };
-  const StoreResult first =
-      result_of(await<dht::WriteOutcome>([&](auto done) {
-                  node_.dht().keep_alive({options.ttl, renew, done}, options.timeout);
-                }),
-                0);
+  const StoreResult first = result_of(await<dht::WriteOutcome>([&](auto done) {
+    node_.dht().leases().keep(
+        id, {*node::to_record(key, value, options.subkey, 0), options.ttl, expiration, done, true},
+        options.timeout);
+  }));
   return first ? Result<Tenure>(tenure) : *first.error;
 }
 

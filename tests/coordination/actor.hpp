@@ -46,7 +46,7 @@ class Actor final : private coordination::Board {
   /// Waits for the first call of the callback that `start` is given.
   template <class T>
   T await(const std::function<void(std::function<void(T)>)>& start);
-  StoreResult result_of(dht::WriteOutcome outcome, UnixTime expiration) const;
+  StoreResult result_of(const dht::WriteOutcome& outcome) const;
 
   Simulator& swarm_;
   Node& node_;

@@ -10,6 +10,8 @@
 #include "dht/records/cache.hpp"
 #include "dht/records/entry.hpp"
 #include "dht/records/gate.hpp"
+#include "dht/records/legacy.hpp"
+#include "dht/records/outrank.hpp"
 #include "support/results.hpp"
 
 namespace hivekad::dht {
@@ -31,6 +33,12 @@ Entry merged(const std::vector<Record>& records) {
   return entry;
 }
 
+std::vector<Record> visible(const Entry& entry, UnixTime now = 0.5) {
+  std::vector<Record> records = entry.records();
+  keep_visible(records, now);
+  return records;
+}
+
 /// Few slots, values and times, so that every kind of collision is common.
 std::vector<Record> random_records(std::mt19937& random) {
   const std::vector<Value> subkeys = {nullptr, nullptr, "a", Bytes("a"), 1, 1.0, true, kOwned};
@@ -38,6 +46,9 @@ std::vector<Record> random_records(std::mt19937& random) {
   for (Record& record : records) {
     record = item(subkeys[random() % subkeys.size()], std::to_string(random() % 3),
                   static_cast<double>(1 + random() % 5));
+    const auto cutoff = static_cast<double>(random() % 6);
+    if (cutoff == 0) record.value = kNone;
+    if (cutoff < std::min(record.expiration, 3.0)) record.cutoff = Cutoff{cutoff};
   }
   return records;
 }
@@ -83,6 +94,64 @@ TEST(Merge, ARefusedWriteChangesNothing) {
   }
 }
 
+TEST(Merge, WhatOutranksItsObstacleWinsForGoodAndEndsOnTime) {
+  for (unsigned seed = 0; seed < 3000; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto history = random_records(random);
+    Entry entry = merged(history);
+    const Record wanted = item(random() % 2 == 0 ? Value() : "a", "new", 0.75);
+    const auto obstacle = obstacle_to(wanted, entry);
+    const Record record = obstacle ? outranking(wanted, obstacle->expiration) : wanted;
+    ASSERT_EQ(entry.merge(record, Arrival::write), Verdict::stored);
+    // As from an old disk or a backup.
+    for (const Record& old : history) entry.merge(old);
+    ASSERT_TRUE(entry.contains(record));
+    const auto in_slot = [&](UnixTime now) {
+      return std::ranges::count(visible(entry, now), record.subkey, &Record::subkey);
+    };
+    ASSERT_TRUE(in_slot(0.5) == 1 || (record.is_plain() && entry.find(kOwned.to_msgpack())));
+    ASSERT_EQ(in_slot(0.75), 0);
+
+    ASSERT_EQ(entry.merge(removal_of(record), Arrival::write), Verdict::stored);
+    for (const Record& old : history) entry.merge(old);
+    entry.merge(record);
+    ASSERT_EQ(in_slot(0.5), 0);
+    ASSERT_TRUE(obstacle_to(wanted, entry).value().yields_to(wanted)) << "the slot is free again";
+  }
+}
+
+TEST(Merge, ARemovalBeatsTheCopyThatAStockHolderGivesBack) {
+  const Record removal = removal_of(plain("x", 10));
+  Record bare = removal;
+  legacy::hand_on(bare, 1);
+  EXPECT_EQ(bare, plain(std::string(kNone), removal.expiration));
+  EXPECT_EQ(visible(merged({bare})), std::vector{bare}) << "a stored None is a value";
+  EXPECT_TRUE(visible(merged({bare, removal})).empty());
+}
+
+TEST(Merge, RemovingTheLastSubkeyBringsNoPlainValueBack) {
+  const Record subkey = item("a", "1", 20);
+  EXPECT_TRUE(visible(merged({plain("x", 10), subkey, removal_of(subkey)})).empty());
+}
+
+TEST(Gate, RefusesCutoffsThatCannotBeOrdered) {
+  const Config config;
+  const Gate gate(config);
+  const auto verdict = [&](const std::string& value, const Cutoff& cutoff) {
+    Record record = plain(value, 200);
+    record.cutoff = cutoff;
+    EXPECT_EQ(gate.is_readable(record, 100), gate.check(record, 100).verdict == Verdict::stored);
+    return gate.check(record, 100).verdict;
+  };
+  EXPECT_EQ(verdict("x", {150}), Verdict::stored);
+  EXPECT_EQ(verdict(std::string(kNone), {0}), Verdict::stored);
+  for (const Cutoff& bad :
+       {Cutoff{0}, Cutoff{-0.0}, Cutoff{NAN}, Cutoff{201}, Cutoff{150, "unowned"}}) {
+    EXPECT_EQ(verdict("x", bad), Verdict::invalid) << bad.time;
+  }
+}
+
 TEST(Merge, OneFloatStepDecides) {
   const UnixTime time = 1'800'000'000.25;
   Entry entry = merged({plain("a", time)});
@@ -99,7 +168,6 @@ TEST(Merge, RepairBreaksATieByTheBytes) {
 
 TEST(Merge, PlainValuesAndDictionariesReplaceEachOtherOnlyByExpiringLater) {
   Entry entry = merged({item("a", "1", 5), item("b", "2", 20)});
-  EXPECT_EQ(entry.expiration(), 20);
   EXPECT_EQ(entry.merge(plain("x", 10), Arrival::write), Verdict::superseded);
   EXPECT_EQ(entry.merge(plain("x", 20), Arrival::write), Verdict::conflict);
   EXPECT_EQ(entry.records().size(), 2);
@@ -113,8 +181,7 @@ TEST(Merge, PlainValuesAndDictionariesReplaceEachOtherOnlyByExpiringLater) {
 TEST(Merge, ASupersededPlainValueStaysAsAFloor) {
   Entry entry = merged({plain("x", 10), item("b", "2", 20)});
   EXPECT_EQ(entry.merge(item("a", "1", 5), Arrival::write), Verdict::superseded);
-  const auto records = entry.records();
-  EXPECT_TRUE(std::ranges::equal(visible(std::span(records)), std::vector{item("b", "2", 20)}));
+  EXPECT_EQ(visible(entry), std::vector{item("b", "2", 20)});
 }
 
 TEST(Merge, APlainValueNeitherReplacesNorBlocksOwnedSubkeys) {
@@ -122,7 +189,7 @@ TEST(Merge, APlainValueNeitherReplacesNorBlocksOwnedSubkeys) {
   entry.merge(plain("wipe", 100), Arrival::write);
   EXPECT_TRUE(entry.contains(item(kOwned, "1", 5)));
   EXPECT_EQ(entry.merge(item(kOwned, "2", 6), Arrival::write), Verdict::stored);
-  EXPECT_EQ(entry.expiration(), 6);
+  EXPECT_EQ(visible(entry), std::vector{item(kOwned, "2", 6)});
 }
 
 TEST(Merge, SubkeysCompareAsPythonDoes) {

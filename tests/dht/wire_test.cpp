@@ -90,6 +90,17 @@ TEST(NativeDialect, RequestsAreAsDocumented) {
          List{1, 20, List{List(1, bytes_of(kKey)), List{bytes_of(kKey), Bytes("\x01")}}}});
   check({{}, Find{Find::Want::digest, 0, {{kKey}}, Interest{5, 16, std::chrono::seconds(45)}}},
         {1, 7, nullptr, 0, List{2, 0, List(1, List(1, bytes_of(kKey))), List{5, 16, 45}}});
+  check({{kNode, 9, kRevision, Phase::filling}, Ping{3}},
+        {0, 7, bytes_of(kNode), 9, List{3}, 1, 1});
+  check({{}, Find{.queries = {{kKey, "", "\x02"}}, .wants_filled = true}},
+        {1, 7, nullptr, 0,
+         List{0, 0, List(1, List{bytes_of(kKey), Bytes(""), Bytes("\x02")}), nullptr, true}});
+  Record shortened = kRecord;
+  shortened.cutoff = Cutoff{0.5, "signature"};
+  Tuple fields = as_tuple(kRecord).as<Tuple>();
+  fields.insert(fields.end(), {0.5, Bytes("signature")});
+  check({{}, Put{Put::Purpose::write, 0, {shortened}}},
+        {2, 7, nullptr, 0, List{0, 0, List(1, fields)}});
   check({{kNode, 9}, Put{Put::Purpose::repair, 0, {kRecord}}},
         {2, 7, bytes_of(kNode), 9, List{1, 0, List(1, as_tuple(kRecord))}});
 }
@@ -112,13 +123,15 @@ TEST(NativeDialect, RepliesAreAsDocumented) {
     native::encode_reply(again, 7, decoded, learned);
     EXPECT_EQ(again, message);
   };
-  check(Pong{5.0}, {5.0});
+  check(Pong{5.0, 3}, {5.0, 3});
+  check(FindReply{{{.refusal = "damaged"}}},
+        {List{}, List(1, List{List{}, List{}, false, 0, "damaged"})});
   check(FindReply{{{{contact}, {{kRecord}, true}, 0}, {{contact}, {}, 33}}},
         {contacts, List{List{List{0}, List(1, as_tuple(kRecord)), true, 0},
                         List{List{0}, List{}, false, 33}}});
   check(FindReply{.is_watching = true}, {List{}, List{}, true});
   check(PutReply{{{{contact}, {Verdict::over_limit, "full"}}}},
-        {contacts, List(1, List{List{0}, 5, "full"})});
+        {contacts, List(1, List{List{0}, 5, "full", false})});
 }
 
 TEST(NativeDialect, NoticesAreAsDocumented) {
@@ -136,7 +149,8 @@ TEST(NativeDialect, LeavesRoomForLaterReleases) {
   const auto request = [](const List& fields) {
     return native::decode_request(Value(fields).to_msgpack()).value().request;
   };
-  EXPECT_TRUE(request({0, 1, nullptr, 0, List{"new"}, Map{{"newer", 1}}}));
+  EXPECT_TRUE(request({0, 1, nullptr, 0, List{0, "new"}, 1, 0, Map{{"newer", 1}}}));
+  EXPECT_EQ(request({0, 1, nullptr, 0, List{}, 2, 9})->sender.phase, Phase::filling);
   EXPECT_TRUE(fails(request({55, 1, nullptr, 0, List{}}), ErrorCode::unsupported, "method 55"));
   EXPECT_TRUE(fails(request({1, 1, nullptr, 0, List{9, 0, List{}}}), ErrorCode::unsupported));
 

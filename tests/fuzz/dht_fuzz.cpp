@@ -30,6 +30,7 @@ enum Action {
   kRead,
   kWrite,
   kWatch,
+  kRemove,
   kWait,
   kActions
 };
@@ -90,6 +91,8 @@ class World final : Environment {
                           [](const std::vector<WriteOutcome>& outcomes) {
                             if (outcomes.at(0).error) accepted(&*outcomes[0].error);
                           });
+      case kRemove:
+        return dht_.remove(Id(), std::string(kNoSubkey), 10s, [](auto&& /*outcomes*/) {});
       case kWatch:
         return watch(step.bytes.size() % 4);
       default:
@@ -121,9 +124,13 @@ class World final : Environment {
     watch_ = dht_.watches().open({Id(), min_subkeys, take});
   }
 
-  Reply serve(Request request) {
-    Reply reply = dht_.serve(peer(1), std::move(request));
-    const auto again = native::decode_reply(native_reply(reply), addresses_);
+  /// A store in memory answers at once.
+  Result<Reply> serve(Request request) {
+    Result<Reply> reply = Reply();
+    dht_.serve(peer(1), std::move(request),
+               [&](Result<Reply> served) { reply = std::move(served); });
+    if (!accepted(reply)) return reply;
+    const auto again = native::decode_reply(native_reply(*reply), addresses_);
     require(again && std::get<native::IncomingReply>(*again).reply, "our reply can be read");
     return reply;
   }
@@ -134,7 +141,7 @@ class World final : Environment {
     const std::string encoded = native_request(*incoming->request);
     require(native_request(*native::decode_request(encoded)->request) == encoded,
             "a request comes back");
-    serve(std::move(*incoming->request));
+    accepted(serve(std::move(*incoming->request)));
   }
 
   void on_native_reply(std::string_view bytes) {
@@ -152,7 +159,7 @@ class World final : Environment {
     auto request = stock::decode_store(bytes);
     if (!accepted(request)) return;
     for (auto& item : request->items) {
-      serve({request->sender, Put{item.purpose, 0, std::move(item.records)}});
+      accepted(serve({request->sender, Put{item.purpose, 0, std::move(item.records)}}));
     }
   }
 
@@ -161,7 +168,9 @@ class World final : Environment {
     if (!accepted(request)) return;
     Find find{Find::Want::records, kBucketSize};
     for (const Id& key : request->keys) find.queries.push_back({key});
-    Reply reply = dht_.serve(peer(1), {request->sender, std::move(find)});
+    Reply reply;
+    dht_.serve(peer(1), {request->sender, std::move(find)},
+               [&](Result<Reply> served) { reply = std::move(*served); });
     auto& found = std::get<FindReply>(reply.body);
     stock::fit_for_stock(found, 512);
     const std::string encoded = stock::encode_find_reply(reply.sender, found);
@@ -196,6 +205,9 @@ class World final : Environment {
   Instant now() const override { return Instant(1h + elapsed_); }
   UnixTime unix_now() const override { return kStart + to_seconds(elapsed_); }
   void wake_at(Instant /*when*/) override {}
+  void offload(std::function<void()> /*work*/, std::function<void()> /*done*/) override {
+    require(false, "a store in memory is written on the loop");
+  }
   bool has_heard(const PeerId& /*peer*/, Instant /*since*/) const override { return false; }
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
   void dial_seed(std::size_t /*index*/, std::function<void(Result<PeerId>)> /*done*/) override {}

@@ -89,6 +89,14 @@ def test_torch_tensors_are_shared(dtype):
     assert (back.data_ptr(), back.dtype, back.shape) == (tensor.data_ptr(), dtype, tensor.shape)
 
 
+def test_a_lazily_negated_or_conjugated_tensor_arrives_with_its_values():
+    lazy = torch.tensor([1 + 2j]).conj()
+    for tensor in (lazy, lazy.imag):
+        message = hivekad.encode_tensor(tensor)
+        assert torch.from_dlpack(hivekad.decode_tensor(message)).tolist() == tensor.tolist()
+        assert torch.from_dlpack(hivekad.Tensor(tensor)).tolist() == tensor.tolist()
+
+
 def test_torch_tensors_cross_to_a_stock_peer_and_between_ours(run, stock_p2p):
     weight = torch.randn(4, 3, generator=torch.Generator().manual_seed(1)).requires_grad_()
 

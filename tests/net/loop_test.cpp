@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "net/harness.hpp"
+#include "support/survivable_bugs.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST(Loop, RunsTasksInOrderAndSurvivesExceptions) {
+  const test::SurvivableBugs survivable;
   boost::asio::io_context context;
   std::string story;
   Loop loop(context, {[&](LogLevel, std::string_view line) { story += line; }, LogLevel::info});
@@ -28,8 +30,19 @@ TEST(Loop, RunsTasksInOrderAndSurvivesExceptions) {
   });
   loop.post([&] { story += "second "; });
   context.run();
-  EXPECT_EQ(story, "first second once a callback threw: boom");
+  EXPECT_EQ(story, "first second once internal error, please report it: boom");
   EXPECT_THROW(loop.run([] { throw std::runtime_error("mine"); }), std::runtime_error);
+  loop.guard([] { throw std::runtime_error("a user's"); });
+  EXPECT_TRUE(story.ends_with("a callback threw: a user's"));
+  EXPECT_EQ(loop.bugs(), 1);
+}
+
+TEST(LoopDeathTest, ABugOfOursFailsTheTestInWhichItHappens) {
+  boost::asio::io_context context;
+  Loop loop(context);
+  loop.post([] { throw std::runtime_error("boom"); });
+  EXPECT_DEATH(context.run(), "internal error: boom");
+  EXPECT_DEATH(loop.defer([] {}), "loop.cpp:[0-9]+: in_turn.. does not hold");
 }
 
 TEST(Loop, TimersFireInOrderAndNeverAfterCancelOrDestruction) {

@@ -1,5 +1,6 @@
 #include "core/varint.hpp"
 #include "net/hosts.hpp"
+#include "support/survivable_bugs.hpp"
 
 namespace hivekad::net {
 namespace {
@@ -137,6 +138,7 @@ TEST_F(StreamTest, DeliversWholeMessagesAndRefusesBadOnes) {
 }
 
 TEST_F(StreamTest, ACallbackMayDestroyItsStreamOrThrow) {
+  const test::SurvivableBugs survivable;
   start();
   Stream stream;
   int calls = 0;

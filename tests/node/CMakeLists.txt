@@ -8,6 +8,7 @@ hivekad_test(node
     private_test.cpp
     reachability_test.cpp
     records_test.cpp
+    removal_test.cpp
     streams_test.cpp
     validators_test.cpp
     watch_test.cpp

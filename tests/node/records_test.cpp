@@ -106,7 +106,7 @@ TEST(Records, BadArgumentsAreRefusedBeforeAnythingIsSent) {
 
 TEST(Records, ALoneNodeSaysThatItsResultsAreOnlyLocal) {
   Node node = Node::start().value();
-  EXPECT_TRUE(fails(node.get("k"), ErrorCode::unreachable, "no local record"));
+  EXPECT_TRUE(fails(node.get("k"), ErrorCode::not_found));
   const auto stored = node.store("k", 1);
   EXPECT_TRUE(stored && stored.local_only && stored.replicas == 1);
   EXPECT_TRUE(node.get("k", {.latest = true})->local_only);
@@ -144,27 +144,16 @@ TEST(Records, ManyThreadsStoreLargeValuesThroughOneNode) {
   for (auto& call : calls) EXPECT_EQ(call.get().replicas, 5);
 }
 
-TEST(Leases, RenewUntilCancelled) {
-  auto nodes = swarm_of(3);
-  Lease lease = nodes[0].keep_alive("k", "here", {.ttl = 1s, .subkey = 1}).value();
-  const UnixTime first = lease.last_renewal().expiration;
-  EXPECT_TRUE(eventually([&] {
-    const auto found = nodes[1].get("k", {.latest = true});
-    return found && found->find(1)->expiration > first + 0.3;
-  }));
-  lease.cancel();
-  EXPECT_TRUE(eventually([&] { return fails(nodes[1].get("k"), ErrorCode::not_found); }));
-}
-
-TEST(Leases, FailAsAStoreWouldAndMayOutliveTheirNode) {
-  Lease lease;
-  {
-    Node node = Node::start().value();
-    lease = node.keep_alive("k", 1, {.ttl = 1h}).value();
-    EXPECT_TRUE(fails(node.keep_alive("k", 2), ErrorCode::refused, "expires later"));
-    EXPECT_TRUE(fails(node.keep_alive("k", 2, {.ttl = 0s}), ErrorCode::invalid_argument));
-  }
-  EXPECT_TRUE(lease.last_renewal().local_only);
+TEST(Records, AKeyTakesNoMoreThanAReaderCanRead) {
+  auto nodes = swarm_of(2, {.storage = {.max_key_bytes = 2000}});
+  const Bytes value(std::string(600, 'x'));
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(succeeds(nodes[0].store("k", value, {.subkey = i})));
+  EXPECT_TRUE(
+      fails(nodes[0].store("k", value, {.subkey = 3}), ErrorCode::refused, "max_key_bytes"));
+  ASSERT_TRUE(succeeds(nodes[0].remove("k", {.subkey = 0})));
+  EXPECT_TRUE(succeeds(nodes[0].store("k", value, {.subkey = 3})));
+  EXPECT_TRUE(fails(Node::start({.storage = {.max_key_bytes = std::uint64_t{2} << 30}}),
+                    ErrorCode::invalid_argument, "max_key_bytes"));
 }
 
 TEST(Records, HoldersShowWhoHasWhichVersion) {

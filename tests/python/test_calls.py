@@ -145,3 +145,22 @@ def test_tensors_cross_as_frames_and_as_hiveminds_items(endpoints):
         items.finish()
         (negated,) = hivekad.combine_tensors(items)
         assert np.array_equal(negated, -big)
+
+
+def test_a_call_of_many_small_items_is_refused_before_they_are_decoded(script):
+    source = """
+        import resource, hivekad
+        with hivekad.DHT() as first, hivekad.DHT(first.get_visible_maddrs()) as second:
+            hivekad.Endpoint(first).add_handler("count", lambda caller, items: len(items))
+            client = hivekad.Endpoint(second)
+            assert client.call(first.peer_id, "count", [None] * 100_000) == 100_000
+            # A tuple of twenty million Nones, as it is on the wire.
+            header = b"\\xdd" + (20_000_000).to_bytes(4, "big")
+            nones = hivekad.ExtType(0x40, header + b"\\xc0" * 20_000_000)
+            try:
+                client.call(first.peer_id, "count", nones)
+            except hivekad.Error as error:
+                assert "max_buffered_bytes" in str(error), error
+                print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+    """
+    assert int(script(source)) < 250

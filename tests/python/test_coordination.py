@@ -102,16 +102,11 @@ def test_a_launch_says_what_it_lacks(monkeypatch):
         hivekad.Launch.from_environment()
 
 
-def test_the_example_runs_under_the_launcher():
-    command = [
-        BIN / "dhttool",
-        "run",
-        "-n",
-        "2",
-        "--",
-        sys.executable,
-        ROOT / "docs/examples/job.py",
-    ]
-    output = subprocess.check_output(command, text=True, timeout=PATIENCE, env=environment())
-    for rank in range(2):
-        assert f"rank {rank} met 2 peers, and has the mean [0.5, 0.5]" in output
+def test_the_example_runs_under_the_launcher_twice_in_one_swarm(start):
+    swarm = ["--peer", start().get_visible_maddrs()[0]]
+    job = [sys.executable, ROOT / "docs/examples/job.py"]
+    for options in [[], swarm, swarm]:
+        command = [BIN / "dhttool", "run", "-n", "2", *options, "--", *job]
+        output = subprocess.check_output(command, text=True, timeout=PATIENCE, env=environment())
+        for rank in range(2):
+            assert f"rank {rank} met 2 peers, and has the mean [0.5, 0.5]" in output

@@ -2,7 +2,9 @@
 
 import collections
 import logging
+import os
 import pickle
+import signal
 import socket
 
 import hivekad
@@ -90,7 +92,44 @@ def test_outcomes_tell_a_missing_key_from_a_missing_swarm(start):
     assert client.outcomes.get("key").error.code == "not_found"
     seed.shutdown()
     assert isinstance(client.outcomes.get("key").error, hivekad.UnreachableError)
-    assert client.get("key") is None and client.store("key", 1, ttl=600) is False
+    assert client.store("key", 1, ttl=600) is False
+    for call in (client.get, client.remove, lambda key: client.get_many([key])):
+        with pytest.raises(hivekad.UnreachableError):
+            call("key")
+
+
+def test_a_read_that_runs_out_of_time_raises():
+    with Daemon() as daemon, hivekad.DHT(daemon.address, client_mode=True) as dht:
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitpid(daemon.process.pid, os.WUNTRACED)
+        with pytest.raises(hivekad.TimedOutError):
+            dht.get("key", timeout=0.05)
+
+
+def test_records_are_removed_and_replaced(pair):
+    first, second = pair
+    assert first.store_many(["key"] * 2, [1, 2], subkeys=["a", "b"], ttl=1e7) == [True, True]
+    assert second.store("key", 3, subkey="b", ttl=600) is False
+    assert second.store("key", 3, subkey="b", ttl=600, replace=True) is True
+    with first.watch("key") as watch:
+        assert len(watch.next()) == 2
+        assert second.remove("key", "a") is True
+        assert [(it.kind, it.subkey) for it in watch.next()] == [("gone", "a")]
+    items, expiration = first.get("key")
+    assert items == {"b": (3, expiration)} and expiration < hivekad.get_dht_time() + 601
+    assert second.remove("key", return_future=True).result() is True
+    assert first.get("key") is None and first.remove("key") is False
+
+
+def test_a_value_that_is_too_large_is_refused_before_it_takes_the_memory(script):
+    source = """
+        import resource, hivekad
+        with hivekad.DHT() as dht:
+            for value in [[bytes(1 << 20)] * 4000, [[None] * 10_000] * 10_000]:
+                assert "max_value_bytes" in str(dht.outcomes.store("key", value, ttl=60).error)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+    """
+    assert int(script(source)) < 150
 
 
 def test_batches_keep_the_order_of_their_keys(pair):
@@ -118,6 +157,7 @@ def test_bad_arguments_name_their_cause(start):
         (lambda: dht.store("key", 1, float("nan")), ValueError, "finite"),
         (lambda: dht.store("key", 1, ttl=-1), ValueError, "above zero"),
         (lambda: dht.store("key", 1, ttl=1, subkey=[1]), ValueError, "subkey"),
+        (lambda: dht.keep_alive("key", 1, hivekad.get_dht_time() + 60), ValueError, "a duration"),
         (lambda: dht.store_many([1, 2], [1], ttl=1), ValueError, "2 keys, but 1 values"),
         (lambda: dht.get_many("key"), TypeError, "keys must be a list"),
         (lambda: dht.get("key", timeout=float("nan")), ValueError, "timeout"),
@@ -138,7 +178,17 @@ def test_a_lease_renews_until_it_is_closed(pair):
     with holder.keep_alive("key", "here", ttl=0.5) as lease:
         first = lease.last_renewal.expiration_time
         wait_until(lambda: (reader.get("key", latest=True) or (0, 0))[1] > first, "it is renewed")
-    wait_until(lambda: reader.get("key", latest=True) is None, "it lapses")
+
+
+def test_a_lease_is_updated_and_its_end_removes_the_record(pair):
+    holder, reader = pair
+    with holder.keep_alive("key", "starting", ttl=600) as lease:
+        lease.update("ready")
+        assert reader.get("key").value == "ready"
+    assert reader.get("key") is None
+    holder.keep_alive("key", "again", ttl=600)
+    holder.shutdown()
+    assert reader.get("key") is None
 
 
 def test_a_node_is_started_and_stopped_as_hiveminds_is():

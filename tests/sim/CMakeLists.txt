@@ -1,13 +1,15 @@
 # Optimized, unlike the tests themselves, since it carries millions of messages.
-add_library(hivekad_simulator STATIC chaos.cpp node.cpp simulator.cpp)
+add_library(hivekad_simulator STATIC chaos.cpp node.cpp simulator.cpp tides.cpp)
 hivekad_configure(hivekad_simulator)
 target_include_directories(hivekad_simulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(hivekad_simulator PUBLIC hivekad::storage)
 
 hivekad_test(sim
   SOURCES
+    churn_test.cpp
     healing_test.cpp
     lookup_test.cpp
+    removal_test.cpp
     watch_test.cpp
   LIBRARIES hivekad_simulator)
 

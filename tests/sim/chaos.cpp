@@ -12,6 +12,7 @@
 #include "dht/records/entry.hpp"
 #include "dht/wire/records.hpp"
 #include "sim/checks.hpp"
+#include "sim/tides.hpp"
 
 namespace hivekad::sim {
 namespace {
@@ -19,10 +20,6 @@ namespace {
 constexpr std::size_t kKeys = 12;
 constexpr Duration kCallTimeout = 10s;
 constexpr Duration kTimeToConverge = 6min;
-
-void require(bool holds, const char* invariant) {
-  if (!holds) throw std::runtime_error(invariant);
-}
 
 /// Whether merging `records` into `entry` would add nothing that is still live at that time.
 bool covers(const std::vector<Record>& entry, const std::vector<Record>& records, UnixTime time) {
@@ -48,7 +45,7 @@ class Chaos {
   void run() {
     for (int step = 0; step < 240; ++step) {
       if (swarm_.chance(0.15)) cause_a_fault();
-      swarm_.chance(0.5) ? write() : read();
+      swarm_.chance(0.5) ? read() : swarm_.chance(0.9) ? write() : remove();
       swarm_.run_for(1ms * swarm_.below(1000));
       if (step % 8 == 0) check_nodes();
     }
@@ -84,7 +81,7 @@ class Chaos {
 
   void cause_a_fault() {
     Node& node = swarm_[swarm_.below(swarm_.size())];
-    const std::uint64_t fault = swarm_.below(10);
+    const std::uint64_t fault = swarm_.below(13);
     if (fault == 0) {
       swarm_.conditions.loss = 0.01 * static_cast<double>(swarm_.below(15));
     } else if (fault == 1) {
@@ -92,6 +89,8 @@ class Chaos {
       for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].side = swarm_.below(sides);
     } else if (fault == 2) {
       add_node();
+    } else if (fault >= 10) {
+      node.faults = swarm_.random_faults();
     } else if (!node.is_running()) {
       revive(node);
     } else if (node.is_available() && running() > 2) {
@@ -117,12 +116,23 @@ class Chaos {
                         std::to_string(swarm_.random()),
                         std::floor(node.unix_now()) + life + static_cast<double>(swarm_.below(20))};
     written_[record.key].push_back(record);
-    const auto on_written = [this, record, call = begin_call(node)](const auto& outcomes) {
+    node.dht().write({record}, kCallTimeout, acknowledger(node), {.replace = swarm_.chance(0.1)});
+  }
+
+  void remove() {
+    Node& node = swarm_.any_running();
+    const Value subkey = swarm_.chance(0.3) ? Value() : Value(swarm_.below(4));
+    node.dht().remove(keys_[swarm_.below(kKeys)], subkey.to_msgpack(), kCallTimeout,
+                      acknowledger(node));
+  }
+
+  dht::WriteHandler acknowledger(const Node& node) {
+    return [this, call = begin_call(node)](const std::vector<dht::WriteOutcome>& outcomes) {
       calls_.erase(call);
-      require(outcomes[0].error || outcomes[0].replicas > 0, "a store succeeded on no replica");
-      if (!outcomes[0].error) acknowledged_[record.key].push_back(record);
+      const dht::WriteOutcome& outcome = outcomes.at(0);
+      require(outcome.error || outcome.replicas > 0, "a store succeeded on no replica");
+      if (!outcome.error) acknowledged_[outcome.record.key].push_back(outcome.record);
     };
-    node.dht().write({record}, kCallTimeout, on_written);
   }
 
   void read() {
@@ -130,7 +140,9 @@ class Chaos {
     const auto on_read = [this, &node, call = begin_call(node)](const auto& outcomes) {
       calls_.erase(call);
       for (const Record& record : outcomes[0].records) {
-        require(std::ranges::count(written_[record.key], record) > 0, "a read made a record up");
+        const Record as_written{record.key, record.subkey, record.value, record.ends()};
+        require(record.is_removal() || std::ranges::count(written_[record.key], as_written) > 0,
+                "a read made a record up");
         require(record.expiration > node.unix_now(), "a read gave an expired record");
       }
     };
@@ -146,7 +158,8 @@ class Chaos {
       Node& node = swarm_[i];
       for (const Id& key : keys_) {
         auto records = node.records(key);
-        require(covers(records, held_[{i, key}], node.unix_now()), "a replica went back in time");
+        require(covers(records, held_[{i, key}], node.unix_now()) || has_given_up(node, key),
+                "a replica went back in time");
         require(records.empty() || !node.setup.client_only, "a client holds a record");
         held_[{i, key}] = std::move(records);
       }
@@ -159,10 +172,29 @@ class Chaos {
     }
   }
 
+  /// Whether what the node last had of the key is now on nodes that are nearer to it.
+  bool has_given_up(Node& node, const Id& key) {
+    std::vector<Record> nearer;
+    for (std::size_t i = 0; i < swarm_.size(); ++i) {
+      if (dht::distance(key, swarm_[i].id()) >= dht::distance(key, node.id())) continue;
+      std::ranges::copy(swarm_[i].records(key), std::back_inserter(nearer));
+    }
+    // Their clocks may be ahead.
+    return covers(nearer, held_[{node.index, key}], swarm_.unix_now() + 2);
+  }
+
   void heal() {
+    for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].faults = {};
     swarm_.conditions.loss = 0;
     swarm_.run_for(kCallTimeout);
     for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].side = 0;
+    const auto has_stopped = [&] {
+      for (std::size_t i = 0; i < swarm_.size(); ++i) {
+        if (swarm_[i].is_running() && !swarm_[i].is_available()) return false;
+      }
+      return true;
+    };
+    require(swarm_.run_until(has_stopped, 1min), "a stop outlived its timeout");
     for (std::size_t i = 0; i < swarm_.size(); ++i) {
       if (!swarm_[i].is_running()) revive(swarm_[i]);
     }
@@ -212,6 +244,7 @@ class Chaos {
 std::string run_chaos(std::uint64_t seed) {
   try {
     Chaos(seed).run();
+    run_tides(seed);
     return {};
   } catch (const std::exception& error) {
     return fmt::format("{}; to replay it: simulate chaos {} 1", error.what(), seed);

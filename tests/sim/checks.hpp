@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "sim/simulator.hpp"
@@ -10,6 +11,10 @@
 namespace hivekad::sim {
 
 inline constexpr std::size_t kReplicas = 5;
+
+inline void require(bool holds, const char* invariant) {
+  if (!holds) throw std::runtime_error(invariant);
+}
 
 /// How many of the nodes that should hold the record do.
 inline std::size_t replicas_of(Simulator& swarm, const Record& record) {

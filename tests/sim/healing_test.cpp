@@ -114,7 +114,8 @@ TEST_P(Repair, ARecordThatMissedAHolderFindsItsWayThere) {
   records.push_back(swarm.random_record());
   const auto near = swarm.nearest(records.back().key, 60);
   Node& writer = *near.back();
-  near[5]->dht().serve(writer.peer, {writer.dht().sender(), dht::Put{.records = {records.back()}}});
+  near[5]->dht().serve(writer.peer, {writer.dht().sender(), dht::Put{.records = {records.back()}}},
+                       [](auto&& /*reply*/) {});
   EXPECT_TRUE(heals_within(10s));
 }
 
@@ -336,8 +337,8 @@ TEST(Healing, ALeaseNeverLapsesUntilItsPublisherDies) {
   swarm.grow(30);
   Node& publisher = swarm.add({.seeds = {0}, .client_only = true});
   const Id key = swarm.random_id();
-  const auto renew = [&] { return Record{.key = key, .expiration = swarm.unix_now() + 10}; };
-  publisher.dht().keep_alive({10s, renew, [](const dht::WriteOutcome& /*outcome*/) {}}, 30s);
+  const auto expiration = [&] { return swarm.unix_now() + 10; };
+  publisher.dht().leases().keep(1, {{.key = key}, 10s, expiration, [](auto&& /*outcome*/) {}}, 30s);
   for (int second = 1; second <= 300; ++second) {
     swarm.run_for(1s);
     if (second % 20 == 0) swarm.nearest(key, 1)[0]->freeze();

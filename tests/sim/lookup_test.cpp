@@ -141,7 +141,6 @@ TEST(Swarm, ReadsEndAtTheFirstValueThatIsFreshEnough) {
 
   Node& reader = *holders.front();
   const Duration start = swarm.elapsed();
-  EXPECT_EQ(swarm.read(reader, old.key, ReadPlan{}).records, std::vector{old});
   EXPECT_EQ(swarm.read(reader, old.key, {.enough = old.expiration}).records, std::vector{old});
   EXPECT_EQ(swarm.elapsed(), start) << "its own copy is enough";
   EXPECT_EQ(swarm.read(reader, old.key, {.enough = old.expiration + 1}).records,

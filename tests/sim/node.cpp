@@ -11,33 +11,6 @@ namespace {
 const Error kRefused{ErrorCode::unreachable, "connection refused"};
 constexpr Duration kDialTimeout = 10s;
 
-/// A real memory store, with an id that follows from the simulation's seed.
-class SeededStore : public Store {
- public:
-  SeededStore(const Id& id, const StoreOptions& options)
-      : id_(id), store_(open_memory_store(options)) {}
-
-  std::vector<Receipt> put(std::span<const Record> records, UnixTime now,
-                           const PutOptions& options) override {
-    return store_->put(records, now, options);
-  }
-  Result<Page> read(const Id& key, UnixTime now, const ReadOptions& options) override {
-    return store_->read(key, now, options);
-  }
-  Result<std::vector<Id>> keys(const Id& from, std::size_t limit) override {
-    return store_->keys(from, limit);
-  }
-  Result<std::size_t> reclaim(UnixTime now, std::size_t limit) override {
-    return store_->reclaim(now, limit);
-  }
-  StoreUsage usage() const override { return store_->usage(); }
-  const Id& node_id() const override { return id_; }
-
- private:
-  Id id_;
-  std::unique_ptr<Store> store_;
-};
-
 struct NoAddresses : dht::native::Addresses {
   std::string_view of(const PeerId& /*peer*/) const override { return {}; }
   void learn(const PeerId& /*peer*/, std::string_view /*addresses*/) override {}
@@ -124,13 +97,22 @@ void Node::freeze() {
   state_ = State::frozen;
 }
 
-void Node::stop() {
+void Node::stop(Duration timeout) {
   is_stopping_ = true;
+  const auto end = [this] {
+    records_left = dht_->hand_over().records_left();
+    dht_->say_goodbye(connected_peers());
+    die();
+  };
+  after(timeout, end);
+  dht_->leave(connected_peers(), [this, end] { after({}, end); });
+}
+
+std::vector<PeerId> Node::connected_peers() const {
   std::vector<PeerId> peers;
   peers.reserve(connected_.size());
   for (const std::size_t other : connected_) peers.push_back(peer_numbered(other));
-  after(2s, [this] { die(); });
-  dht_->leave(peers, [this] { after({}, [this] { die(); }); });
+  return peers;
 }
 
 void Node::die() {
@@ -140,11 +122,11 @@ void Node::die() {
 }
 
 void Node::wipe() {
-  store_ = std::make_unique<SeededStore>(simulator_.random_id(), setup.storage);
+  store_ = std::make_unique<Disk>(simulator_.random_id(), setup.storage, faults);
 }
 
 std::vector<Record> Node::records(const Id& key) {
-  return store_->read(key, unix_now()).value().records;
+  return store().read(key, unix_now()).value().records;
 }
 
 UnixTime Node::unix_now() const {
@@ -164,6 +146,14 @@ void Node::wake_at(dht::Instant when) {
 void Node::after(Duration delay, std::function<void()> action) {
   simulator_.after(delay, [this, run = run_, action = std::move(action)] {
     if (run == run_ && is_running()) action();
+  });
+}
+
+void Node::offload(std::function<void()> work, std::function<void()> done) {
+  // Reads see a write some time before the DHT hears that it is done.
+  after(faults.delay / 2, [this, work = std::move(work), done = std::move(done)] {
+    work();
+    after(faults.delay / 2, done);
   });
 }
 
@@ -191,20 +181,23 @@ bool Node::push(const PeerId& to, const dht::Notice& notice) {
 
 void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::Request request) {
   if (state_ == State::frozen) return;
-  Result<dht::Reply> reply = kRefused;
-  if (is_running()) {
-    connected_.insert(asker.index);
-    if (asker.is_running()) asker.connected_.insert(index);
-    reply = dht_->serve(asker.peer, setup.lies ? dht::Request(request) : std::move(request));
-    if (setup.lies) lie(request, *reply);  // NOLINT(bugprone-use-after-move): it was copied
-    if (simulator_.conditions.encode) reply = through_codec(*reply);
-  }
-  simulator_.transmit(*this, asker,
-                      [this, &asker, asker_run, id, reply = std::move(reply)]() mutable {
-                        if (asker.run_ != asker_run || !asker.is_running()) return;
-                        reply ? asker.dht_->on_reply(peer, id, std::move(*reply))
-                              : asker.dht_->on_failure(peer, id, reply.error());
-                      });
+  const auto send_back = [this, &asker, asker_run, id](Result<dht::Reply> reply) {
+    if (reply && simulator_.conditions.encode) reply = through_codec(*reply);
+    simulator_.transmit(*this, asker,
+                        [this, &asker, asker_run, id, reply = std::move(reply)]() mutable {
+                          if (asker.run_ != asker_run || !asker.is_running()) return;
+                          reply ? asker.dht_->on_reply(peer, id, std::move(*reply))
+                                : asker.dht_->on_failure(peer, id, reply.error());
+                        });
+  };
+  if (!is_running()) return send_back(kRefused);
+  connected_.insert(asker.index);
+  if (asker.is_running()) asker.connected_.insert(index);
+  if (!setup.lies) return dht_->serve(asker.peer, std::move(request), send_back);
+  dht_->serve(asker.peer, request, [this, request, send_back](Result<dht::Reply> reply) {
+    if (reply) lie(request, *reply);
+    send_back(std::move(reply));
+  });
 }
 
 void Node::lie(const dht::Request& request, dht::Reply& reply) {

@@ -77,13 +77,19 @@ T Simulator::wait(const std::function<void(std::function<void(T)>)>& call) {
   return std::move(*result);
 }
 
-std::vector<dht::WriteOutcome> Simulator::write(Node& node, std::vector<Record> records) {
+std::vector<dht::WriteOutcome> Simulator::write(Node& node, std::vector<Record> records,
+                                                const dht::StorePlan& plan) {
   return wait<std::vector<dht::WriteOutcome>>(
-      [&](auto done) { node.dht().write(std::move(records), kCallTimeout, done); });
+      [&](auto done) { node.dht().write(std::move(records), kCallTimeout, done, plan); });
 }
 
-dht::WriteOutcome Simulator::write(Node& node, const Record& record) {
-  return write(node, std::vector{record}).at(0);
+dht::WriteOutcome Simulator::write(Node& node, const Record& record, const dht::StorePlan& plan) {
+  return write(node, std::vector{record}, plan).at(0);
+}
+
+dht::WriteOutcome Simulator::remove(Node& node, const Id& key, const std::string& subkey) {
+  const auto remove = [&](auto done) { node.dht().remove(key, subkey, kCallTimeout, done); };
+  return wait<std::vector<dht::WriteOutcome>>(remove).at(0);
 }
 
 std::vector<dht::ReadOutcome> Simulator::read(Node& node, std::vector<Id> keys,
@@ -108,6 +114,22 @@ Id Simulator::random_id() {
   Id id;
   for (std::uint8_t& octet : id.octets) octet = static_cast<std::uint8_t>(random());
   return id;
+}
+
+DiskFaults Simulator::random_faults() {
+  const double share = 0.1 * static_cast<double>(1 + below(10));
+  switch (below(6)) {
+    case 0:
+      return {.delay = 1ms * (1 + below(500))};
+    case 1:
+      return {.is_full = true};
+    case 2:
+      return {.read_failures = share};
+    case 3:
+      return {.delay = 5ms, .write_failures = share};
+    default:
+      return {};
+  }
 }
 
 Record Simulator::random_record(Duration ttl) {

@@ -17,6 +17,7 @@
 #include <hivekad/storage.hpp>
 
 #include "dht/dht.hpp"
+#include "sim/disk.hpp"
 
 // Runs the real DHT, on real memory stores, over a made-up network on virtual time. All that
 // happens follows from the seed.
@@ -61,8 +62,8 @@ class Node : private dht::Environment {
   void crash();
   /// As a lost machine: it never says anything again.
   void freeze();
-  /// Says goodbye and hands over, and then dies.
-  void stop();
+  /// Hands over for at most that long, says goodbye, and dies.
+  void stop(Duration timeout = 1min);
   /// For a dead node: its next start has no records and a new id.
   void wipe();
 
@@ -71,7 +72,7 @@ class Node : private dht::Environment {
   bool is_available() const { return is_running() && !is_stopping_; }
   bool is_holder() const { return is_running() && dht_->sender().node_id; }
   dht::Dht& dht() { return *dht_; }
-  Store& store() { return *store_; }
+  Store& store() { return store_->inner(); }
   const Id& id() const { return store_->node_id(); }
   std::vector<Record> records(const Id& key);
   UnixTime unix_now() const override;
@@ -83,11 +84,15 @@ class Node : private dht::Environment {
   std::size_t side = 0;
   /// Nor do these hear it.
   std::set<std::size_t> cannot_reach;
+  DiskFaults faults;
   std::vector<std::string> log;
+  /// As HandOver::records_left, at its last stop.
+  std::uint64_t records_left = 0;
 
  private:
   dht::Instant now() const override;
   void wake_at(dht::Instant when) override;
+  void offload(std::function<void()> work, std::function<void()> done) override;
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
   bool push(const PeerId& to, const dht::Notice& notice) override;
   bool has_heard(const PeerId& /*peer*/, dht::Instant /*since*/) const override { return false; }
@@ -99,6 +104,7 @@ class Node : private dht::Environment {
   void after(Duration delay, std::function<void()> action);
   void answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::Request request);
   void lie(const dht::Request& request, dht::Reply& reply);
+  std::vector<PeerId> connected_peers() const;
   void die();
 
   Simulator& simulator_;
@@ -107,7 +113,7 @@ class Node : private dht::Environment {
   std::uint64_t run_ = 0;
   std::uint64_t wake_ups_ = 0;
   boost::container::flat_set<std::size_t> connected_;
-  std::unique_ptr<Store> store_;
+  std::unique_ptr<Disk> store_;
   std::unique_ptr<dht::Dht> dht_;
 };
 
@@ -141,8 +147,11 @@ class Simulator {
   bool run_until(const std::function<bool()>& condition, Duration limit, Duration interval = 100ms);
 
   /// These run the simulation until the call ends.
-  std::vector<dht::WriteOutcome> write(Node& node, std::vector<Record> records);
-  dht::WriteOutcome write(Node& node, const Record& record);
+  std::vector<dht::WriteOutcome> write(Node& node, std::vector<Record> records,
+                                       const dht::StorePlan& plan = {});
+  dht::WriteOutcome write(Node& node, const Record& record, const dht::StorePlan& plan = {});
+  dht::WriteOutcome remove(Node& node, const Id& key,
+                           const std::string& subkey = std::string(kNoSubkey));
   std::vector<dht::ReadOutcome> read(Node& node, std::vector<Id> keys,
                                      const dht::ReadPlan& plan = dht::kLatest);
   dht::ReadOutcome read(Node& node, const Id& key, const dht::ReadPlan& plan = dht::kLatest);
@@ -151,6 +160,8 @@ class Simulator {
   Duration elapsed() const { return elapsed_; }
   UnixTime unix_now() const;
   Id random_id();
+  /// One kind of fault, or none.
+  DiskFaults random_faults();
   /// A plain record under a random key.
   Record random_record(Duration ttl = 24h);
   std::uint64_t below(std::uint64_t limit) { return random() % limit; }

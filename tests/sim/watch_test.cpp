@@ -248,7 +248,9 @@ TEST(Watch, MissesNoFinalStateUnderLossAndChurn) {
     swarm.conditions.loss = 0.1;
     for (int step = 0; step < 40; ++step) {
       const Value subkey = swarm.chance(0.1) ? Value() : Value(swarm.below(6));
-      swarm.write(writer, record_of(swarm, subkey, step, 1s * (1 + swarm.below(300))));
+      const Record record = record_of(swarm, subkey, step, 1s * (1 + swarm.below(300)));
+      swarm.chance(0.2) ? swarm.remove(writer, kKey, record.subkey)
+                        : swarm.write(writer, record, {.replace = swarm.chance(0.3)});
       swarm.run_for(1ms * swarm.below(2000));
       if (!swarm.chance(0.2)) continue;
       Node& holder = *swarm.nearest(kKey, 2)[swarm.below(2)];
@@ -257,9 +259,10 @@ TEST(Watch, MissesNoFinalStateUnderLossAndChurn) {
     }
     swarm.conditions.loss = 0;
     swarm.run_for(1min);
-    const std::vector<Record> latest = swarm.read(writer, kKey).records;
+    std::vector<Record> latest = swarm.read(writer, kKey).records;
+    dht::keep_visible(latest, swarm.unix_now());
     std::map<std::string, Value> expected;
-    for (const Record& record : dht::visible(std::span(latest))) {
+    for (const Record& record : latest) {
       expected[Value::from_msgpack(record.subkey)->to_literal()] =
           *Value::from_msgpack(record.value);
     }

@@ -2,6 +2,7 @@ hivekad_test_program(store_writer SOURCES store_writer.cpp LIBRARIES hivekad::st
 
 hivekad_test(storage
   SOURCES
+    damage_test.cpp
     disk_test.cpp
     format_test.cpp
     store_test.cpp

@@ -201,9 +201,9 @@ TEST_F(Disk, RefusesAFolderInUse) {
 
 TEST_F(Disk, RefusesAFormatThatItDoesNotKnow) {
   open();
-  std::ofstream(folder / "HIVEKAD") << "hivekad store, format 2\n";
-  expect_refused_untouched("has format 2, and this hivekad reads format 1");
-  expect_refused_untouched("has format 2", {.read_only = true});
+  std::ofstream(folder / "HIVEKAD") << "hivekad store, format 3\n";
+  expect_refused_untouched("has format 3, and this hivekad reads up to format 2");
+  expect_refused_untouched("has format 3", {.read_only = true});
   std::ofstream(folder / "HIVEKAD") << "?";
   expect_refused_untouched("names no format");
 }

@@ -1,4 +1,4 @@
-// Disk format 1, from docs/storage.md alone. Every release must open such a folder.
+// The disk formats, from docs/storage.md alone. Every release must open a folder of each.
 
 #include <fstream>
 #include <map>
@@ -18,13 +18,11 @@ namespace {
 
 using Rows = std::map<std::string, std::string>;
 
-constexpr std::string_view kMarker = "hivekad store, format 1\n";
-
 std::string hex(std::string_view digits) {
   return Bytes::from_hex(digits).value().str();
 }
 
-class Format1 : public testing::Test {
+class Formats : public testing::Test {
  protected:
   Rows rows(const Id& node_id) const {
     return {
@@ -60,34 +58,47 @@ class Format1 : public testing::Test {
   std::filesystem::path folder = dir / "records";
 };
 
-TEST_F(Format1, IsRead) {
+TEST_F(Formats, TheFirstIsRead) {
   const Id node_id = Id::of("node");
   {
     const auto database = open_database();
     for (const auto& [key, value] : rows(node_id)) ASSERT_TRUE(database->Put({}, key, value).ok());
   }
-  std::ofstream(folder / "HIVEKAD") << kMarker;
+  std::ofstream(folder / "HIVEKAD") << "hivekad store, format 1\n";
 
-  const auto store = open_disk_store(folder).value();
+  const auto store = open_disk_store(folder, {.max_key_bytes = 13}).value();
   EXPECT_EQ(store->node_id(), node_id);
   EXPECT_EQ(store->read(plain.key, 1).value().records, std::vector{plain});
   EXPECT_EQ(store->read(entry.key, 1).value().records, std::vector{entry});
   EXPECT_EQ(store->usage().bytes, 526U);
+  const Record more{entry.key, hex("02"), hex("a177"), 3};
+  EXPECT_EQ(store->put({&more, 1}, 1).at(0).detail,
+            "the key would hold 14 bytes, and max_key_bytes is 13");
   EXPECT_EQ(store->reclaim(2.5, 10).value(), 1U);
   EXPECT_EQ(store->reclaim(3.5, 10).value(), 1U);
   EXPECT_EQ(store->usage().bytes, 0U);
 }
 
-TEST_F(Format1, IsWritten) {
+TEST_F(Formats, TheSecondIsWritten) {
   auto store = open_disk_store(folder).value();
+  plain.value.assign(16'384, 'v');
+  plain.cutoff = Cutoff{1.5};
   store->put({&plain, 1}, 1);
+  store->bind_to(PeerId::from_bytes(writer).value(), false);
   store->put({&entry, 1}, 1, {.writer = PeerId::from_bytes(writer).value()});
-  const Rows expected = rows(store->node_id());
+  Rows expected = rows(store->node_id());
+  expected["o"] = writer;
+  expected["u"] = hex("0000000000000002") + hex("000000000000420c");
+  expected["d" + dictionary_key] += hex("000000000000000b");
+  const std::string cutoff = hex("3ff8000000000000") + hex("0000");
+  expected["r" + plain_key] =
+      hex("400000000000000000c0000001c0") + cutoff + hex("0000000000004000");
+  expected["v" + plain_key] = hex("40000000000000000080000001c0") + cutoff + plain.value;
   store.reset();
 
   std::ostringstream marker;
   marker << std::ifstream(folder / "HIVEKAD").rdbuf();
-  EXPECT_EQ(marker.str(), kMarker);
+  EXPECT_EQ(marker.str(), "hivekad store, format 2\n");
   const auto database = open_database();
   const std::unique_ptr<rocksdb::Iterator> row(database->NewIterator({}));
   Rows written;

@@ -1,5 +1,6 @@
 // Workloads through the public API, for the tests in this folder: load COMMAND PEER [ARGUMENT...]
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 #include <iostream>
@@ -23,15 +24,16 @@ Value value_for(const std::string& key, std::size_t bytes) {
   return Bytes(key + std::string(bytes, key.back()));
 }
 
-/// PREFIX COUNT BYTES BATCH. Prints each key once it is acknowledged, and stops at a failure.
+/// PREFIX COUNT BYTES BATCH [TTL]. Prints each key once it is acknowledged, and stops at a failure.
 void write(Node& node, const Arguments& arguments) {
   const std::size_t count = std::stoul(arguments.at(1));
+  const std::chrono::seconds ttl(arguments.size() > 4 ? std::stoi(arguments[4]) : 3600);
   for (std::size_t next = 0; next < count;) {
     std::vector<std::string> keys;
     std::vector<Write> writes;
     while (next < count && keys.size() < std::stoul(arguments.at(3))) {
       const std::string& key = keys.emplace_back(arguments[0] + std::to_string(next++));
-      writes.push_back({key, value_for(key, std::stoul(arguments[2])), 1h});
+      writes.push_back({key, value_for(key, std::stoul(arguments[2])), ttl});
     }
     const auto results = node.store_many(writes, {kPatience});
     for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -39,6 +41,41 @@ void write(Node& node, const Arguments& arguments) {
       std::cout << keys[i] << '\n' << std::flush;
     }
   }
+}
+
+/// PREFIX THREADS COUNT. Each stores that many small records in turn. Prints their keys.
+void writers(Node& node, const Arguments& arguments) {
+  const auto work = [&](const std::string& prefix) {
+    std::string keys;
+    for (int i = 0; i < std::stoi(arguments.at(2)); ++i) {
+      const std::string key = prefix + std::to_string(i);
+      const StoreResult stored = node.store(key, value_for(key, 100));
+      if (!stored) throw Exception(*stored.error);
+      keys += key + '\n';
+    }
+    return keys;
+  };
+  std::vector<std::future<std::string>> threads(std::stoul(arguments.at(1)));
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    threads[i] = std::async(std::launch::async, work, arguments[0] + std::to_string(i) + '-');
+  }
+  for (auto& thread : threads) std::cout << thread.get();
+}
+
+/// SUBKEYS BYTES. Stores them under one key, and prints how many were taken and how many are read.
+/// Then it prints the last refusal.
+void bulky(Node& node, const Arguments& arguments) {
+  const Value value = value_for("bulky", std::stoul(arguments.at(1)));
+  int taken = 0;
+  std::string refusal;
+  for (int i = 0; i < std::stoi(arguments[0]); ++i) {
+    const StoreResult stored = node.store("bulky", value, {.subkey = i, .timeout = kPatience});
+    if (stored) ++taken;
+    if (!stored) refusal = stored.error->message;
+  }
+  const Found found = node.get("bulky", {.timeout = kPatience}).value();
+  std::cout << taken << ' ' << std::ranges::count(found.items, value, &Item::value) << ' '
+            << refusal;
 }
 
 /// BYTES. Prints those of the keys on standard input that do not have their value.
@@ -119,8 +156,8 @@ void crowd(Node& first, const Arguments& arguments) {
 int main(int argc, char** argv) try {
   const Arguments words(argv + 1, argv + argc);
   const std::map<std::string, void (*)(Node&, const Arguments&)> commands = {
-      {"write", write},     {"missing", missing}, {"dictionary", dictionary},
-      {"threads", threads}, {"steady", steady},   {"crowd", crowd}};
+      {"write", write},   {"missing", missing}, {"dictionary", dictionary}, {"threads", threads},
+      {"steady", steady}, {"crowd", crowd},     {"writers", writers},       {"bulky", bulky}};
   Node node = Node::start({.initial_peers = {words.at(1)}, .listen = {}}).value();
   commands.at(words[0])(node, {words.begin() + 2, words.end()});
 } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 //   digests N    keeps N streams full of finds for 1,024 digests of the key "huge"
 //   pages N      the same, for its records
 //   deaf N       the same, and never reads the replies
+//   sluggards N  the same, as N peers with one stream each
 //   stock N      keeps N stock finds of that key under way
 //   flapping N   keeps N streams full of pings that join and leave the swarm in turn
 //
@@ -73,7 +74,7 @@ class RawPeer {
     if (role == "stock") return find_for_ever(calls_.emplace_back());
     if (role == "flapping") return flood({ping_request(Id::random()), ping_request({})});
     flood({find_request(role == "digests" ? digest : records)});
-    if (role == "deaf") streams_.back().pause();
+    if (role == "deaf" || role == "sluggards") streams_.back().pause();
   }
 
  private:
@@ -89,7 +90,8 @@ class RawPeer {
   }
 
   void flood(const std::vector<std::string>& messages) {
-    net::Stream& stream = streams_.emplace_back(hosts_.front().open(peer_, dht::native::kProtocol));
+    net::Host& host = *std::next(hosts_.begin(), std::ssize(streams_) % std::ssize(hosts_));
+    net::Stream& stream = streams_.emplace_back(host.open(peer_, dht::native::kProtocol));
     const auto send = [&stream, messages, sent = std::make_shared<std::size_t>()] {
       return static_cast<bool>(stream.write_message(messages[(*sent)++ % messages.size()]));
     };
@@ -107,7 +109,7 @@ class RawPeer {
 };
 
 void play(net::Loop& loop, RawPeer& peer, const std::string& role, int number) {
-  for (int i = 0; i < (role == "visitors" ? number : 1); ++i) {
+  for (int i = 0; i < (role == "visitors" || role == "sluggards" ? number : 1); ++i) {
     const auto connected = std::make_shared<std::promise<Result<PeerId>>>();
     loop.run([&] { peer.connect([connected](const auto& id) { connected->set_value(id); }); });
     connected->get_future().get().value();

@@ -1,8 +1,6 @@
-"""A daemon that is short of descriptors, disk, memory or time."""
+"""A daemon that is short of descriptors, memory or time."""
 
-import signal
 import statistics
-import subprocess
 
 from daemons import wait_until
 from rig import StressTest, descriptors, memory, ulimit
@@ -31,26 +29,25 @@ class Resources(StressTest):
         crowd = self.start("load", "crowd", self.daemon(), 40, preexec_fn=ulimit(1024))
         self.assertEqual(self.finish(crowd), ["40"])
 
-    def test_a_full_disk_refuses_loses_nothing_and_recovers(self):
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", self.folder], check=True)
-        self.addCleanup(subprocess.run, ["umount", self.folder], check=True)
-        ballast = self.file("ballast", bytes(52 << 20))
-        node = self.on_disk("node")
-        size = 50_000
-        writer = self.start("load", "write", node, "k", 1000, size, 1)
-        output, errors = writer.communicate()
-        keys = output.split()
-        self.assertGreater(len(keys), 100)
-        self.assertIn("No space left", errors)
-        self.assert_fails(5, "No space left", "store", "late", "v", "--peer", node.address)
-        self.assertEqual(self.missing(node, keys, size), [])
+    def test_whatever_one_key_has_acknowledged_can_be_read(self):
+        said = self.finish(self.start("load", "bulky", self.on_disk("node"), 40, 7 << 20))
+        self.assertEqual(said[:2], ["36", "36"])
+        self.assertIn("max_key_bytes", said)
 
-        ballast.unlink()
-        self.output("store", "late", "v", "--peer", node.address)
-        node.stop(signal.SIGKILL)
+    def test_a_hundred_slow_readers_of_a_large_value_share_one_budget(self):
         node = self.on_disk("node")
-        self.assertEqual(self.missing(node, keys, size), [])
-        self.assertEqual(self.output("get", "late", "--peer", node.address), "v\n")
+        value = b"x" * 8_000_000
+        self.output("store", "huge", "-", "--value-as", "file", "--peer", node.address, input=value)
+        self.output("store", "small", "v", "--peer", node.address)
+        readers = self.start("raw_peer", "sluggards", node, 100)
+        self.assertEqual(readers.stdout.readline(), "at work\n")
+        wait_until(lambda: memory(node.process) > 100, "they have filled it")
+        self.assertEqual(self.output("get", "small", "--peer", node.address), "v\n")
+        found = self.output("get", "huge", "--timeout", "50s", "--peer", node.address)
+        self.assertEqual(found.count("x"), len(value))
+        peak = memory(node.process, "VmHWM")
+        self.report(f"a peak of {peak:.0f} MiB")
+        self.assertLess(peak, 350)
 
     def test_32_threads_store_large_values_in_bounded_memory(self):
         nodes = self.swarm(5)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "dht/records/entry.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 Result<Record> from_row(const Value& value) {
   const Error misshapen{ErrorCode::malformed, "a record is not three byte strings and a float"};
   const auto* fields = value.get_if<List>();
-  if (fields == nullptr || fields->size() != 4) return misshapen;
+  if (fields == nullptr || (fields->size() != 4 && fields->size() != 6)) return misshapen;
   const auto* key = (*fields)[0].get_if<Bytes>();
   const auto* subkey = (*fields)[1].get_if<Bytes>();
   const auto* content = (*fields)[2].get_if<Bytes>();
@@ -18,7 +19,13 @@ Result<Record> from_row(const Value& value) {
   if (!key || !subkey || !content || !expiration) return misshapen;
   const auto id = Id::from_bytes(key->str());
   if (!id) return id.error();
-  return Record{*id, subkey->str(), content->str(), *expiration};
+  Record record{*id, subkey->str(), content->str(), *expiration};
+  if (fields->size() == 4) return record;
+  const auto* time = (*fields)[4].get_if<double>();
+  const auto* signature = (*fields)[5].get_if<Bytes>();
+  if (!time || !signature) return Error{ErrorCode::malformed, "a cutoff is not a float and bytes"};
+  record.cutoff = Cutoff{*time, signature->str()};
+  return record;
 }
 
 }  // namespace
@@ -31,6 +38,10 @@ List to_rows(std::vector<Record> records) {
     fields.emplace_back(Bytes(std::move(record.subkey)));
     fields.emplace_back(Bytes(std::move(record.value)));
     fields.emplace_back(record.expiration);
+    if (record.cutoff) {
+      fields.emplace_back(record.cutoff->time);
+      fields.emplace_back(Bytes(std::move(record.cutoff->signature)));
+    }
     rows.emplace_back(std::move(fields));
   }
   return rows;
@@ -48,9 +59,15 @@ Result<std::vector<Record>> from_rows(const Value& rows) {
   return records;
 }
 
-bool is_floor(std::span<const Record> records, std::size_t index) {
-  return records[index].is_plain() && index + 1 < records.size() &&
-         records[index + 1].key == records[index].key;
+bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now) {
+  const Record& record = records[index];
+  if (record.ends() <= now) return false;
+  if (!record.is_plain()) return true;
+  for (const Record& next : records.subspan(index + 1)) {
+    if (next.key != record.key) break;
+    if (dht::hides_plain_value(next, now)) return false;
+  }
+  return true;
 }
 
 std::string cursor_of(const ScanPosition& position) {

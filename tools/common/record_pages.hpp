@@ -16,8 +16,9 @@ namespace hivekad::tools {
 List to_rows(std::vector<Record> records);
 Result<std::vector<Record>> from_rows(const Value& rows);
 
-/// Whether a record of a Scan is only the trace of a plain value that subkeys replaced.
-bool is_floor(std::span<const Record> records, std::size_t index);
+/// Whether readers see this record of a Scan: it is no removal, and no plain value that subkeys
+/// have replaced.
+bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now);
 
 /// The key id and the subkey, in hex.
 std::string cursor_of(const ScanPosition& position);

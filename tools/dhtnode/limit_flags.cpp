@@ -30,6 +30,9 @@ Options limit_flags(Limits& limits) {
        into(limits.max_streams, parse_number)},
       {"--max-queued-bytes", "SIZE", "Bound on what waits to be sent on one connection (32MiB)",
        into(limits.max_queued_bytes, parse_size)},
+      {"--max-buffered-bytes", "SIZE",
+       "Bound on what waits in memory, over all connections (128MiB)",
+       into(limits.max_buffered_bytes, parse_size)},
       {"--max-subnet-contacts", "N", "Bound on one public subnet's contacts in a bucket (10)",
        into(limits.max_subnet_contacts, parse_number)},
       {"--max-watches", "N", "Bound on the watches that changes are pushed to (65536)",
@@ -53,6 +56,7 @@ std::string describe_limit_flags(const Limits& limits) {
   add("max-handshakes", limits.max_handshakes);
   add("max-streams", limits.max_streams);
   add("max-queued-bytes", limits.max_queued_bytes);
+  add("max-buffered-bytes", limits.max_buffered_bytes);
   add("max-subnet-contacts", limits.max_subnet_contacts);
   add("max-watches", limits.max_watches);
   return text;

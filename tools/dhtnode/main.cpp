@@ -26,7 +26,8 @@ constexpr const char* kExamples = R"(  dhtnode --listen 4001 --data-dir state --
   dhtnode --host_maddrs /ip4/0.0.0.0/tcp/31337 --identity_path seed.id
   dhtnode --config dhtnode.conf --check
 
-Prints its addresses once it accepts connections. SIGINT or SIGTERM stops it.)";
+Prints its addresses once it accepts connections. SIGINT or SIGTERM stops it, once
+other nodes have its records. A second signal stops it at once.)";
 
 /// Gives the name of the signal that ended it.
 std::string_view run_until_signal(Node& node, std::optional<Duration> refresh_period,
@@ -39,6 +40,16 @@ std::string_view run_until_signal(Node& node, std::optional<Duration> refresh_pe
     }
     if (const auto name = signals.wait(refresh_period.value_or(std::chrono::days(1)))) return *name;
   }
+}
+
+StopResult stop_until_next_signal(Node& node, const StopSignals& signals, const LogSink& log) {
+  // The end of the stop wakes this thread as a second signal would.
+  node.async_stop([] { kill(getpid(), SIGTERM); });
+  for (Duration pause = std::chrono::seconds(1); !signals.wait(pause); pause *= 2) {
+    log(LogLevel::info,
+        "stopping, once other nodes have the records; a second signal cuts that short");
+  }
+  return node.stop({.timeout = Duration::zero()});
 }
 
 Result<> serve(const DaemonSettings& settings) {
@@ -78,10 +89,10 @@ Result<> serve(const DaemonSettings& settings) {
   });
 
   const std::string_view signal = run_until_signal(*node, settings.refresh_period, signals, log);
-  node->stop();
+  const StopResult stopped = stop_until_next_signal(*node, signals, log);
   if (auto joined = first_join.get_future().get(); !joined) return joined;
   log(LogLevel::info, fmt::format("stopped on {}", signal));
-  return {};
+  return stopped ? Result<>() : *stopped.error;
 }
 
 Result<> run(const std::vector<std::string>& arguments) {

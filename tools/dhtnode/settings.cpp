@@ -26,12 +26,15 @@ Options storage_options(NodeOptions& node) {
        into(node.identity_file, parse_path)},
       {"--sync", "", "Wait for the disk before acknowledging, to survive a power cut",
        into(node.storage.sync, parse_bool)},
-      {"--max-bytes", "SIZE", "Bound on all records (64GiB on disk, 2GiB in memory)",
+      {"--max-bytes", "SIZE",
+       "Bound on all records (half of the disk up to 64GiB; a quarter of memory up to 2GiB)",
        into(node.storage.max_bytes, parse_size)},
       {"--max-writer-bytes", "SIZE", "Bound on the records of one writer (half of --max-bytes)",
        into(node.storage.max_writer_bytes, parse_size)},
       {"--max-subkeys", "N", "Bound on the subkeys of one key (1000000)",
        into(node.storage.max_subkeys, parse_subkeys)},
+      {"--max-key-bytes", "SIZE", "Bound on all subkeys and values of one key (256MiB)",
+       into(node.storage.max_key_bytes, parse_size)},
       {"--cache-bytes", "SIZE", "Memory for blocks read from disk (64MiB)",
        into(node.storage.cache_bytes, parse_size)},
   };
@@ -91,6 +94,8 @@ std::string quoted_path(const std::filesystem::path& path) {
 Options daemon_options(DaemonSettings& settings) {
   NodeOptions& node = settings.node;
   const Options general = {
+      {"--stop-timeout", "DURATION", "Bound on handing the records over at a stop (1m)",
+       into(node.stop_timeout, parse_duration)},
       {"--log-level", "LEVEL", "debug, info, warning or error (info)",
        into(node.log_level, parse_log_level)},
       {"--log-format", "FORMAT", "text, or json for one object a line (text)",
@@ -118,7 +123,7 @@ Result<> complete(DaemonSettings& settings) {
   if (settings.admin.empty() && !settings.admin_names.empty()) {
     return fail(ErrorCode::invalid_argument, "--admin-name needs --admin");
   }
-  if (const auto limits = node::settle(node.limits); !limits) return limits.error();
+  if (const auto limits = node::settle(node.limits, node.storage); !limits) return limits.error();
   return {};
 }
 
@@ -136,6 +141,7 @@ std::string describe(const DaemonSettings& settings) {
   for (const PeerId& peer : node.allowed_peers) add("allow", peer.to_string());
   add("replicas", node.replicas);
   add("request-timeout", fmt::format("{}s", to_seconds(node.request_timeout)));
+  add("stop-timeout", fmt::format("{}s", to_seconds(node.stop_timeout)));
   if (!node.data_dir.empty()) add("data-dir", quoted_path(node.data_dir));
   if (!node.identity_file.empty()) add("identity", quoted_path(node.identity_file));
   if (!settings.identity_path.empty()) add("identity_path", quoted_path(settings.identity_path));
@@ -146,6 +152,7 @@ std::string describe(const DaemonSettings& settings) {
   if (storage.max_bytes) add("max-bytes", *storage.max_bytes);
   if (storage.max_writer_bytes) add("max-writer-bytes", *storage.max_writer_bytes);
   add("max-subkeys", storage.max_subkeys);
+  add("max-key-bytes", storage.max_key_bytes);
   add("cache-bytes", storage.cache_bytes);
   if (!settings.admin.empty()) add("admin", settings.admin);
   for (const std::string& name : settings.admin_names) add("admin-name", name);

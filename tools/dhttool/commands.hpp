@@ -21,11 +21,13 @@ Command command_of(std::string name, std::string summary, std::string examples, 
 Command id_command(Report& report);
 Command schema_command(Report& report);
 Command store_command(Report& report);
+Command remove_command(Report& report);
 Command get_command(Report& report);
 Command holders_command(Report& report);
 Command keys_command(Report& report);
 Command export_command(Report& report);
 Command import_command(Report& report);
+Command salvage_command(Report& report);
 Command call_command(Report& report);
 Command run_command(Report& report);
 Command keygen_command(Report& report);

@@ -58,7 +58,7 @@ struct GetRecord {
   Swarm swarm;
 
   Options options() {
-    const Option first_option = {"--first", "", "Take the first live value: quicker, but maybe old",
+    const Option first_option = {"--first", "", "End once most replicas agree, and do not ask all",
                                  into(first, parse_bool)};
     const Option trace_option = {"--trace", "", "Show the lookup hop by hop, on standard error",
                                  into(trace, parse_bool)};
@@ -80,17 +80,12 @@ struct GetRecord {
     report.add({{"key_id", id->hex()}});
     auto node = swarm.join();
     if (!node) return node.error();
-    const auto show_read = [&](const GetResult& found) -> Result<> {
-      return found ? show(*found, *wanted, report) : found.error();
-    };
     std::vector<Hop> hops;
     GetOptions how{.latest = !first, .timeout = swarm.time_left()};
     if (trace) how.trace = [&](const Hop& hop) { hops.push_back(hop); };
     const auto found = node->get(*id, how);
     if (trace) show_hops(std::move(hops), report);
-    if (auto shown = show_read(found); shown || !found || !first) return shown;
-    // The first replica to answer may have only a part of the dictionary.
-    return show_read(node->get(*id, {.latest = true, .timeout = swarm.time_left()}));
+    return found ? show(*found, *wanted, report) : found.error();
   }
 
   Result<> show(Found found, const Value& wanted, Report& report) const {

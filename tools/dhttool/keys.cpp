@@ -19,7 +19,7 @@ Map document_of(const Record& record, UnixTime now) {
   Map document = tools::document_of(dht::to_item(record));
   document.emplace(document.begin(), "key_id", record.key.hex());
   document.emplace_back("size", record.value.size());
-  document.emplace_back("seconds_left", record.expiration - now);
+  document.emplace_back("seconds_left", record.ends() - now);
   return document;
 }
 
@@ -44,7 +44,7 @@ struct ListKeys {
     }
     return source.for_each_page([&](const std::vector<Record>& records) {
       for (std::size_t i = 0; i < records.size(); ++i) {
-        if (is_floor(records, i)) continue;
+        if (!is_listed(records, i, now)) continue;
         report.is_json() ? report.add_to_list(document_of(records[i], now))
                          : print_row(records[i], now);
       }
@@ -57,8 +57,7 @@ struct ListKeys {
     const std::size_t width = full ? std::string::npos : kPreviewBytes;
     const Item item = dht::to_item(record);
     print_line(fmt::format(kRow, record.key.hex(), record.is_plain() ? "-" : label_of(item, width),
-                           format_size(record.value.size()),
-                           format_seconds(record.expiration - now),
+                           format_size(record.value.size()), format_seconds(record.ends() - now),
                            printable(item.value.to_literal(), width)));
   }
 };

@@ -22,14 +22,15 @@ Result<> run(const std::vector<std::string>& arguments) {
       .summary = "Stores, reads and inspects the records of a hivekad swarm.",
       .examples = kExamples,
       .options = {report.json_option()},
-      .subcommands = {id_command(report),     schema_command(report),  store_command(report),
-                      get_command(report),    holders_command(report), keys_command(report),
-                      call_command(report),   keygen_command(report),  identity_command(report),
-                      serve_command(report),  offers_command(report),  fetch_command(report),
-                      watch_command(report),  barrier_command(report), emit_command(report),
-                      listen_command(report), run_command(report),     status_command(report),
-                      peers_command(report),  map_command(report),     doctor_command(report),
-                      export_command(report), import_command(report)},
+      .subcommands = {id_command(report),       schema_command(report), store_command(report),
+                      remove_command(report),   get_command(report),    holders_command(report),
+                      keys_command(report),     call_command(report),   keygen_command(report),
+                      identity_command(report), serve_command(report),  offers_command(report),
+                      fetch_command(report),    watch_command(report),  barrier_command(report),
+                      emit_command(report),     listen_command(report), run_command(report),
+                      status_command(report),   peers_command(report),  map_command(report),
+                      doctor_command(report),   export_command(report), import_command(report),
+                      salvage_command(report)},
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);

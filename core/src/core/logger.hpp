@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include <fmt/core.h>
@@ -19,7 +20,11 @@ class Logger {
   template <class... Args>
   void operator()(LogLevel level, fmt::format_string<Args...> format, Args&&... args) const {
     if (!sink_ || level < least_) return;
-    sink_(level, printable(fmt::format(format, std::forward<Args>(args)...)));
+    const std::string line = printable(fmt::format(format, std::forward<Args>(args)...));
+    try {
+      sink_(level, line);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the user's log threw, so nobody can be told
+    }
   }
 
  private:

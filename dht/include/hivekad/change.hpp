@@ -10,7 +10,8 @@ struct Change {
     added,
     replaced,
     renewed,  ///< The same value, with a later expiration.
-    gone,     ///< It expired, or the key changed between a plain value and a dictionary.
+    gone,     ///< It expired or was removed, or the key changed between a plain value and a
+              ///< dictionary.
   };
 
   Kind kind = Kind::added;

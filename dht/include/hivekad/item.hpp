@@ -16,6 +16,8 @@ struct Item {
   UnixTime expiration = 0;
   /// The fingerprint of the key that signed it, as SigningKey gives it. Empty if it has no owner.
   std::string owner;
+  /// Only validators see a removal. Its value is None.
+  bool is_removal = false;
 };
 
 }  // namespace hivekad

@@ -52,6 +52,11 @@ struct Metrics {
   /// The records that peers sent, by the number of the Verdict that each got.
   std::array<std::uint64_t, static_cast<std::size_t>(Verdict::unexplained) + 1> verdicts{};
 
+  /// Reads of its own store that failed, as on a damaged disk.
+  std::uint64_t store_read_failures = 0;
+  /// Exceptions in hivekad's own code. Each is a bug, and is in the log.
+  std::uint64_t internal_errors = 0;
+
   /// Changes of the routing table.
   std::uint64_t peers_joined = 0;
   std::uint64_t peers_left = 0;

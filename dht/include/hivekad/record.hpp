@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,17 @@ namespace hivekad {
 /// The subkey field of a plain value: the msgpack of nil.
 inline constexpr std::string_view kNoSubkey = "\xc0";
 
+/// Ends a record's value before the record expires. A record has to expire later than the one that
+/// it beats, so this is how a long-lived value is removed, or replaced by a short-lived one.
+struct Cutoff {
+  /// Readers see the value while the time is before this. It is 0 for a removal.
+  UnixTime time = 0;
+  /// The owner's, if the subkey has one. The value's own signature does not cover the cutoff.
+  std::string signature;
+
+  friend bool operator==(const Cutoff&, const Cutoff&) = default;
+};
+
 /// One value under a key, as holders see it. They never decode the value.
 struct Record {
   Id key;
@@ -18,10 +30,15 @@ struct Record {
   std::string subkey{kNoSubkey};
   /// The value's msgpack, followed by its signature if it has one.
   std::string value;
-  /// The record is live while the time is before this.
+  /// Holders keep the record while the time is before this.
   UnixTime expiration = 0;
+  std::optional<Cutoff> cutoff;
 
   bool is_plain() const { return subkey == kNoSubkey; }
+  /// A removal has the value None, which is what stock hivemind holders are given.
+  bool is_removal() const { return cutoff && cutoff->time == 0; }
+  /// Readers see the value while the time is before this.
+  UnixTime ends() const { return cutoff ? cutoff->time : expiration; }
 
   friend bool operator==(const Record&, const Record&) = default;
 };
@@ -45,6 +62,8 @@ std::string_view to_string(Verdict verdict);
 struct Receipt {
   Verdict verdict = Verdict::stored;
   std::string detail;
+  /// For `over_limit`: the bound is on the record or its key, so waiting for room will not help.
+  bool is_final = false;
 };
 
 }  // namespace hivekad

@@ -102,8 +102,9 @@ class Validator {
   Validator(RecordSchema schema) : schema_(std::move(schema)) {}
 
   /// `check(key, item)` returns a bool, or a Result<> whose message reaches the writer, as does
-  /// that of anything it throws. A plain value's subkey is None. It runs on the node's loop, so it
-  /// must not block, and it may see one record many times.
+  /// that of anything it throws. A plain value's subkey is None. It also decides who may remove a
+  /// record: see Item::is_removal. It runs on the node's loop, so it must not block, and it may see
+  /// one record many times.
   template <std::invocable<const Id&, const Item&> Check>
   Validator(Check check)
       : check_([check = std::move(check)](const Id& key, const Item& item) mutable -> Result<> {

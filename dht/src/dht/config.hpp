@@ -3,10 +3,13 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include <hivekad/peer_id.hpp>
+#include <hivekad/record.hpp>
+#include <hivekad/result.hpp>
 #include <hivekad/time.hpp>
 
 #include "core/logger.hpp"
@@ -33,6 +36,8 @@ struct Config {
   std::size_t max_subnet_contacts = 10;
   std::size_t max_watches = 65'536;
 
+  /// Signs a record if this node has the key of its owner.
+  std::function<Result<Record>(Record)> sign = [](Record record) { return record; };
   Logger log;
 };
 

@@ -26,7 +26,10 @@ struct Context {
         boot(random() | 1),
         holds_records(!config.client_only) {}
 
-  Sender sender() const { return {holds_records ? std::optional(self.id) : std::nullopt, boot}; }
+  Sender sender() const {
+    return {holds_records ? std::optional(self.id) : std::nullopt, boot, kRevision, phase};
+  }
+  bool takes_records() const { return holds_records && phase != Phase::leaving; }
 
   /// Between half of the duration and all of it, so that nodes do not act in step.
   Duration jittered(Duration duration) {
@@ -47,12 +50,14 @@ struct Context {
 
   const Config config;
   Environment& environment;
+  /// Records are read and written through LocalStore.
   Store& store;
   const Contact self;
   Schedule schedule;
   std::mt19937_64 random;
   const std::uint64_t boot;
   bool holds_records;
+  Phase phase = Phase::filled;
   Metrics metrics;
 };
 

@@ -11,56 +11,129 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       contacts_(context_, std::bind_front(&Dht::on_change, this)),
       requests_(context_, contacts_),
       watchers_(context_, std::bind_front(&Dht::push, this)),
-      server_(context_, contacts_, gate_, watchers_),
-      searches_(context_, contacts_, requests_, server_, gate_),
+      store_(context_, std::bind_front(&Dht::on_put, this)),
+      server_(context_, contacts_, gate_, store_, watchers_),
+      searches_(context_, contacts_, requests_, server_, store_, gate_),
       refresher_(searches_),
-      joiner_(searches_, [this] { refresher_.on_explored(); }),
+      joiner_(searches_,
+              [this] {
+                refresher_.on_explored();
+                filler_.on_explored();
+              }),
       prober_(context_, contacts_, requests_),
-      repairer_(searches_),
-      reclaimer_(context_),
+      courier_(context_, requests_, store_),
+      releaser_(searches_, courier_),
+      repairer_(searches_, courier_, std::bind_front(&Releaser::add, &releaser_)),
+      filler_(searches_),
+      hand_over_(searches_, courier_),
+      reclaimer_(context_, store_),
       leases_(searches_),
-      watches_(searches_, joiner_) {}
+      watches_(searches_, joiner_) {
+  searches_.is_whole_swarm = [this] { return joiner_.is_healthy() && !contacts_.misses_members(); };
+}
 
 void Dht::start(const std::vector<PeerId>& old_peers) {
+  // A node that starts a swarm has all that there is.
+  if (!context_.config.seeds.empty() || !old_peers.empty()) filler_.start_over();
   prober_.start();
   reclaimer_.start();
   joiner_.start(old_peers);
 }
 
-void Dht::leave(std::span<const PeerId> peers_to_tell, std::function<void()> done) {
+void Dht::leave(std::vector<PeerId> peers_to_tell, std::function<void()> done) {
   const Error stopped{ErrorCode::cancelled, "the node has stopped"};
   is_leaving_ = true;
   refresher_.stop();
-  prober_.stop();
-  leases_.stop();
+  repairer_.stop();
+  releaser_.stop();
+  filler_.stop();
   watches_.drop_all();
   joiner_.stop(stopped);
   searches_.abort_all(stopped);
-  if (!std::exchange(context_.holds_records, false)) return done();
-  for (const PeerId& peer : peers_to_tell) requests_.send(peer, Ping{}, {});
-  repairer_.hand_over(std::move(done));
+  searches_.release();
+  // First, so that our own copies are removed too.
+  leases_.close_all([this, peers = std::move(peers_to_tell), done = std::move(done)] {
+    filler_.stop();
+    context_.phase = Phase::leaving;
+    if (store_.has_records()) tell(peers);
+    hand_over_.start(done);
+  });
+}
+
+void Dht::say_goodbye(std::span<const PeerId> peers_to_tell) {
+  if (std::exchange(context_.holds_records, false)) tell(peers_to_tell);
+}
+
+/// Every request says whether its sender holds records, and its phase, so any will do.
+void Dht::tell(std::span<const PeerId> peers) {
+  for (const PeerId& peer : peers) requests_.send(peer, Ping{}, {});
 }
 
 void Dht::set_holding(bool holds_records, std::span<const PeerId> peers_to_tell) {
   if (is_leaving_ || context_.config.client_only) return;
   if (std::exchange(context_.holds_records, holds_records) == holds_records) return;
-  // Every request says whether its sender holds records, so any will do.
-  for (const PeerId& peer : peers_to_tell) requests_.send(peer, Ping{}, {});
-  holds_records ? refresher_.start_over() : repairer_.hand_over([] {});
+  if (holds_records) {
+    filler_.start_over();
+    refresher_.start_over();
+  } else {
+    filler_.stop();
+    repairer_.sweep_all();
+  }
+  tell(peers_to_tell);
 }
 
-Reply Dht::serve(const PeerId& from, Request request, std::size_t reply_bytes) {
+void Dht::write(std::vector<Record> records, Duration timeout, WriteHandler done,
+                const StorePlan& plan) {
+  if (!leases_.empty() && plan.arrival == Arrival::write) {
+    std::vector<Leases::Slot> slots;
+    for (const Record& record : records) {
+      if (auto slot = slot_of(record.subkey)) slots.emplace_back(record.key, std::move(*slot));
+    }
+    done = leases_.follow(slots, std::move(done));
+  }
+  store(searches_, std::move(records), plan, timeout, std::move(done));
+}
+
+void Dht::remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done) {
+  const auto slot = subkey == kNoSubkey ? std::nullopt : std::optional(slot_of(subkey).value());
+  dht::remove(searches_, key, subkey, timeout, leases_.follow({{key, slot}}, std::move(done)));
+}
+
+void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
+                std::size_t reply_bytes) {
   const Instant began = context_.environment.now();
   contacts_.heard(from, request.sender);
-  if (const auto* put = std::get_if<Put>(&request.body)) repairer_.on_received(from, *put);
-  Reply reply{context_.sender(), server_.serve(from, std::move(request.body), reply_bytes)};
-  if (const auto* put = std::get_if<PutReply>(&reply.body)) {
-    for (const auto& [nearest, receipt] : put->answers) {
-      ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));
-    }
+  FillTicket ticket = 0;
+  if (const auto* put = std::get_if<Put>(&request.body)) {
+    repairer_.on_received(from, *put);
+    if (put->purpose == Put::Purpose::repair) filler_.on_repair();
+  } else if (const auto* find = std::get_if<Find>(&request.body)) {
+    if (find->want == Find::Want::digest && find->queries.size() > 1) filler_.on_repair();
+  } else if (const auto fill = std::get<Ping>(request.body).fill; fill && request.sender.node_id) {
+    ticket = repairer_.fill({*request.sender.node_id, from}, *fill);
   }
-  context_.metrics_of(reply.body.index()).served.add(context_.environment.now() - began);
-  return reply;
+  auto on_served = [this, began, ticket, kind = request.body.index(),
+                    respond = std::move(respond)](Result<Reply> reply) {
+    if (auto* pong = reply ? std::get_if<Pong>(&reply->body) : nullptr) pong->fill = ticket;
+    if (const auto* put = reply ? std::get_if<PutReply>(&reply->body) : nullptr) {
+      for (const auto& [nearest, receipt] : put->answers) {
+        ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));
+      }
+    }
+    context_.metrics_of(kind).served.add(context_.environment.now() - began);
+    respond(std::move(reply));
+  };
+  server_.serve(from, std::move(request), reply_bytes, std::move(on_served));
+}
+
+std::string Dht::problem() const {
+  return joiner_.is_healthy() ? store_.health().damage() : joiner_.failure().message;
+}
+
+void Dht::on_put(std::span<const Record> records, std::span<const Receipt> receipts) {
+  releaser_.on_put(records);
+  if (!is_leaving_) filler_.on_put(receipts);
+  watchers_.on_put(records, receipts);
 }
 
 void Dht::on_broken_connection(const PeerId& peer) {
@@ -85,9 +158,12 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
   if (change == Contacts::Change::left) ++context_.metrics.peers_left;
   const std::size_t peers = contacts_.table().size();
   if (change == Contacts::Change::joined && peers == 1) {
+    // A node that is filled has been in a swarm without us, as when a seed restarts empty.
+    const Phase theirs = contacts_.table().find(contact.peer)->notes.phase;
+    if (context_.phase == Phase::filling || theirs == Phase::filled) filler_.start_over();
     news_.tell(LogLevel::info, "in a swarm: met " + contact.peer.to_string());
   } else if (peers == 0) {
-    news_.tell(is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
+    news_.tell(joiner_.is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
   }
   if (observer_) observer_(contact, change);
 }

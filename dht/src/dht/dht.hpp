@@ -5,14 +5,17 @@
 #include <vector>
 
 #include "dht/news.hpp"
+#include "dht/search/overwrite.hpp"
 #include "dht/search/read.hpp"
 #include "dht/search/search.hpp"
-#include "dht/search/write.hpp"
+#include "dht/upkeep/filler.hpp"
+#include "dht/upkeep/hand_over.hpp"
 #include "dht/upkeep/joiner.hpp"
 #include "dht/upkeep/leases.hpp"
 #include "dht/upkeep/prober.hpp"
 #include "dht/upkeep/reclaimer.hpp"
 #include "dht/upkeep/refresher.hpp"
+#include "dht/upkeep/releaser.hpp"
 #include "dht/upkeep/repairer.hpp"
 #include "dht/watch/watches.hpp"
 
@@ -30,23 +33,26 @@ class Dht {
   /// Joins through the seeds and through peers from an earlier run, and starts the upkeep.
   void start(const std::vector<PeerId>& old_peers = {});
 
-  /// Ends the calls that are pending as `cancelled`, tells these peers that we are going, and
-  /// hands our records over. Once `done` is called, or at any time, the object may be destroyed.
-  void leave(std::span<const PeerId> peers_to_tell, std::function<void()> done);
+  /// Ends the calls that are pending as `cancelled`, removes the records of our leases, tells these
+  /// peers that we are going, and hands our records over. The node serves reads meanwhile.
+  void leave(std::vector<PeerId> peers_to_tell, std::function<void()> done);
+  const HandOver& hand_over() const { return hand_over_; }
+
+  /// Follows leave(), whether that is done or not, and takes us out of these peers' tables. After
+  /// this, or at any time, the object may be destroyed.
+  void say_goodbye(std::span<const PeerId> peers_to_tell);
 
   // The user's calls.
 
   void join(Duration timeout, Joiner::Handler done) { joiner_.join(timeout, std::move(done)); }
   void write(std::vector<Record> records, Duration timeout, WriteHandler done,
-             std::size_t holders = kBucketSize, Arrival arrival = Arrival::write) {
-    dht::write(searches_, std::move(records), timeout, std::move(done), holders, arrival);
-  }
+             const StorePlan& plan = {});
+  /// As dht::remove.
+  void remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done);
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
     dht::read(searches_, std::move(keys), plan, timeout, std::move(done));
   }
-  void keep_alive(Leases::Terms terms, Duration timeout) {
-    leases_.keep(std::move(terms), timeout);
-  }
+  Leases& leases() { return leases_; }
   Watches& watches() { return watches_; }
   void add_validator(Gate::Validator validator) { gate_.add(std::move(validator)); }
 
@@ -56,7 +62,9 @@ class Dht {
   // The environment's events.
 
   void wake() { context_.schedule.wake(); }
-  Reply serve(const PeerId& from, Request request, std::size_t reply_bytes = kBatchBytes);
+  /// As Server::serve.
+  void serve(const PeerId& from, Request request, Server::Respond respond,
+             std::size_t reply_bytes = kBatchBytes);
   void on_reply(const PeerId& from, RequestId id, Reply reply) {
     requests_.on_reply(from, id, std::move(reply));
   }
@@ -72,17 +80,21 @@ class Dht {
   const Contact& self() const { return context_.self; }
   Sender sender() const { return context_.sender(); }
   const Contacts& contacts() const { return contacts_; }
-  bool is_healthy() const { return joiner_.is_healthy(); }
+  bool is_healthy() const { return problem().empty(); }
   /// Why it is not healthy, or empty.
-  std::string problem() const { return is_healthy() ? "" : joiner_.failure().message; }
-  const std::string& storage_problem() const { return server_.storage_problem(); }
+  std::string problem() const;
+  const std::string& storage_problem() const { return store_.health().problem(); }
+  /// Of the records that are waiting for the disk.
+  std::size_t unwritten_bytes() const { return store_.unwritten_bytes(); }
   const Metrics& metrics() const { return context_.metrics; }
   std::size_t replicas() const { return context_.config.replicas; }
   /// How many watches this node serves as a holder.
   std::size_t subscriptions() const { return watchers_.size(); }
 
  private:
+  void tell(std::span<const PeerId> peers);
   bool push(const PeerId& to, const Notice& notice);
+  void on_put(std::span<const Record> records, std::span<const Receipt> receipts);
   void on_change(const Contact& contact, Contacts::Change change);
 
   Context context_;
@@ -91,12 +103,17 @@ class Dht {
   Contacts contacts_;
   Requests requests_;
   Watchers watchers_;
+  LocalStore store_;
   Server server_;
   Searches searches_;
   Refresher refresher_;
   Joiner joiner_;
   Prober prober_;
+  Courier courier_;
+  Releaser releaser_;
   Repairer repairer_;
+  Filler filler_;
+  HandOver hand_over_;
   Reclaimer reclaimer_;
   Leases leases_;
   Watches watches_;

@@ -26,6 +26,10 @@ class Environment {
   /// Asks for a call of Dht::wake at that time, in place of any asked for before.
   virtual void wake_at(Instant when) = 0;
 
+  /// Runs `work` where it may wait for a disk, and then `done` as an event, unless the DHT is gone
+  /// by then. The DHT has one such job under way at most.
+  virtual void offload(std::function<void()> work, std::function<void()> done) = 0;
+
   /// Leads to Dht::on_reply or Dht::on_failure, or to nothing at all.
   virtual void send(const PeerId& to, RequestId id, const Request& request) = 0;
 

@@ -21,19 +21,45 @@ inline constexpr std::size_t kBatchKeys = 256;
 /// A batch or a page is cut once it has this many bytes, so that it does not hold up the small
 /// messages behind it for long.
 inline constexpr std::size_t kBatchBytes = 1 << 20;
+/// The most that StoreOptions::max_key_bytes may be. Every node reads a key of this size.
+inline constexpr std::size_t kLargestKeyBytes = 1 << 30;
+
+/// What a holder's answers are worth. The numbers travel between nodes, so they never change.
+enum class Phase {
+  /// It has been sent the records that it should hold, so it can testify that a key is absent.
+  filled = 0,
+  /// It has joined or restarted, and its neighbours may still have records for it.
+  filling = 1,
+  /// It is handing its records over. It answers reads, and takes no records.
+  leaving = 2,
+};
+
+/// The revision of the native dialect that has cutoffs, phases and fill tickets.
+inline constexpr unsigned kRevision = 1;
 
 struct Sender {
   /// Empty from a node that holds no records, which must stay out of routing tables.
   std::optional<Id> node_id;
   /// Random for each start of the node, or 0 if the dialect has no such thing.
   std::uint64_t boot = 0;
+  /// 0 from stock peers and from our first release.
+  unsigned revision = 0;
+  Phase phase = Phase::filled;
 };
 
-struct Ping {};
+/// Names one of a holder's sweeps over its keys. 0 is none.
+using FillTicket = std::uint64_t;
+
+struct Ping {
+  /// Asks to be sent the records that we should hold: 0 at first, and then the ticket of the reply.
+  std::optional<FillTicket> fill;
+};
 
 struct Pong {
   /// 0 if the peer did not say.
   UnixTime clock = 0;
+  /// What to ask again with. 0 once all the records have been sent.
+  FillTicket fill = 0;
 };
 
 using WatchId = std::uint64_t;
@@ -64,6 +90,8 @@ struct Find {
     Id key;
     /// As ReadOptions::after.
     std::string after;
+    /// As ReadOptions::subkey. A peer of revision 0 sends the whole key.
+    std::string subkey;
   };
 
   Want want = Want::contacts;
@@ -72,6 +100,8 @@ struct Find {
   std::vector<Query> queries;
   /// In the key of the first query.
   std::optional<Interest> interest;
+  /// Asks for contacts that are filled, and no others.
+  bool wants_filled = false;
 };
 
 struct FindReply {
@@ -82,6 +112,9 @@ struct FindReply {
     /// Equal on replicas that hold the same records, and 0 for none. With `page.more` it is a part
     /// of the sum, and the page has the last record that went into it, without its value.
     std::uint64_t digest = 0;
+    /// Why the holder cannot read this key, if so. An asker of revision 0 has all of its find
+    /// refused.
+    std::string refusal;
   };
 
   /// One for each query.
@@ -127,9 +160,23 @@ using RequestId = std::uint64_t;
 
 /// The most that a record takes in a message beside its subkey and value.
 inline constexpr std::size_t kRecordFramingBytes = 48;
+inline constexpr std::size_t kCutoffFramingBytes = 12;
 
 inline std::size_t size_of(const Record& record) {
-  return kRecordFramingBytes + record.subkey.size() + record.value.size();
+  const std::size_t cutoff =
+      record.cutoff ? kCutoffFramingBytes + record.cutoff->signature.size() : 0;
+  return kRecordFramingBytes + record.subkey.size() + record.value.size() + cutoff;
+}
+
+/// Whether a holder that refused a record may well take it later.
+inline bool is_temporary(const Receipt& receipt) {
+  return receipt.verdict == Verdict::failed ||
+         (receipt.verdict == Verdict::over_limit && !receipt.is_final);
+}
+
+/// Whether the holder has a record that beats this one.
+inline bool is_defeat(const Receipt& receipt) {
+  return receipt.verdict == Verdict::superseded || receipt.verdict == Verdict::conflict;
 }
 
 }  // namespace hivekad::dht

@@ -7,7 +7,7 @@ namespace hivekad::dht {
 
 void Schedule::wake() {
   const Instant now = environment_.now();
-  // Also after an exception, as from the user's log, or no alarm would ever ring again.
+  // Also after an exception, or no alarm would ever ring again.
   struct Finally {
     Schedule& schedule;
     ~Finally() {

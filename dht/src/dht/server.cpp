@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dht/records/legacy.hpp"
 #include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
@@ -26,22 +27,28 @@ void reduce_to_digest(FindReply::Answer& answer) {
 
 }  // namespace
 
-Reply::Body Server::serve(const PeerId& from, Request::Body body, std::size_t reply_bytes) {
-  if (const auto* request = std::get_if<Find>(&body)) return find(from, *request, reply_bytes);
-  if (auto* request = std::get_if<Put>(&body)) return put(from, std::move(*request));
-  return Pong{context_.environment.unix_now()};
+void Server::serve(const PeerId& from, Request request, std::size_t reply_bytes, Respond respond) {
+  if (const auto* body = std::get_if<Find>(&request.body)) {
+    respond(find(from, request.sender, *body, reply_bytes));
+  } else if (auto* records = std::get_if<Put>(&request.body)) {
+    put(from, request.sender, std::move(*records), std::move(respond));
+  } else {
+    respond(Reply{context_.sender(), Pong{context_.environment.unix_now()}});
+  }
 }
 
-FindReply Server::find(const PeerId& from, const Find& request, std::size_t reply_bytes) {
+Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find& request,
+                           std::size_t reply_bytes) {
   FindReply reply;
   reply.answers.reserve(request.queries.size());
   if (request.interest && !request.queries.empty()) {
     reply.is_watching = watchers_.subscribe(from, request.queries[0].key, *request.interest);
   }
+  const bool wants_records = request.want == Find::Want::records;
   std::size_t records_left = kMaxRecordsInReply;
-  for (const auto& [key, after] : request.queries) {
+  for (const auto& [key, after, subkey] : request.queries) {
     FindReply::Answer& answer = reply.answers.emplace_back();
-    answer.nearest = nearest(key, request.neighbours, from);
+    answer.nearest = nearest(key, request, from);
     if (request.want == Find::Want::contacts) continue;
     if (reply_bytes == 0 || records_left == 0) {
       answer.page.more = true;
@@ -49,43 +56,98 @@ FindReply Server::find(const PeerId& from, const Find& request, std::size_t repl
     }
     const std::size_t most =
         std::min({reply_bytes / kRecordFramingBytes + 1, kMaxRecordsOfKey, records_left});
-    answer.page = read(key, {after, reply_bytes, most}, request.want == Find::Want::records);
+    auto page = read(key, {after, reply_bytes, most, subkey}, wants_records);
+    if (!page) {
+      if (sender.revision == 0) return Error{ErrorCode::refused, page.error().message};
+      answer.refusal = page.error().message;
+      continue;
+    }
+    answer.page = std::move(*page);
     records_left -= std::min(records_left, answer.page.records.size());
     for (const Record& record : answer.page.records) {
       reply_bytes -= std::min(reply_bytes, size_of(record));
     }
-    if (request.want == Find::Want::digest) reduce_to_digest(answer);
+    if (!wants_records) {
+      reduce_to_digest(answer);
+    } else if (sender.revision == 0) {
+      legacy::show(answer.page, context_.environment.unix_now());
+    }
   }
-  return reply;
+  return Reply{context_.sender(), std::move(reply)};
 }
 
-PutReply Server::put(const PeerId& from, Put request) {
+void Server::put(const PeerId& from, const Sender& sender, Put request, Respond respond) {
   const UnixTime now = context_.environment.unix_now();
   const Instant deadline = context_.environment.now() + context_.config.request_timeout / 3;
+  const Find naming{.neighbours = request.neighbours};
   PutReply reply;
   reply.answers.reserve(request.records.size());
   std::vector<Record> admitted;
-  std::vector<Receipt*> their_receipts;
   for (Record& record : request.records) {
     auto& [contacts, receipt] = reply.answers.emplace_back();
-    contacts = nearest(record.key, request.neighbours, from);
+    contacts = nearest(record.key, naming, from);
     receipt = admit(record, now, deadline);
     if (receipt.verdict != Verdict::stored) continue;
     if (request.purpose == Put::Purpose::cache) {
       receipt.verdict = cache_.put(std::move(record));
     } else {
       admitted.push_back(std::move(record));
-      their_receipts.push_back(&receipt);
     }
   }
+  auto on_put = [this, reply = std::move(reply), respond = std::move(respond)](
+                    const std::vector<Record>& /*records*/, std::vector<Receipt> receipts) mutable {
+    auto next = receipts.begin();
+    for (auto& [contacts, receipt] : reply.answers) {
+      if (receipt.verdict == Verdict::stored && next != receipts.end())
+        receipt = std::move(*next++);
+    }
+    respond(Reply{context_.sender(), std::move(reply)});
+  };
   const auto arrival = request.purpose == Put::Purpose::write ? Arrival::write : Arrival::repair;
-  auto receipts = put(admitted, {arrival, from});
-  for (std::size_t i = 0; i < receipts.size(); ++i) *their_receipts[i] = std::move(receipts[i]);
-  return reply;
+  if (arrival == Arrival::write && sender.revision == 0) {
+    return put_for_legacy_writer(std::move(admitted), {arrival, from}, std::move(on_put));
+  }
+  store_.put(std::move(admitted), {arrival, from}, std::move(on_put));
+}
+
+/// Such a writer cannot get past a removal by itself.
+void Server::put_for_legacy_writer(std::vector<Record> records, const PutOptions& options,
+                                   LocalStore::PutHandler done) {
+  auto on_put = [this, options, done = std::move(done)](const std::vector<Record>& tried,
+                                                        std::vector<Receipt> receipts) mutable {
+    std::vector<Record> again;
+    std::vector<std::size_t> positions;
+    std::size_t bytes_read = 0;
+    for (std::size_t i = 0; i < tried.size() && bytes_read < kBatchBytes; ++i) {
+      if (receipts[i].verdict != Verdict::superseded || !context_.takes_records()) continue;
+      const std::string_view subkey = tried[i].is_plain() ? std::string_view() : tried[i].subkey;
+      auto page = store_.read(tried[i].key, {{}, kBatchBytes, kBatchKeys, subkey});
+      if (!page) continue;
+      Entry held;
+      for (Record& record : page->records) {
+        bytes_read += size_of(record);
+        held.merge(std::move(record));
+      }
+      if (auto record = page->more ? std::nullopt : legacy::rewritten(tried[i], held)) {
+        again.push_back(std::move(*record));
+        positions.push_back(i);
+      }
+    }
+    store_.put(std::move(again), options,
+               [positions, receipts = std::move(receipts), done = std::move(done)](
+                   const std::vector<Record>& /*records*/, std::vector<Receipt> later) mutable {
+                 for (std::size_t i = 0; i < later.size(); ++i) {
+                   receipts[positions[i]] = std::move(later[i]);
+                 }
+                 done({}, std::move(receipts));
+               });
+  };
+  store_.put(std::move(records), options, std::move(on_put));
 }
 
 Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) const {
   if (!context_.holds_records) return {Verdict::failed, "this node holds no records"};
+  if (context_.phase == Phase::leaving) return {Verdict::failed, "this node is stopping"};
   // The writer chooses its keys, and with them what a signature costs to check.
   if (context_.environment.now() > deadline) {
     return {Verdict::over_limit,
@@ -95,31 +157,32 @@ Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) cons
   return gate_.check(record, now);
 }
 
-std::vector<Receipt> Server::put(std::span<const Record> records, const PutOptions& options) {
-  if (records.empty()) return {};
-  auto receipts = context_.store.put(records, context_.environment.unix_now(), options);
-  health_.on_put(receipts);
-  watchers_.on_put(records, receipts);
-  return receipts;
-}
-
-Page Server::read(const Id& key, const ReadOptions& options, bool with_cache) {
-  const UnixTime now = context_.environment.unix_now();
-  auto page = context_.store.read(key, now, options);
-  if (!page) {
-    context_.config.log(LogLevel::debug, "cannot read {}: {}", key.hex(), page.error().message);
-    return {};
-  }
-  const Entry* cached = with_cache ? cache_.find(key, now) : nullptr;
-  if (cached == nullptr || page->more || !options.after.empty()) return std::move(*page);
+Result<Page> Server::read(const Id& key, const ReadOptions& options, bool with_cache) {
+  auto page = store_.read(key, options);
+  const Entry* cached = with_cache ? cache_.find(key, context_.environment.unix_now()) : nullptr;
+  if (!page || cached == nullptr || page->more || !options.after.empty()) return page;
   Entry both = *cached;
   for (Record& record : page->records) both.merge(std::move(record));
-  return {std::move(both).records()};
+  return Page{std::move(both).records()};
 }
 
-std::vector<Contact> Server::nearest(const Id& key, std::size_t count, const PeerId& asker) const {
+std::vector<Contact> Server::nearest(const Id& key, const Find& request,
+                                     const PeerId& asker) const {
+  const std::size_t count = std::min(request.neighbours, kBucketSize);
   if (count == 0) return {};
-  return contacts_.table().nearest(key, std::min(count, kBucketSize), asker);
+  using Kind = Contacts::Kind;
+  std::vector<Contact> contacts =
+      contacts_.nearest(key, count, request.wants_filled ? Kind::filled : Kind::staying, asker);
+  if (!contacts_.has_leavers() || request.wants_filled || request.want == Find::Want::digest) {
+    return contacts;
+  }
+  // Those that are leaving take no records, but may be the only ones that have the key's.
+  const auto leavers = contacts_.nearest(key, kBucketSize / 2, Kind::leaving, asker);
+  contacts.resize(std::min(contacts.size(), kBucketSize - leavers.size()));
+  contacts.insert(contacts.end(), leavers.begin(), leavers.end());
+  std::ranges::sort(contacts, {},
+                    [&](const Contact& contact) { return distance(key, contact.id); });
+  return contacts;
 }
 
 }  // namespace hivekad::dht

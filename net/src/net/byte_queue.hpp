@@ -28,8 +28,10 @@ class ByteQueue {
 
   void drop(std::size_t count) {
     start_ += count;
-    if (!empty()) return;
-    release(bytes_);
+    // Budgets count what is left, so a long queue must not hold on to what has gone.
+    constexpr std::size_t kMostKept = 1 << 20;
+    if (!empty() && (start_ < kMostKept || start_ < size())) return;
+    std::string(view()).swap(bytes_);
     start_ = 0;
   }
 

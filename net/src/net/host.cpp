@@ -161,7 +161,7 @@ class Host::Impl {
     for (std::size_t left = later_.size(); left > 0 && !later_.empty(); --left) {
       const Task task = std::move(later_.front());
       later_.pop_front();
-      context.loop.guard(task);
+      context.loop.catch_bugs(task);
     }
   }
 
@@ -295,6 +295,14 @@ std::vector<PeerId> Host::peers() const {
 
 Traffic Host::traffic() const {
   return impl_->context.traffic;
+}
+
+std::size_t Host::queued_bytes() const {
+  return impl_->context.queued_bytes;
+}
+
+void Host::close_stalled(Duration patience) {
+  impl_->later([impl = impl_.get(), patience] { impl->pool.close_stalled(patience); });
 }
 
 std::size_t Host::connection_count() const {

@@ -118,6 +118,11 @@ class Host {
   std::size_t connection_count() const;
   Traffic traffic() const;
 
+  /// Bytes that wait to be sent, on all connections together.
+  std::size_t queued_bytes() const;
+  /// Closes the connections on which much is waiting, and has not grown less for that long.
+  void close_stalled(Duration patience);
+
   /// Sends what the sockets will take, says goodbye, and fails all that is pending as `cancelled`
   /// before it returns. No socket or timer is left, and later calls fail the same way.
   void close();

@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <csignal>
+#include <exception>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -15,11 +17,23 @@
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 
+#include "core/check.hpp"
 #include "net/io/watch.hpp"
 
 namespace hivekad::net {
 
 namespace asio = boost::asio;
+
+namespace {
+
+/// The message of the exception that is being handled.
+std::string what_was_thrown() try { throw; } catch (const std::exception& error) {
+  return error.what();
+} catch (...) {
+  return "something that is no std::exception";
+}
+
+}  // namespace
 
 // Naming the executor spares each operation the type erasure of Asio's default one.
 using Executor = asio::io_context::executor_type;
@@ -79,10 +93,10 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
 
   template <class Work>
   void turn(const Work& work) {
-    if (in_turn()) return guarded(work);
+    if (in_turn()) return run_task(work);
     const std::lock_guard lock(turn_mutex_);
     turn_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-    guarded(work);
+    run_task(work);
     run_deferred();
     arm_system_timer();
     turn_thread_.store({}, std::memory_order_relaxed);
@@ -96,17 +110,13 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
     asio::post(executor, [self = shared_from_this()] { self->turn([&] { self->run_posted(); }); });
   }
 
-  void report(const std::exception_ptr& exception) const {
-    try {
-      try {
-        std::rethrow_exception(exception);
-      } catch (const std::exception& error) {
-        log_(LogLevel::error, "a callback threw: {}", error.what());
-      } catch (...) {
-        log_(LogLevel::error, "a callback threw something that is no std::exception");
-      }
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the log itself threw, so nobody can be told
-    }
+  void report_callback() const { log_(LogLevel::error, "a callback threw: {}", what_was_thrown()); }
+
+  void report_bug() {
+    const std::string what = what_was_thrown();
+    ++bugs;
+    log_(LogLevel::error, "internal error, please report it: {}", what);
+    abort_if_bugs_are_fatal(what);
   }
 
   /// A task given to Loop::defer(), or a scheduled Deferred, or neither once that is destroyed.
@@ -118,15 +128,16 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
   const Executor executor;
   std::vector<DeferredWork> deferred;
   Timer::Queue timers;
+  std::atomic<std::uint64_t> bugs = 0;
 
  private:
   template <class Work>
-  void guarded(const Work& work) {
+  void run_task(const Work& work) {
     if (stopped_) return;
     try {
       work();
     } catch (...) {
-      report(std::current_exception());
+      report_bug();
     }
   }
 
@@ -136,7 +147,7 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
       const std::lock_guard lock(post_mutex_);
       tasks.swap(posted_);
     }
-    for (Task& task : tasks) guarded(std::exchange(task, nullptr));
+    for (Task& task : tasks) run_task(std::exchange(task, nullptr));
     tasks.clear();
     spare_ = std::move(tasks);
   }
@@ -149,7 +160,7 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
         work.owner->slot_.reset();
         work.task = work.owner->task_;  // a copy, since it may destroy its owner
       }
-      if (work.task) guarded(work.task);
+      if (work.task) run_task(work.task);
     }
     deferred.clear();
   }
@@ -161,7 +172,7 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
       Timer& timer = *timers.begin()->second;
       const Task task = std::exchange(timer.task_, nullptr);
       timer.cancel();
-      guarded(task);
+      run_task(task);
     }
   }
 
@@ -238,6 +249,7 @@ void Loop::end_thread() {
 }
 
 void Loop::defer(Task task) {
+  HIVEKAD_CHECK(in_turn());
   state_->deferred.push_back({.task = std::move(task)});
 }
 
@@ -249,8 +261,12 @@ bool Loop::would_deadlock() const {
   return in_turn() || state_->executor.running_in_this_thread();
 }
 
-void Loop::report(LoopState& state, const std::exception_ptr& exception) {
-  state.report(exception);
+std::uint64_t Loop::bugs() const {
+  return state_->bugs;
+}
+
+void Loop::report(LoopState& state, Thrower thrower) {
+  thrower == Thrower::user ? state.report_callback() : state.report_bug();
 }
 
 std::function<void(Task)> make_poster(Loop& loop) {

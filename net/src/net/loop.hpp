@@ -2,7 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
-#include <exception>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -26,7 +26,7 @@ class LoopState;
 
 /// Runs one node's work in turns, never two at once, so that its state needs no locks. "On the
 /// loop" means inside a turn. Everything else in net is made, used and destroyed on the loop, and
-/// goes before its Loop does. An exception from a task or callback is logged and goes no further.
+/// goes before its Loop does. An exception from a task is a bug of ours, as in catch_bugs().
 class Loop {
  public:
   /// With an io_context and a thread of its own.
@@ -62,24 +62,42 @@ class Loop {
   /// the loop. Thread-safe.
   bool would_deadlock() const;
 
-  /// Calls `callback`. If that throws, it logs the exception and returns false.
+  /// Calls a user's callback. What that throws is logged, and goes no further.
   template <class Callback>
-  bool guard(Callback&& callback) {
-    LoopState& state = *state_;  // lasts for the turn, even if the callback destroys this Loop
-    try {
-      std::forward<Callback>(callback)();
-      return true;
-    } catch (...) {
-      report(state, std::current_exception());
-      return false;
-    }
+  void guard(Callback&& callback) {
+    call(std::forward<Callback>(callback), Thrower::user);
   }
+
+  /// Calls code of ours whose caller has to clean up whatever happens. An exception is a bug: it
+  /// is logged and counted, it fails any test, and this returns false.
+  template <class Work>
+  bool catch_bugs(Work&& work) {
+    return call(std::forward<Work>(work), Thrower::library);
+  }
+
+  /// How many such exceptions there have been.
+  std::uint64_t bugs() const;
 
   /// For the socket wrappers.
   const std::shared_ptr<LoopState>& state() const { return state_; }
 
  private:
-  static void report(LoopState& state, const std::exception_ptr& exception);
+  enum class Thrower { user, library };
+
+  template <class Work>
+  bool call(Work&& work, Thrower thrower) {
+    LoopState& state = *state_;  // lasts for the turn, even if the work destroys this Loop
+    try {
+      std::forward<Work>(work)();
+      return true;
+    } catch (...) {
+      report(state, thrower);
+      return false;
+    }
+  }
+
+  /// Reports the exception that is being handled.
+  static void report(LoopState& state, Thrower thrower);
 
   std::shared_ptr<LoopState> state_;
 };

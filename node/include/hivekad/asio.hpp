@@ -59,6 +59,14 @@ auto async_get(Node& node, Key key, GetOptions options, Token&& token) {
 }
 
 template <class Token>
+auto async_remove(Node& node, Key key, RemoveOptions options, Token&& token) {
+  return detail::initiate<StoreResult>(std::forward<Token>(token),
+                                       [&node, key, options = std::move(options)](auto done) {
+                                         node.async_remove(key, options, std::move(done));
+                                       });
+}
+
+template <class Token>
 auto async_store_many(Node& node, std::vector<Write> writes, StoreManyOptions options,
                       Token&& token) {
   return detail::initiate<std::vector<StoreResult>>(

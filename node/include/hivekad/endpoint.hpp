@@ -49,7 +49,8 @@ struct EndpointOptions {
   std::size_t max_threads = 256;
   /// Calls that wait for a thread, half of them from one peer. One more is refused.
   std::size_t max_waiting_calls = 4096;
-  /// For a request that a handler of values is sent, and for a reply to call().
+  /// For a request that a handler of values is sent, and for a reply to call(). Decoded, each
+  /// item of a value takes 40 bytes, and those may come to this or to Limits::max_buffered_bytes.
   std::uint64_t max_message_bytes = std::uint64_t{256} << 20;
 };
 

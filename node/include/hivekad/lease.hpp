@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -16,10 +17,15 @@ struct LeaseOptions {
   Value subkey;
   /// For the first store.
   Duration timeout = kDefaultTimeout;
+  /// Leaves the record to lapse by itself when the lease ends, instead of removing it.
+  bool linger = false;
 };
 
-/// Keeps a record alive until it is cancelled or destroyed, or its node stops. The record then
-/// lapses by itself. Any thread may use it, and it may outlive its node.
+/// Keeps a record alive until it is cancelled or destroyed, or its node stops, and then removes it.
+/// If the process dies, the record lapses. Any thread may use it, and it may outlive its node.
+///
+/// The lease follows what its own node does to the record: it goes on with a value that is stored
+/// there, and it ends when the record is removed or a new lease takes it over.
 class [[nodiscard]] Lease {
  public:
   struct State;
@@ -29,10 +35,17 @@ class [[nodiscard]] Lease {
   explicit Lease(std::shared_ptr<State> state) : state_(std::move(state)) {}
   Lease(Lease&& other) noexcept = default;
   Lease& operator=(Lease&& other) noexcept;
-  ~Lease() { cancel(); }
+  /// As cancel(), but it never waits.
+  ~Lease();
 
-  /// No renewal begins after this. To withdraw the record at once, store another value with the
-  /// same time to live.
+  /// Stores another value now, which the renewals then keep alive. It blocks as Node::store does.
+  StoreResult update(const Value& value, const CallOptions& options = {});
+  /// The callback is as for a Node.
+  void async_update(const Value& value, const CallOptions& options,
+                    std::function<void(StoreResult)> done);
+
+  /// Removes the record, unless another has replaced it. It waits for that, for about the node's
+  /// request timeout at most, except on the node's loop or on a caller's io_context.
   void cancel();
 
   /// How the latest renewal went. One that failed is soon tried again.

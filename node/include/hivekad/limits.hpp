@@ -40,6 +40,11 @@ struct Limits {
   /// Watches that the node pushes changes to, a quarter of them for one peer. Any more have to
   /// poll.
   std::size_t max_watches = 65'536;
+
+  /// Memory over all connections, for replies that wait to be sent, records that wait for the disk,
+  /// and the items of the values that handlers are given. Past it, whatever is large waits its
+  /// turn.
+  std::size_t max_buffered_bytes = std::size_t{128} << 20;
 };
 
 }  // namespace hivekad

@@ -44,6 +44,12 @@ class Node {
   StoreResult store(const Key& key, const Value& value, const WriteOptions& options = {});
   GetResult get(const Key& key, const GetOptions& options = {});
 
+  /// Removes a value, a whole dictionary or one subkey, for good, and leaves the key free for new
+  /// ones. A signed subkey needs its owner among NodeOptions::signing_keys: without that the call
+  /// is `refused`, though the rest of the key is removed. It ends this node's leases on what it
+  /// removes.
+  StoreResult remove(const Key& key, const RemoveOptions& options = {});
+
   /// Batches share their requests, so they are much cheaper than as many single calls. Results
   /// are in the order of the arguments.
   std::vector<StoreResult> store_many(const std::vector<Write>& writes,
@@ -74,6 +80,7 @@ class Node {
   void async_store(const Key& key, const Value& value, const WriteOptions& options,
                    Callback<StoreResult> done);
   void async_get(const Key& key, const GetOptions& options, Callback<GetResult> done);
+  void async_remove(const Key& key, const RemoveOptions& options, Callback<StoreResult> done);
   void async_store_many(const std::vector<Write>& writes, const StoreManyOptions& options,
                         Callback<std::vector<StoreResult>> done);
   void async_get_many(const std::vector<Key>& keys, const GetOptions& options,
@@ -90,15 +97,19 @@ class Node {
   /// node no longer reads those that fail it.
   void add_validator(Validator validator);
 
-  /// Ends pending calls with `cancelled`, hands the node's records to other holders for at most two
-  /// seconds, and frees its ports and its data folder. From the node's own loop it only begins
-  /// that. On a caller's io_context, which may not be running, it leaves out the hand-over.
-  void stop();
-  /// Stops, always with the hand-over, and says when it is done.
+  /// Ends pending calls with `cancelled`, removes the records of its leases, hands its other
+  /// records over until each is on a node that is staying, and frees its ports and its data folder.
+  /// From the node's own loop it only begins that. On a caller's io_context, which may not be
+  /// running, it leaves out the hand-over. Later calls give the same result.
+  StopResult stop(const StopOptions& options = {});
+  /// Stops, always with the hand-over, and says when it is done. stop() then gives the result.
   void async_stop(std::function<void()> done);
 
   const PeerId& peer_id() const;
   const Id& node_id() const;
+
+  /// With none left unset.
+  const Limits& limits() const;
 
   /// Full multiaddrs, to give to other nodes as their initial peers.
   std::vector<std::string> addresses() const;
@@ -116,6 +127,7 @@ class Node {
 
  private:
   friend class Endpoint;
+  friend struct Lease::State;
   friend struct Watch::State;
   class Impl;
   explicit Node(std::shared_ptr<Impl> impl);

@@ -117,6 +117,9 @@ struct NodeOptions {
   /// number of threads may run it, and any number of nodes share it. Node::start then does not wait
   /// for the join, since the context may not be running.
   boost::asio::io_context* io_context = nullptr;
+
+  /// How long a stop may spend on handing the node's records to others.
+  Duration stop_timeout = std::chrono::minutes(1);
 };
 
 }  // namespace hivekad

@@ -60,12 +60,21 @@ struct WriteOptions {
   /// Unless 0, only this many of the nearest holders are sent the record, which is cheaper and less
   /// safe. The others get it when a read of the latest value, or a change of holders, repairs them.
   std::size_t max_replicas = 0;
+  /// Wins over what is there, however long that lives. It costs a read first.
+  bool replace = false;
+};
+
+struct RemoveOptions {
+  /// Removes only this item of a dictionary. None removes all that the key has.
+  Value subkey;
+  Duration timeout = kDefaultTimeout;
 };
 
 /// As in WriteOptions.
 struct StoreManyOptions {
   Duration timeout = kDefaultTimeout;
   std::size_t max_replicas = 0;
+  bool replace = false;
 };
 
 /// One record for Node::store_many. The fields are those of WriteOptions.
@@ -87,6 +96,7 @@ struct Refusal {
 /// Tests true if some holder took the record and none has a value that beats it.
 struct [[nodiscard]] StoreResult {
   /// refused, unreachable, timed_out, invalid_argument, local_failure, cancelled or would_deadlock.
+  /// From a removal also not_found, if there was nothing to remove.
   std::optional<Error> error;
   /// How many nodes took the record, this one included.
   std::size_t replicas = 0;
@@ -98,10 +108,10 @@ struct [[nodiscard]] StoreResult {
   explicit operator bool() const { return !error; }
 };
 
-/// By default a get ends at the first live value, which is quickest but may be an old one or a
-/// part of a dictionary.
+/// By default a get ends once a majority of the replicas agree. In a healthy swarm that is the last
+/// value that was acknowledged, and a whole dictionary.
 struct GetOptions {
-  /// Asks every replica, keeps the latest value and merges dictionaries.
+  /// Asks every replica, and so also finds a value that a failure has left on only one.
   bool latest = false;
   /// As `latest`, but ends early at a value that expires at this time or after it.
   std::optional<UnixTime> fresh_until;
@@ -127,7 +137,7 @@ struct Found {
   const Item* find(const Value& subkey) const;
 };
 
-/// Fails with not_found (peers answered, and have nothing), unreachable (nobody answered),
+/// Fails with not_found (peers answered, and have nothing), unreachable (no holder could answer),
 /// timed_out, invalid_argument, cancelled or would_deadlock.
 using GetResult = Result<Found>;
 
@@ -147,7 +157,7 @@ struct Peer {
 
 /// How a node is doing. A stopped one has nothing, and is not healthy.
 struct Status {
-  /// Whether it has peers, or was given none to join.
+  /// Whether it has peers, or was given none to join, and its store is not damaged.
   bool healthy = false;
   /// The size of its routing table.
   std::size_t peers = 0;
@@ -165,8 +175,27 @@ struct Status {
   bool holds_records = false;
   /// Why it is not healthy, or empty.
   std::string problem;
-  /// Why its store has lately refused sound records, as when it is full. Empty if it has not.
+  /// Why its store has lately refused sound records or failed, as when it is full. Empty if not.
   std::string storage_problem;
+  /// The bound on `bytes` that is in force.
+  std::uint64_t max_bytes = 0;
+  /// Whether its neighbours may still have records for it, as they do just after a start.
+  bool is_filling = false;
+};
+
+struct StopOptions {
+  /// In place of NodeOptions::stop_timeout. It can also cut short a stop that is under way.
+  std::optional<Duration> timeout;
+};
+
+/// Tests true if each record is on a node that is staying, or there was no such node.
+struct StopResult {
+  /// timed_out, unreachable or refused.
+  std::optional<Error> error;
+  /// The records that no other node is known to have. Those in a data folder are still there.
+  std::uint64_t records_left = 0;
+
+  explicit operator bool() const { return !error; }
 };
 
 /// A place among a node's records. A default one is the start.
@@ -183,8 +212,8 @@ struct ScanOptions {
   std::size_t page_bytes = std::size_t{1} << 20;
 };
 
-/// Live records in the order of their keys, exactly as they are held. A plain record that subkeys
-/// of its key follow is only their floor, and never ends a page.
+/// Unexpired records in the order of their keys, exactly as they are held, removals included. A
+/// plain record that subkeys of its key follow is only their floor, and never ends a page.
 struct Scan {
   /// May be empty before the end, where records have expired.
   std::vector<Record> records;

@@ -31,7 +31,7 @@ struct Range {
 
 }  // namespace
 
-Result<Limits> settle(Limits limits) {
+Result<Limits> settle(Limits limits, const StoreOptions& storage) {
   const std::size_t message =
       limits.max_message_bytes.value_or(limits.max_value_bytes + kUsualMargin);
   const std::size_t queued = limits.max_queued_bytes.value_or(
@@ -52,6 +52,9 @@ Result<Limits> settle(Limits limits) {
       {"max_streams", limits.max_streams, kLeastStreams, kMostOfAKind},
       {"max_subnet_contacts", limits.max_subnet_contacts, 1, dht::kBucketSize},
       {"max_watches", limits.max_watches, 0, kMostWatches},
+      {"max_buffered_bytes", limits.max_buffered_bytes, kLeastMargin, SIZE_MAX / 2},
+      {"max_key_bytes", storage.max_key_bytes, 1, dht::kLargestKeyBytes,
+       ": every node has to be able to read a whole key"},
   };
   for (const auto& [name, value, least, most, reason] : ranges) {
     if (value >= least && value <= most) continue;

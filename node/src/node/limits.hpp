@@ -4,6 +4,7 @@
 
 #include <hivekad/limits.hpp>
 #include <hivekad/result.hpp>
+#include <hivekad/storage.hpp>
 
 namespace hivekad::node {
 
@@ -13,6 +14,6 @@ inline constexpr std::size_t kLargestValueBytes = std::size_t{48} << 20;
 inline constexpr std::size_t kLargestSubkeyBytes = std::size_t{1} << 20;
 
 /// The same bounds with none left unset, or what makes no sense in them.
-Result<Limits> settle(Limits limits);
+Result<Limits> settle(Limits limits, const StoreOptions& storage = {});
 
 }  // namespace hivekad::node

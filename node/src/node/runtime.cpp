@@ -1,13 +1,14 @@
 #include "node/runtime.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
+
+#include "core/errors.hpp"
 
 namespace hivekad::node {
 namespace {
 
-/// What is not handed over by then is repaired by the other holders.
-constexpr Duration kLongestHandOver = std::chrono::seconds(2);
 constexpr std::size_t kMaxSoftwareBytes = 100;
 
 }  // namespace
@@ -24,10 +25,13 @@ Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
 
 Runtime::Runtime(net::Loop& loop, Setup& setup)
     : loop_(loop),
+      log_(setup.dht.log),
       store_(std::move(setup.store)),
       host_(loop, setup.identity, with_events(setup.host)),
+      budget_(loop, host_, setup.limits.max_buffered_bytes, setup.dht.request_timeout,
+              [this] { return dht_.unwritten_bytes(); }),
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
-      network_(loop, host_, dht_, setup),
+      network_(loop, host_, dht_, budget_, setup),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       reachability_(loop, host_, std::move(setup.reachability),
                     [this](bool holds) { dht_.set_holding(holds, network_.native_peers()); }),
@@ -42,20 +46,41 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
 }
 
 Runtime::~Runtime() {
-  leave([] {});
   reachability_.stop();
   network_.close();
 }
 
-void Runtime::leave(std::function<void()> done) {
+void Runtime::leave(Duration timeout, std::function<void()> done) {
+  const auto end_after = [this, done = std::move(done)](Duration delay) {
+    // Through the timer, so that `done` runs outside the DHT and may destroy it.
+    leave_by_ =
+        std::min(leave_by_, net::Clock::now() + std::min<Duration>(delay, std::chrono::years(100)));
+    leave_deadline_.start_at(leave_by_, done);
+  };
+  end_after(timeout);
   if (std::exchange(has_left_, true)) return;
   switchboard_.endpoints.abort_all({ErrorCode::cancelled, "the node has stopped"});
   saved_peers_.flush();
-  leave_deadline_.start(kLongestHandOver, done);
-  // Through the timer, so that `done` runs outside the DHT and may destroy it.
-  dht_.leave(network_.native_peers(), [this, done = std::move(done)] {
-    if (leave_deadline_.pending()) leave_deadline_.start({}, done);
+  dht_.leave(network_.native_peers(), [this, end_after] {
+    has_handed_over_ = true;
+    end_after({});
   });
+}
+
+StopResult Runtime::say_goodbye() {
+  if (!has_left_) leave({}, [] {});
+  dht_.say_goodbye(network_.native_peers());
+  StopResult result{.records_left = dht_.hand_over().records_left()};
+  if (result.records_left == 0 || dht_.hand_over().has_no_successor()) return result;
+  const auto [code, why] = !has_handed_over_
+                               ? std::pair(ErrorCode::timed_out, "the stop was cut short")
+                           : dht_.contacts().table().size() == 0
+                               ? std::pair(ErrorCode::unreachable, "no peer answered")
+                               : std::pair(ErrorCode::refused, "no peer could take them");
+  result.error = fail(code, "{} record{} not handed over: {}", result.records_left,
+                      result.records_left == 1 ? " was" : "s were", why);
+  log_(LogLevel::warning, "{}", result.error->message);
+  return result;
 }
 
 std::vector<std::string> Runtime::addresses() const {
@@ -78,11 +103,14 @@ Status Runtime::status() const {
           .connections = host_.connection_count(),
           .holds_records = dht_.sender().node_id.has_value(),
           .problem = dht_.problem(),
-          .storage_problem = dht_.storage_problem()};
+          .storage_problem = dht_.storage_problem(),
+          .max_bytes = usage.max_bytes,
+          .is_filling = dht_.sender().node_id && dht_.sender().phase == dht::Phase::filling};
 }
 
 Metrics Runtime::metrics() const {
   Metrics metrics = dht_.metrics();
+  metrics.internal_errors = loop_.bugs();
   metrics.bytes_received = host_.traffic().received;
   metrics.bytes_sent = host_.traffic().sent;
   return metrics;

@@ -27,13 +27,17 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
 
-  /// Cancels the pending calls, says goodbye, and hands the records over, for a bounded time.
-  void leave(std::function<void()> done);
+  /// Cancels the pending calls, and hands the records over for at most that long. A later call can
+  /// only bring the end forward.
+  void leave(Duration timeout, std::function<void()> done);
+  /// The last thing that a node does, whether or not leave() has been called or is done.
+  StopResult say_goodbye();
 
   net::Loop& loop() { return loop_; }
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
   Store& store() { return *store_; }
+  MemoryBudget& budget() { return budget_; }
   net::Host& host() { return host_; }
   Switchboard& switchboard() { return switchboard_; }
   void be_findable() { network_.be_findable(); }
@@ -50,16 +54,20 @@ class Runtime {
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
   net::Loop& loop_;
+  const Logger log_;
   std::unique_ptr<Store> store_;
   dht::Validators validators_;
   net::Host host_;
+  MemoryBudget budget_;
   SavedPeers saved_peers_;
   Network network_;
   dht::Dht dht_;
   ReachabilityKeeper reachability_;
   Switchboard switchboard_;
   net::Timer leave_deadline_;
+  net::Clock::time_point leave_by_ = net::Clock::time_point::max();
   bool has_left_ = false;
+  bool has_handed_over_ = false;
 };
 
 }  // namespace hivekad::node

@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "dht/routing/contact.hpp"
+#include "dht/validators/validators.hpp"
 #include "node/limits.hpp"
 
 namespace hivekad::node {
@@ -58,6 +59,10 @@ Result<> check_numbers(const NodeOptions& options) {
                 "the request timeout must be above zero and at most an hour, not {} s",
                 to_seconds(options.request_timeout));
   }
+  if (options.stop_timeout < Duration::zero()) {
+    return fail(ErrorCode::invalid_argument, "the stop timeout must not be negative, and is {} s",
+                to_seconds(options.stop_timeout));
+  }
   if (options.storage.read_only) {
     return fail(ErrorCode::invalid_argument, "a node cannot run on a read-only store");
   }
@@ -68,10 +73,14 @@ void warn_if_exposed(const std::filesystem::path& key_file, const Logger& log) {
   if (const auto warning = exposure_of(key_file)) log(LogLevel::warning, "{}", *warning);
 }
 
+std::filesystem::path identity_file_of(const NodeOptions& options, const DataDir& folder) {
+  return options.identity_file.empty() ? folder.identity() : options.identity_file;
+}
+
 Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folder,
                                 const Logger& log) {
   if (options.identity_file.empty() && !folder.exists()) return PrivateKey::generate();
-  const auto file = options.identity_file.empty() ? folder.identity() : options.identity_file;
+  const auto file = identity_file_of(options, folder);
   auto key = load_or_create_key(file, KeyType::ed25519);
   if (key) warn_if_exposed(file, log);
   return key;
@@ -111,7 +120,7 @@ Result<net::Admission> admission_for(const NodeOptions& options, const Logger& l
 Result<Setup> prepare(const NodeOptions& options) {
   const Logger log(options.log, options.log_level);
   if (const auto numbers = check_numbers(options); !numbers) return numbers.error();
-  const auto limits = settle(options.limits);
+  const auto limits = settle(options.limits, options.storage);
   if (!limits) return limits.error();
   auto seeds = usable(options.initial_peers, "dial", true, log);
   if (!seeds) return seeds.error();
@@ -130,22 +139,28 @@ Result<Setup> prepare(const NodeOptions& options) {
   auto store = folder.exists() ? open_disk_store(folder.records(), options.storage)
                                : open_memory_store(options.storage);
   if (!store) return store.error();
+  std::error_code unknown;
+  const bool is_new_identity = !std::filesystem::exists(identity_file_of(options, folder), unknown);
   auto identity = identity_for(options, folder, log);
   if (!identity) return identity.error();
+  if (folder.exists()) (*store)->bind_to(identity->peer_id(), is_new_identity);
   admission->member = *identity;
 
-  dht::Config config{.peer_id = identity->peer_id(),
-                     .random_seed = random_u64(),
-                     .client_only = options.client_only || listen->empty(),
-                     .replicas = options.replicas,
-                     .request_timeout = options.request_timeout,
-                     .max_value_bytes = limits->max_value_bytes,
-                     .max_subkey_bytes = limits->max_subkey_bytes,
-                     .max_depth = limits->max_depth,
-                     .max_lifetime = limits->max_lifetime,
-                     .max_subnet_contacts = limits->max_subnet_contacts,
-                     .max_watches = limits->max_watches,
-                     .log = log};
+  dht::Config config{
+      .peer_id = identity->peer_id(),
+      .random_seed = random_u64(),
+      .client_only = options.client_only || listen->empty(),
+      .replicas = options.replicas,
+      .request_timeout = options.request_timeout,
+      .max_value_bytes = limits->max_value_bytes,
+      .max_subkey_bytes = limits->max_subkey_bytes,
+      .max_depth = limits->max_depth,
+      .max_lifetime = limits->max_lifetime,
+      .max_subnet_contacts = limits->max_subnet_contacts,
+      .max_watches = limits->max_watches,
+      .sign = [keys = options.signing_keys](
+                  Record record) { return dht::Validators::sign(keys, std::move(record)); },
+      .log = log};
   for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
   return Setup{.folder = folder,
                .store = std::move(*store),
@@ -164,7 +179,7 @@ Result<Setup> prepare(const NodeOptions& options) {
                         .log = log},
                .reachability = std::move(*reachability),
                .dht = std::move(config),
-               .max_message_bytes = *limits->max_message_bytes,
+               .limits = *limits,
                .validators = options.validators};
 }
 

@@ -25,7 +25,8 @@ struct Setup {
   net::HostOptions host;
   ReachabilityPlan reachability;
   dht::Config dht;
-  std::size_t max_message_bytes = 0;
+  /// With none left unset.
+  Limits limits;
   std::vector<Validator> validators;
 };
 

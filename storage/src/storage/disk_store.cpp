@@ -1,68 +1,55 @@
+#include <algorithm>
+#include <atomic>
 #include <chrono>
-#include <future>
 #include <map>
 #include <utility>
-
-#include <rocksdb/db.h>
-#include <rocksdb/wal_filter.h>
 
 #include <hivekad/storage.hpp>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "storage/folder.hpp"
+#include "storage/database.hpp"
 #include "storage/format.hpp"
-#include "storage/rocksdb_options.hpp"
 #include "storage/rows.hpp"
 
 namespace hivekad {
 namespace storage {
 namespace {
 
-/// A reader starts again if the owner of the folder moves files meanwhile, this many times.
-constexpr int kReadOnlyAttempts = 50;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
-/// Lists the folder at the moment when RocksDB has chosen its files and starts to replay the log.
-class ReplayWatch final : public rocksdb::WalFilter {
- public:
-  explicit ReplayWatch(const Folder& folder) : folder_(folder) {}
-  const char* Name() const override { return "ReplayWatch"; }
-  void ColumnFamilyLogNumberMap(const std::map<std::uint32_t, std::uint64_t>&,
-                                const std::map<std::string, std::uint32_t>&) override {
-    listing = folder_.listing();
-  }
+/// A write of up to this size only copies into the page cache, as long as the disk keeps up.
+constexpr std::size_t kMaxQuickBytes = 64 << 10;
+/// After a larger one, or one that took this long, none counts as quick for a while.
+constexpr Duration kSlowWrite = 20ms;
+constexpr Duration kCautionAfterSlowWrite = 5s;
 
-  std::optional<std::string> listing;
+/// Less garbage than this is not worth a compaction, unless the disk is full.
+constexpr std::uint64_t kMinGarbageBytes = 1 << 20;
+/// RocksDB rewrites a larger store in parts of about this size.
+constexpr std::uint64_t kMostRoomForCompaction = std::uint64_t{4} << 30;
+/// Other programs write to the disk too, so the free space is looked up again after this much.
+constexpr std::uint64_t kBytesBetweenLooksAtDisk = 1 << 20;
 
- private:
-  const Folder& folder_;
-};
-
-void check(const rocksdb::Status& status, std::string_view what) {
-  if (status.ok()) return;
-  throw Exception(fail(ErrorCode::local_failure, "{}: {}", what, printable(status.ToString())));
+Error explain_in(const std::filesystem::path& folder, const Error& failure) {
+  constexpr std::string_view kDamaged = "the store is damaged";
+  if (failure.code != ErrorCode::malformed || failure.message.starts_with(kDamaged)) return failure;
+  const auto data_dir = folder.filename() == "records" ? folder.parent_path() : folder;
+  return fail(ErrorCode::malformed,
+              "{}; stop its node, and run `dhttool salvage --data-dir {}`: {}", kDamaged,
+              printable(data_dir.string()), failure.message);
 }
 
-class DiskRows final : public Rows {
+/// The rows as the database has them.
+class DatabaseReader final : public RowReader {
  public:
-  DiskRows(Folder folder, const StoreOptions& options)
-      : folder_(std::move(folder)),
-        options_(rocksdb_options(options)),
-        read_only_(options.read_only) {
-    write_options_.sync = options.sync;
-    check(read_only_ ? open_snapshot() : open(), "cannot open the store");
-    if (folder_.is_new()) {
-      check(db_->Put({}, kNodeIdRow, Id::random().bytes()), "cannot make the store");
-      check(db_->SyncWAL(), "cannot make the store");
-      folder_.mark_complete().value();
-    }
-  }
-  ~DiskRows() override { close(); }
+  DatabaseReader(rocksdb::DB& db, const rocksdb::ReadOptions& options)
+      : db_(db), options_(options) {}
 
   std::optional<std::string_view> get(std::string_view key) override {
-    if (const auto change = changes_.find(key); change != changes_.end()) return change->second;
     found_.Reset();
-    const auto status = db().Get({}, db().DefaultColumnFamily(), key, &found_);
+    const auto status = db_.Get(options_, db_.DefaultColumnFamily(), key, &found_);
     if (status.IsNotFound()) return std::nullopt;
     check(status, "cannot read the store");
     return found_.ToStringView();
@@ -71,26 +58,54 @@ class DiskRows final : public Rows {
   void scan(std::string_view from, std::string_view to, const Visitor& visit) override {
     // Without the bound, RocksDB would look through erased rows far beyond it.
     const rocksdb::Slice bound(to);
-    rocksdb::ReadOptions options;
+    rocksdb::ReadOptions options = options_;
     options.iterate_upper_bound = &bound;
-    const std::unique_ptr<rocksdb::Iterator> row(db().NewIterator(options));
-    row->Seek(from);
-    for (auto change = changes_.lower_bound(from);;) {
-      check(row->status(), "cannot read the store");
-      const std::string_view key = row->Valid() ? row->key().ToStringView() : to;
-      bool is_replaced = false;
-      for (; change != changes_.end() && change->first <= key && change->first < to; ++change) {
-        if (change->second && !visit(change->first, *change->second)) return;
-        is_replaced = change->first == key;
-      }
-      if (key >= to || (!is_replaced && !visit(key, row->value().ToStringView()))) return;
-      row->Next();
+    const std::unique_ptr<rocksdb::Iterator> row(db_.NewIterator(options));
+    for (row->Seek(from); row->Valid(); row->Next()) {
+      if (!visit(row->key().ToStringView(), row->value().ToStringView())) return;
     }
+    check(row->status(), "cannot read the store");
+  }
+
+ private:
+  rocksdb::DB& db_;
+  const rocksdb::ReadOptions& options_;
+  rocksdb::PinnableSlice found_;
+};
+
+class DiskRows final : public Rows {
+ public:
+  DiskRows(Folder folder, const StoreOptions& options)
+      : database_(std::move(folder), options),
+        syncs_(options.sync),
+        is_read_only_(options.read_only) {}
+
+  std::optional<std::string_view> get(std::string_view key) override {
+    if (const auto change = changes_.find(key); change != changes_.end()) return change->second;
+    return committed().get(key);
+  }
+
+  void scan(std::string_view from, std::string_view to, const Visitor& visit) override {
+    auto change = changes_.lower_bound(from);
+    bool goes_on = true;
+    const auto visit_changes_before = [&](std::string_view key) {
+      for (; goes_on && change != changes_.end() && change->first < key; ++change) {
+        goes_on = !change->second || visit(change->first, *change->second);
+      }
+    };
+    committed().scan(from, to, [&](std::string_view key, std::string_view value) {
+      visit_changes_before(key);
+      const bool is_replaced = change != changes_.end() && change->first == key;
+      goes_on = goes_on && (is_replaced || visit(key, value));
+      return goes_on;
+    });
+    visit_changes_before(to);
   }
 
   void begin() override {
-    if (read_only_) throw Exception({ErrorCode::local_failure, "the store is open read-only"});
-    if (write_failed_) recover();
+    began_ = Clock::now();
+    reader_.reset();
+    database_.prepare_to_write();
   }
 
   void set(std::string key, std::string value) override {
@@ -99,91 +114,115 @@ class DiskRows final : public Rows {
 
   void erase(std::string_view key) override { changes_[std::string(key)].reset(); }
 
-  void commit() override {
+  void commit(std::uint64_t records) override {
     if (changes_.empty()) return;
-    rocksdb::WriteBatch batch;
+    std::size_t bytes = 0;
+    for (const auto& [key, value] : changes_)
+      bytes += 16 + key.size() + (value ? value->size() : 0);
+    rocksdb::WriteBatch batch(bytes);
     for (const auto& [key, value] : std::exchange(changes_, {})) {
       check(value ? batch.Put(key, *value) : batch.Delete(key), "cannot write to the store");
     }
-    const auto status = db().Write(write_options_, &batch);
-    write_failed_ = !status.ok();
-    check(status, "cannot write to the store");
+    database_.write(batch, records);
+    const auto now = Clock::now();
+    if (bytes > 4 * kMaxQuickBytes || now - began_ > kSlowWrite) {
+      cautious_until_ = now + kCautionAfterSlowWrite;
+    }
   }
 
-  void rollback() override { changes_.clear(); }
+  void rollback(const Error& cause) override {
+    changes_.clear();
+    // The receipts of a put have only text, which would not show that the damage lasts.
+    if (cause.code == ErrorCode::malformed) database_.monitor().warn(cause);
+  }
 
-  bool compact() override {
-    using namespace std::chrono_literals;
-    if (compaction_.valid() && compaction_.wait_for(0s) != std::future_status::ready) return false;
-    // If it fails, the next write fails too and reports why.
-    compaction_ = std::async(std::launch::async, [db = db_.get()] {
-      rocksdb::CompactRangeOptions options;
-      options.exclusive_manual_compaction = false;
-      db->CompactRange(options, nullptr, nullptr).PermitUncheckedError();
-    });
+  std::string shortage(std::uint64_t bytes, bool adds) override {
+    // It is in the log, and for a while in a table too.
+    const std::uint64_t needed = 2 * bytes;
+    if (needed > credit_) {
+      // Reclaiming has to flush the write buffers, and then write the tables anew.
+      const std::uint64_t reserve = database_.write_buffer_bytes() * 5 / 2 +
+                                    std::min(database_.table_bytes(), kMostRoomForCompaction);
+      const std::uint64_t available = database_.folder().space().available;
+      is_short_ = available < reserve + needed;
+      if (is_short_) {
+        credit_ = 0;
+        if (!adds && available >= reserve / 4 * 3 + needed) return {};
+        return fmt::format(
+            "No space left: the disk has {} bytes free, and {} are kept for reclaiming", available,
+            reserve);
+      }
+      credit_ = std::min(available - reserve, needed + kBytesBetweenLooksAtDisk);
+    }
+    credit_ -= needed;
+    return {};
+  }
+
+  bool compact_if_due(std::uint64_t garbage, std::uint64_t live) override {
+    // Rewriting what is left costs no more than writing what went did.
+    if (garbage >= std::max(kMinGarbageBytes, live)) return database_.compact(is_short_);
+    // On a full disk it is worth more. Overwritten rows are garbage too, which nobody has counted.
+    const bool is_due = is_short_ && (garbage >= std::max<std::uint64_t>(live / 16, 1) ||
+                                      began_ >= next_blind_compaction_);
+    if (!is_due || !database_.compact(true)) return false;
+    next_blind_compaction_ = began_ + 10s + 1s * (database_.table_bytes() >> 20);
     return true;
   }
 
+  bool needs_rebuild() const override {
+    return !is_read_only_ && database_.tally().needs_rebuild();
+  }
+
+  void on_rebuilt() override {
+    database_.tally().note_rebuild(false);
+    const auto usage = get(kUsageRow);
+    const std::uint64_t before = database_.tally().progress().records;
+    database_.monitor().warn(fail(ErrorCode::local_failure, "the store has kept {} records{}",
+                                  usage ? decode_number(*usage) : 0,
+                                  before == 0 ? "" : fmt::format(", and had {}", before)));
+  }
+
+  void read_committed(const std::function<void(RowReader&)>& read) override {
+    database_.read([&](rocksdb::DB& db, const rocksdb::ReadOptions& options) {
+      DatabaseReader reader(db, options);
+      read(reader);
+    });
+  }
+
+  bool is_quick(std::size_t bytes) const override {
+    return !syncs_ && bytes <= kMaxQuickBytes && !is_short_ && !database_.has_failed() &&
+           !database_.monitor().is_busy() && Clock::now() >= cautious_until_.load();
+  }
+
+  std::vector<Error> take_warnings() override {
+    std::vector<Error> warnings = database_.monitor().take_warnings();
+    for (Error& warning : warnings) warning = explain(warning);
+    return warnings;
+  }
+
+  Error explain(const Error& failure) const override {
+    return explain_in(database_.folder().path(), failure);
+  }
+
  private:
-  rocksdb::DB& db() {
-    if (!db_) check(open_snapshot(), "cannot open the store again");
-    return *db_;
+  RowReader& committed() {
+    if (!reader_) reader_.emplace(database_.db(), latest_);
+    return *reader_;
   }
 
-  rocksdb::Status open() {
-    options_.create_if_missing = folder_.is_new();
-    rocksdb::DB* db = nullptr;
-    auto status = rocksdb::DB::Open(options_, folder_.path(), &db);
-    db_.reset(db);
-    return status;
-  }
-
-  /// A log that is deleted before RocksDB lists it is skipped without an error, so a snapshot
-  /// counts only if the files stood still until then. The replay, which takes longer, is safe.
-  rocksdb::Status open_snapshot() {
-    rocksdb::Options options = options_;
-    options.wal_filter = &watch_;
-    for (int attempt = 0; attempt < kReadOnlyAttempts; ++attempt) {
-      const std::string before = folder_.listing();
-      watch_.listing.reset();
-      rocksdb::DB* db = nullptr;
-      auto status = rocksdb::DB::OpenForReadOnly(options, folder_.path(), &db);
-      db_.reset(db);
-      if ((status.ok() && watch_.listing == before) || folder_.listing() == before) return status;
-      db_.reset();
-    }
-    return rocksdb::Status::Busy("its files change faster than they can be read; try again");
-  }
-
-  /// After a failed write RocksDB refuses all others, and for most causes only opening it again
-  /// ends that. Until there is room for that, the old handle goes on serving reads.
-  void recover() {
-    folder_.check_room(2 * kWriteBufferBytes).value();
-    close();
-    check(open(), "cannot write to the store");
-    write_failed_ = false;
-  }
-
-  void close() {
-    if (compaction_.valid()) {
-      db_->DisableManualCompaction();
-      compaction_.get();
-    }
-    found_.Reset();
-    db_.reset();
-  }
-
-  Folder folder_;
-  ReplayWatch watch_{folder_};
-  rocksdb::Options options_;
-  rocksdb::WriteOptions write_options_;
-  bool read_only_;
-  bool write_failed_ = false;
-  std::unique_ptr<rocksdb::DB> db_;
+  Database database_;
+  const bool syncs_;
+  const bool is_read_only_;
+  const rocksdb::ReadOptions latest_;
+  std::optional<DatabaseReader> reader_;
   /// The open batch, with no value for an erased row. RocksDB takes rows faster in order.
   std::map<std::string, std::optional<std::string>, std::less<>> changes_;
-  rocksdb::PinnableSlice found_;
-  std::future<void> compaction_;
+  Clock::time_point began_ = Clock::now();
+  std::atomic<Clock::time_point> cautious_until_;
+  /// What may be written before the next look at the disk.
+  std::uint64_t credit_ = 0;
+  std::atomic<bool> is_short_ = false;
+  Clock::time_point next_blind_compaction_;
 };
 
 }  // namespace
@@ -192,16 +231,29 @@ class DiskRows final : public Rows {
 Result<std::unique_ptr<Store>> open_disk_store(const std::filesystem::path& folder,
                                                const StoreOptions& options) {
   using storage::Folder;
-  StoreOptions settled = options;
-  settled.max_bytes = options.max_bytes.value_or(StoreOptions::kDefaultDiskBytes);
+  const auto in_folder = [&](std::string_view message) {
+    return fail(ErrorCode::local_failure, "{}: {}", printable(folder.string()), message);
+  };
   try {
-    auto claimed = options.read_only ? Folder::for_reading(folder) : Folder::for_writing(folder);
-    auto rows = std::make_unique<storage::DiskRows>(std::move(claimed).value(), settled);
+    Folder claimed =
+        (options.read_only ? Folder::for_reading(folder) : Folder::for_writing(folder)).value();
+    StoreOptions settled = options;
+    // Rewriting the files needs room for a second copy.
+    settled.max_bytes = options.max_bytes.value_or(
+        std::min(StoreOptions::kDefaultDiskBytes, claimed.space().total / 2));
+    auto rows = std::make_unique<storage::DiskRows>(std::move(claimed), settled);
+    // A store that is young has it only in the log, and may have lost it with that.
     const auto id = Id::from_bytes(rows->get(storage::kNodeIdRow).value_or(""));
-    if (!id) throw Exception({ErrorCode::local_failure, "the store is damaged: it has no node id"});
-    return storage::make_store(std::move(rows), *id, settled);
+    if (id || options.read_only)
+      return storage::make_store(std::move(rows), id ? *id : Id(), settled);
+    const Id fresh = Id::random();
+    rows->set(std::string(storage::kNodeIdRow), std::string(fresh.bytes()));
+    rows->commit(0);
+    return storage::make_store(std::move(rows), fresh, settled);
+  } catch (const Exception& failure) {
+    return in_folder(storage::explain_in(folder, {failure.code(), failure.what()}).message);
   } catch (const std::runtime_error& failure) {
-    return fail(ErrorCode::local_failure, "{}: {}", printable(folder.string()), failure.what());
+    return in_folder(failure.what());
   }
 }
 

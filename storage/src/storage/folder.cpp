@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/errors.hpp"
@@ -43,7 +44,7 @@ Result<std::vector<std::string>> names_in(const fs::path& folder) {
   return names;
 }
 
-Result<> check_marker(int folder) {
+Result<unsigned> read_marker(int folder) {
   const Descriptor file(openat(folder, kMarker, O_RDONLY | O_CLOEXEC));
   std::array<char, 64> buffer{};
   const auto size = file.get() < 0 ? -1 : read(file.get(), buffer.data(), buffer.size());
@@ -54,11 +55,12 @@ Result<> check_marker(int folder) {
   if (text.starts_with(kMarkerPrefix)) {
     std::from_chars(text.data() + kMarkerPrefix.size(), text.data() + text.size(), version);
   }
-  if (version == kFormatVersion) return {};
   if (version == 0) return fail(ErrorCode::local_failure, "its HIVEKAD file names no format");
-  return fail(ErrorCode::local_failure,
-              "the store has format {}, and this hivekad reads format {}; use a newer hivekad",
-              version, kFormatVersion);
+  if (version <= kFormatVersion) return version;
+  return fail(
+      ErrorCode::local_failure,
+      "the store has format {}, and this hivekad reads up to format {}; use a newer hivekad",
+      version, kFormatVersion);
 }
 
 }  // namespace
@@ -110,7 +112,12 @@ Result<> Folder::inspect() {
   auto names = names_in(path_);
   if (!names) return names.error();
   const auto has = [&](const char* name) { return std::ranges::count(*names, name) > 0; };
-  if (has(kMarker)) return check_marker(descriptor_.get());
+  if (has(kMarker)) {
+    const auto format = read_marker(descriptor_.get());
+    if (!format) return format.error();
+    format_ = *format;
+    return {};
+  }
   is_new_ = true;
   // A fresh volume has lost+found, and file managers and git leave hidden files.
   std::erase_if(*names, [](const auto& name) { return name == "lost+found" || name[0] == '.'; });
@@ -133,11 +140,35 @@ Result<> Folder::write_draft_marker() const {
 
 Result<> Folder::mark_complete() {
   const int fd = descriptor_.get();
-  if (renameat(fd, kDraftMarker, fd, kMarker) != 0 || fsync(fd) != 0) {
-    return system_failure("cannot write to the folder");
-  }
+  if (format_ == kFormatVersion) return {};
+  // The digit is written in place, which needs no room on the disk.
+  const Descriptor file(is_new_ ? -1 : openat(fd, kMarker, O_WRONLY | O_CLOEXEC));
+  const char digit = '0' + kFormatVersion;
+  const bool is_marked =
+      is_new_ ? renameat(fd, kDraftMarker, fd, kMarker) == 0 && fsync(fd) == 0
+              : pwrite(file.get(), &digit, 1, kMarkerPrefix.size()) == 1 && fsync(file.get()) == 0;
+  if (!is_marked) return system_failure("cannot write to the folder");
   is_new_ = false;
+  format_ = kFormatVersion;
   return {};
+}
+
+Folder::Space Folder::space() const {
+  struct statvfs disk{};
+  if (fstatvfs(descriptor_.get(), &disk) != 0 || disk.f_blocks == 0) return {INT64_MAX, INT64_MAX};
+  return {disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize};
+}
+
+std::vector<fs::path> Folder::logs() const {
+  std::vector<fs::path> logs;
+  for (const std::string& name : names()) {
+    if (name.ends_with(".log") && name.find_first_not_of("0123456789") == name.size() - 4) {
+      logs.push_back(path_ / name);
+    }
+  }
+  // A number gets longer after 999999.
+  std::ranges::stable_sort(logs, {}, [](const fs::path& log) { return log.native().size(); });
+  return logs;
 }
 
 Result<> Folder::check_room(std::uint64_t bytes) const {
@@ -149,12 +180,8 @@ Result<> Folder::check_room(std::uint64_t bytes) const {
   return {};
 }
 
-std::string Folder::listing() const {
-  std::string text;
-  if (const auto names = names_in(path_)) {
-    for (const std::string& name : *names) text.append(name).push_back('/');
-  }
-  return text;
+std::vector<std::string> Folder::names() const {
+  return names_in(path_).value();
 }
 
 }  // namespace hivekad::storage

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <hivekad/result.hpp>
 
@@ -35,13 +36,24 @@ class Folder {
 
   /// Whether the store is yet to be made, or its making was cut short.
   bool is_new() const { return is_new_; }
+  /// Also raises the format of an older store, whose rows are all valid in today's.
   Result<> mark_complete();
+
+  struct Space {
+    std::uint64_t total = 0;
+    std::uint64_t available = 0;
+  };
+  /// Of its file system. One that does not say counts as endless.
+  Space space() const;
+
+  /// The database's write-ahead logs, oldest first.
+  std::vector<std::filesystem::path> logs() const;
 
   /// Fails, with the system's reason, unless a file of that size can be written.
   Result<> check_room(std::uint64_t bytes) const;
 
-  /// Changes whenever the database adds or drops a file.
-  std::string listing() const;
+  /// In order. Throws Exception.
+  std::vector<std::string> names() const;
 
  private:
   explicit Folder(const std::filesystem::path& path);
@@ -53,6 +65,7 @@ class Folder {
   std::filesystem::path path_;
   Descriptor descriptor_;
   bool is_new_ = false;
+  unsigned format_ = 0;
 };
 
 }  // namespace hivekad::storage

@@ -7,6 +7,10 @@
 namespace hivekad::storage {
 namespace {
 
+// In the top bits of a subkey's length, which format 1 left zero.
+constexpr std::uint64_t kHasCutoff = 1U << 31;
+constexpr std::uint64_t kIsApart = 1U << 30;
+
 void append_number(std::string& out, std::uint64_t number, int bytes = 8) {
   for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8) {
     out.push_back(static_cast<char>(number >> shift));
@@ -15,7 +19,7 @@ void append_number(std::string& out, std::uint64_t number, int bytes = 8) {
 
 std::string_view take(std::string_view& bytes, std::size_t count) {
   if (bytes.size() < count) {
-    throw Exception({ErrorCode::malformed, "the store is damaged: a row is too short"});
+    throw Exception({ErrorCode::malformed, "a row is too short"});
   }
   const auto front = bytes.substr(0, count);
   bytes.remove_prefix(count);
@@ -58,6 +62,10 @@ std::string_view slot_of_record_row(std::string_view row) {
   return row;
 }
 
+std::string value_row(std::string_view record_row) {
+  return tagged('v', record_row.substr(1));
+}
+
 std::string dictionary_row(const Id& key) {
   return tagged('d', key.bytes());
 }
@@ -83,15 +91,34 @@ std::string record_row_of_expiry_row(std::string_view row) {
   return tagged('r', row);
 }
 
-std::string encode_record(const Record& record, std::string_view writer) {
+Record RecordView::without_value(const Id& key) const {
+  Record record{key, std::string(subkey), {}, expiration};
+  if (cutoff) record.cutoff = Cutoff{*cutoff, std::string(cutoff_signature)};
+  return record;
+}
+
+Record RecordView::to_record(const Id& key) const {
+  Record record = without_value(key);
+  record.value = value;
+  return record;
+}
+
+std::string encode_record(const Record& record, std::string_view writer, bool is_apart) {
   std::string out;
-  out.reserve(8 + 1 + writer.size() + 4 + record.subkey.size() + record.value.size());
+  out.reserve(8 + 1 + writer.size() + 4 + record.subkey.size() +
+              (is_apart ? 8 : record.value.size()));
   append_number(out, std::bit_cast<std::uint64_t>(record.expiration));
   append_number(out, writer.size(), 1);
   out += writer;
-  append_number(out, record.subkey.size(), 4);
+  append_number(
+      out, record.subkey.size() | (record.cutoff ? kHasCutoff : 0) | (is_apart ? kIsApart : 0), 4);
   out += record.subkey;
-  out += record.value;
+  if (record.cutoff) {
+    append_number(out, std::bit_cast<std::uint64_t>(record.cutoff->time));
+    append_number(out, record.cutoff->signature.size(), 2);
+    out += record.cutoff->signature;
+  }
+  is_apart ? append_number(out, record.value.size()) : void(out += record.value);
   return out;
 }
 
@@ -99,8 +126,15 @@ RecordView decode_record(std::string_view bytes) {
   RecordView view;
   view.expiration = std::bit_cast<UnixTime>(take_number(bytes));
   view.writer = take(bytes, take_number(bytes, 1));
-  view.subkey = take(bytes, take_number(bytes, 4));
-  view.value = bytes;
+  const std::uint64_t length = take_number(bytes, 4);
+  view.subkey = take(bytes, length & ~(kHasCutoff | kIsApart));
+  if ((length & kHasCutoff) != 0) {
+    view.cutoff = std::bit_cast<UnixTime>(take_number(bytes));
+    view.cutoff_signature = take(bytes, take_number(bytes, 2));
+  }
+  view.is_apart = (length & kIsApart) != 0;
+  view.value_size = view.is_apart ? take_number(bytes) : bytes.size();
+  if (!view.is_apart) view.value = bytes;
   return view;
 }
 

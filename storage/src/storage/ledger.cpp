@@ -57,7 +57,8 @@ void Ledger::remove(const Charge& charge) {
   if (!charge.writer.empty()) bytes_of(charge.writer) -= charge.bytes;
 }
 
-std::string Ledger::objection(const Charge& added, std::span<const Charge> removed) {
+std::string Ledger::objection(const Charge& added, std::span<const Charge> removed,
+                              bool is_removal) {
   std::uint64_t freed = 0;
   std::uint64_t freed_of_writer = 0;
   for (const Charge& charge : removed) {
@@ -69,7 +70,10 @@ std::string Ledger::objection(const Charge& added, std::span<const Charge> remov
   if (added.bytes > freed && total > max_bytes_) {
     return fmt::format("the store would hold {} bytes, and max_bytes is {}", total, max_bytes_);
   }
-  if (added.writer.empty() || added.bytes <= freed_of_writer) return {};
+  if (auto shortage = rows_.shortage(added.bytes, added.bytes > freed); !shortage.empty()) {
+    return shortage;
+  }
+  if (added.writer.empty() || added.bytes <= (is_removal ? freed : freed_of_writer)) return {};
   const auto share = bytes_of(added.writer) - freed_of_writer + added.bytes;
   if (share <= max_writer_bytes_) return {};
   return fmt::format("the store would hold {} bytes from this writer, and max_writer_bytes is {}",

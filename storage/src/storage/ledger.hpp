@@ -18,9 +18,11 @@ struct Charge {
   std::string writer;
   std::uint64_t bytes = 0;
 
-  Charge(const Record& record, std::string_view by)
-      : writer(by),
-        bytes(record.subkey.size() + record.value.size() + StoreOptions::kRecordOverhead) {}
+  Charge(std::string_view by, std::uint64_t subkey_bytes, std::uint64_t value_bytes)
+      : writer(by), bytes(subkey_bytes + value_bytes + StoreOptions::kRecordOverhead) {}
+
+  /// What counts against max_key_bytes.
+  std::uint64_t payload() const { return bytes - StoreOptions::kRecordOverhead; }
 };
 
 /// Counts records and bytes, in all and for each writer, and keeps the counts in the rows.
@@ -37,7 +39,7 @@ class Ledger {
   void remove(const Charge& charge);
 
   /// Names the bound that this exchange would pass. Empty if it fits.
-  std::string objection(const Charge& added, std::span<const Charge> removed);
+  std::string objection(const Charge& added, std::span<const Charge> removed, bool is_removal);
 
   StoreUsage usage() const { return usage_; }
 

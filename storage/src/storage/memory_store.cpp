@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <utility>
 
 #include <hivekad/storage.hpp>
 
+#include "core/memory_limit.hpp"
 #include "storage/rows.hpp"
 
 namespace hivekad {
@@ -60,7 +62,10 @@ class MemoryRows final : public storage::Rows {
 
 std::unique_ptr<Store> open_memory_store(const StoreOptions& options) {
   StoreOptions settled = options;
-  settled.max_bytes = options.max_bytes.value_or(StoreOptions::kDefaultMemoryBytes);
+  if (!settled.max_bytes) {
+    // The rest is for the program, for buffers, and for what the allocator wastes.
+    settled.max_bytes = std::min(StoreOptions::kDefaultMemoryBytes, memory_limit() / 4);
+  }
   return storage::make_store(std::make_unique<MemoryRows>(), Id::random(), settled);
 }
 

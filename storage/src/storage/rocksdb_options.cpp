@@ -1,6 +1,6 @@
 #include "storage/rocksdb_options.hpp"
 
-#include <cstdarg>
+#include <algorithm>
 
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
@@ -8,23 +8,20 @@
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
 
+#include "storage/format.hpp"
+
 namespace hivekad::storage {
 namespace {
 
 /// Leaves most of the usual 1,024 descriptors to connections.
 constexpr int kMaxOpenFiles = 128;
 
-/// RocksDB's own log would grow, and would need room on a full disk. Its errors reach us anyway.
-class NoLog final : public rocksdb::Logger {
- public:
-  NoLog() : Logger(rocksdb::HEADER_LEVEL) {}
-  void Logv(const char*, va_list) override {}
-  void Logv(rocksdb::InfoLogLevel, const char*, va_list) override {}
-};
+constexpr std::uint64_t kLeastWriteBufferBytes = 256 << 10;
+constexpr std::uint64_t kMostWriteBufferBytes = 8 << 20;
 
 }  // namespace
 
-rocksdb::Options rocksdb_options(const StoreOptions& store) {
+rocksdb::Options rocksdb_options(const StoreOptions& store, std::uint64_t disk_bytes) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(store.cache_bytes, /*num_shard_bits=*/2);
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
@@ -41,10 +38,10 @@ rocksdb::Options rocksdb_options(const StoreOptions& store) {
   options.table_properties_collector_factories.push_back(
       rocksdb::NewCompactOnDeletionCollectorFactory(/*sliding_window_size=*/32'768,
                                                     /*deletion_trigger=*/24'576));
-  options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
-  options.write_buffer_size = kWriteBufferBytes;
+  options.write_buffer_size =
+      std::clamp(disk_bytes / 32, kLeastWriteBufferBytes, kMostWriteBufferBytes);
   options.max_write_buffer_number = 2;
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
@@ -55,11 +52,17 @@ rocksdb::Options rocksdb_options(const StoreOptions& store) {
   // A store of the default size then has few enough files for a reader to hold them all open.
   options.target_file_size_base = 128 << 20;
   options.compression = rocksdb::kNoCompression;
+  options.enable_blob_files = true;
+  options.min_blob_size = kApartBytes;
+  options.blob_file_size = 2 * options.write_buffer_size;
+  // Or a read could be the one to delete a file that a compaction has replaced.
+  options.avoid_unnecessary_blocking_io = true;
+  // A crash leaves a torn end. Any other damage has to be seen, and not taken for the end.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.allow_fallocate = false;
   options.max_manifest_file_size = 4 << 20;
   options.max_file_opening_threads = 1;
-  // A reader holds every file open, because the owner may delete any of them.
-  options.max_open_files = store.read_only ? -1 : kMaxOpenFiles;
+  options.max_open_files = kMaxOpenFiles;
   return options;
 }
 

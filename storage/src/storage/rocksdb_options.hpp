@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 
 #include <rocksdb/options.h>
 
@@ -8,9 +8,8 @@
 
 namespace hivekad::storage {
 
-/// There are at most two write buffers, which bounds the log that a restart has to replay.
-inline constexpr std::size_t kWriteBufferBytes = 8 << 20;
-
-rocksdb::Options rocksdb_options(const StoreOptions& store);
+/// There are at most two write buffers, which bounds the log that a restart has to replay. They are
+/// smaller on a disk of under 256 MiB.
+rocksdb::Options rocksdb_options(const StoreOptions& store, std::uint64_t disk_bytes = UINT64_MAX);
 
 }  // namespace hivekad::storage

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <type_traits>
 #include <utility>
 
 #include "dht/records/merge.hpp"
+#include "storage/pages.hpp"
 #include "storage/rows.hpp"
 #include "storage/table.hpp"
 
@@ -16,15 +18,24 @@ namespace {
 constexpr std::size_t kReclaimStep = 64;
 constexpr std::size_t kMaxReclaimedByPut = 65'536;
 
-/// Fewer reclaimed bytes than this are not worth a compaction.
-constexpr std::uint64_t kMinCompactionBytes = 1 << 20;
+constexpr std::size_t kRowsInRebuildStep = 16'384;
 
-template <class Work>
-Result<std::invoke_result_t<Work>> attempt(const Work& work) {
-  try {
-    return work();
-  } catch (const Exception& failure) {
-    return Error{failure.code(), failure.what()};
+/// The rows that are derived from the record rows, as ranges.
+constexpr std::pair<std::string_view, std::string_view> kDerivedRows[] = {
+    {"b", "e"}, {"u", "v"}, {"w", "y"}};
+
+void erase_derived_rows(Rows& rows) {
+  for (const auto& [first, end] : kDerivedRows) {
+    for (std::vector<std::string> keys{std::string(first)}; !keys.empty();) {
+      const std::string from = keys.back();
+      keys.clear();
+      rows.scan(from, end, [&](std::string_view key, std::string_view /*value*/) {
+        keys.emplace_back(key);
+        return keys.size() < kRowsInRebuildStep;
+      });
+      for (const std::string& key : keys) rows.erase(key);
+      rows.commit(0);
+    }
   }
 }
 
@@ -32,41 +43,89 @@ Result<std::invoke_result_t<Work>> attempt(const Work& work) {
 class RowStore final : public Store {
  public:
   RowStore(std::unique_ptr<Rows> rows, const Id& node_id, const StoreOptions& options)
-      : rows_(std::move(rows)), table_(*rows_, options), node_id_(node_id) {}
+      : rows_(std::move(rows)),
+        table_(*rows_, options),
+        node_id_(node_id),
+        max_bytes_(*options.max_bytes) {
+    publish_usage();
+  }
 
-  std::vector<Receipt> put(std::span<const Record> records, UnixTime now,
-                           const PutOptions& options) override {
+  void index_all() {
+    for (std::optional<std::string> from = record_row({}); from;) {
+      from = in_batch([&] { return table_.index(*from, kRowsInRebuildStep); }).value();
+    }
+    rows_->on_rebuilt();
+  }
+
+  std::vector<Receipt> put_all(std::span<const PutBatch> batches, UnixTime now) override {
+    std::size_t count = 0;
+    for (const PutBatch& batch : batches) count += batch.records.size();
     auto receipts = in_batch([&] {
       std::vector<Receipt> merged;
-      merged.reserve(records.size());
+      merged.reserve(count);
       std::size_t allowance = kMaxReclaimedByPut;
-      for (const Record& record : records) {
-        merged.push_back(put_one(record, now, options, allowance));
+      for (const auto& [records, options] : batches) {
+        for (const Record& record : records)
+          merged.push_back(put_one(record, now, options, allowance));
       }
       return merged;
     });
     if (receipts) return std::move(*receipts);
-    return std::vector<Receipt>(records.size(), {Verdict::failed, receipts.error().message});
+    return std::vector<Receipt>(count, {Verdict::failed, receipts.error().message});
   }
 
+  bool is_quick(std::size_t bytes) const override { return rows_->is_quick(bytes); }
+
   Result<Page> read(const Id& key, UnixTime now, const ReadOptions& options) override {
+    PageQuery query{key, now, {}, {}, options.page_bytes, options.page_records};
+    for (const auto& [field, slot] : {std::pair(options.after, &query.after_slot),
+                                      std::pair(options.subkey, &query.only_slot)}) {
+      if (field.empty()) continue;
+      auto name = dht::slot_of(field);
+      if (!name) return Error{ErrorCode::invalid_argument, name.error().message};
+      *slot = std::move(*name);
+    }
     return attempt([&] {
-      std::optional<std::string> after;
-      if (!options.after.empty()) after = dht::slot_of(options.after).value();
-      return table_.read(key, now, after, options);
+      Page page;
+      rows_->read_committed([&](RowReader& rows) {
+        query.may_have_subkeys = table_.may_have_subkeys();
+        page = read_page(rows, query);
+      });
+      return page;
     });
   }
 
   Result<std::vector<Id>> keys(const Id& from, std::size_t limit) override {
-    return attempt([&] { return table_.keys(from, limit); });
+    return attempt([&] {
+      std::vector<Id> keys;
+      rows_->read_committed([&](RowReader& rows) { keys = list_keys(rows, from, limit); });
+      return keys;
+    });
   }
 
   Result<std::size_t> reclaim(UnixTime now, std::size_t limit) override {
-    return in_batch([&] { return reclaim_some(now, limit); });
+    return in_batch([&] { return table_.reclaim(now, limit); });
   }
 
-  StoreUsage usage() const override { return usage_; }
+  Result<std::size_t> erase(std::span<const Id> keys, std::size_t limit) override {
+    return in_batch([&] { return table_.erase(keys, limit); });
+  }
+
+  std::vector<Error> take_warnings() override { return rows_->take_warnings(); }
+  StoreUsage usage() const override { return {records_, bytes_, max_bytes_}; }
   const Id& node_id() const override { return node_id_; }
+
+  void bind_to(const PeerId& owner, bool is_new_identity) override {
+    // A node has to start on a full disk too. It then does this again at its next start.
+    static_cast<void>(in_batch([&] {
+      const auto former = rows_->get(kOwnerRow);
+      if (former == owner.bytes()) return false;
+      if (former || (is_new_identity && records_ > 0)) node_id_ = Id::random();
+      rows_->set(std::string(kNodeIdRow), std::string(node_id_.bytes()));
+      rows_->set(std::string(kOwnerRow), std::string(owner.bytes()));
+      return true;
+    }));
+  }
 
  private:
   Receipt put_one(const Record& record, UnixTime now, const PutOptions& options,
@@ -76,21 +135,26 @@ class RowStore final : public Store {
     }
     const auto slot = dht::slot_of(record.subkey);
     if (!slot) return {Verdict::invalid, slot.error().message};
+    if (const auto sound = dht::check_cutoff(record); !sound) {
+      return {Verdict::invalid, sound.error().message};
+    }
     if (record.expiration <= now) return {Verdict::expired};
     while (true) {
       Receipt receipt = table_.merge(record, *slot, options);
       if (receipt.verdict != Verdict::over_limit) return receipt;
-      const std::size_t count = reclaim_some(now, std::min(kReclaimStep, allowance));
+      const std::size_t count = table_.reclaim(now, std::min(kReclaimStep, allowance));
       if (count == 0) return receipt;
       allowance -= count;
     }
   }
 
-  std::size_t reclaim_some(UnixTime now, std::size_t limit) {
-    const std::uint64_t before = table_.usage().bytes;
-    const std::size_t count = table_.reclaim(now, limit);
-    reclaimed_bytes_ += before - table_.usage().bytes;
-    return count;
+  template <class Work>
+  Result<std::invoke_result_t<Work>> attempt(const Work& work) const {
+    try {
+      return work();
+    } catch (const Exception& failure) {
+      return rows_->explain({failure.code(), failure.what()});
+    }
   }
 
   template <class Work>
@@ -100,29 +164,34 @@ class RowStore final : public Store {
       if (last_batch_failed_) table_.reload();
       auto result = work();
       table_.save();
-      rows_->commit();
+      rows_->commit(table_.usage().records);
       return result;
     });
     last_batch_failed_ = !outcome;
     if (last_batch_failed_) {
-      rows_->rollback();
+      rows_->rollback(outcome.error());
       return outcome;
     }
-    usage_ = table_.usage();
-    // Rewriting what is left costs no more than writing what went did.
-    if (reclaimed_bytes_ >= std::max(kMinCompactionBytes, usage_.bytes) && rows_->compact()) {
-      reclaimed_bytes_ = 0;
-    }
+    publish_usage();
+    garbage_ += table_.take_garbage();
+    if (rows_->compact_if_due(garbage_, bytes_)) garbage_ = 0;
     return outcome;
+  }
+
+  void publish_usage() {
+    records_.store(table_.usage().records, std::memory_order_relaxed);
+    bytes_.store(table_.usage().bytes, std::memory_order_relaxed);
   }
 
   std::unique_ptr<Rows> rows_;
   Table table_;
   Id node_id_;
+  const std::uint64_t max_bytes_;
   /// As of the last batch that was written.
-  StoreUsage usage_ = table_.usage();
+  std::atomic<std::uint64_t> records_ = 0;
+  std::atomic<std::uint64_t> bytes_ = 0;
   /// Since the last compaction.
-  std::uint64_t reclaimed_bytes_ = 0;
+  std::uint64_t garbage_ = 0;
   bool last_batch_failed_ = false;
 };
 
@@ -130,7 +199,11 @@ class RowStore final : public Store {
 
 std::unique_ptr<Store> make_store(std::unique_ptr<Rows> rows, const Id& node_id,
                                   const StoreOptions& options) {
-  return std::make_unique<RowStore>(std::move(rows), node_id, options);
+  const bool rebuilds = rows->needs_rebuild();
+  if (rebuilds) erase_derived_rows(*rows);
+  auto store = std::make_unique<RowStore>(std::move(rows), node_id, options);
+  if (rebuilds) store->index_all();
+  return store;
 }
 
 }  // namespace hivekad::storage

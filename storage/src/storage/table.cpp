@@ -8,16 +8,36 @@
 #include <fmt/core.h>
 
 #include "dht/records/merge.hpp"
-#include "storage/format.hpp"
+#include "storage/pages.hpp"
 
 namespace hivekad::storage {
 
 using dht::kNever;
 
+Table::Held::Held(std::string_view its_row, const RecordView& view)
+    : row(its_row),
+      record(view.without_value(key_of_record_row(its_row))),
+      charge(view.writer, view.subkey.size(), view.value_size),
+      is_apart(view.is_apart) {}
+
+void Table::Dictionary::add(const Record& record, const Charge& charge) {
+  ++subkeys;
+  if (bytes) *bytes += charge.payload();
+  if (!dht::has_owner(record.subkey)) latest_unowned = std::max(latest_unowned, record.expiration);
+}
+
+void Table::Dictionary::subtract(const Charge& charge) {
+  if (subkeys == 0)
+    throw Exception({ErrorCode::malformed, "a key has more subkeys than it counts"});
+  --subkeys;
+  if (bytes) *bytes -= charge.payload();
+}
+
 Table::Table(Rows& rows, const StoreOptions& options)
     : rows_(rows),
       ledger_(rows, options),
       max_subkeys_(options.max_subkeys),
+      max_key_bytes_(options.max_key_bytes),
       reclaim_from_(expiry_row(kNever)) {
   rows_.scan(dictionary_row({}), kDictionaryRowsEnd, [&](std::string_view, std::string_view) {
     may_have_dictionaries_ = true;
@@ -39,31 +59,31 @@ void Table::reload() {
 
 Receipt Table::merge(const Record& record, std::string_view slot, const PutOptions& options) {
   std::string row = record_row(record.key, slot);
-  auto held = find(row);
+  const auto held = find(row, record.expiration);
   Dictionary dictionary = find_dictionary(record.key);
   dht::Rivals rivals{.in_slot = held ? &held->record : nullptr,
                      .latest_subkey = dictionary.latest_unowned};
   if (record.is_plain()) {
     if (held) rivals.floor = held->record.expiration;
   } else {
-    rivals.floor = floor_of(record.key);
+    rivals.floor = floor_of(rows_, record.key);
   }
   const auto ruling = dht::judge(record, rivals, options.arrival);
   if (ruling != dht::Ruling::take) return {dht::verdict_of(ruling)};
 
-  if (!record.is_plain() && !held && ++dictionary.subkeys > max_subkeys_) {
-    return {Verdict::over_limit, fmt::format("the key would have {} subkeys, and max_subkeys is {}",
-                                             dictionary.subkeys, max_subkeys_)};
+  const Charge charge(options.writer.bytes(), record.subkey.size(), record.value.size());
+  if (!record.is_plain()) {
+    Receipt receipt = check_dictionary(record.key, dictionary, charge, held);
+    if (receipt.verdict != Verdict::stored) return receipt;
   }
   const bool raises_floor = record.is_plain() && dictionary.latest_unowned != kNever;
   const Burial burial =
       raises_floor ? under_floor(row, record.expiration, burial_allowance_) : Burial();
   burial_allowance_ -= burial.visited;
-  const Charge charge(record, options.writer.bytes());
   std::vector<Charge> freed;
   if (held) freed.push_back(held->charge);
   for (const Held& subkey : burial.subkeys) freed.push_back(subkey.charge);
-  if (auto objection = ledger_.objection(charge, freed); !objection.empty()) {
+  if (auto objection = ledger_.objection(charge, freed, record.is_removal()); !objection.empty()) {
     return {Verdict::over_limit, std::move(objection)};
   }
 
@@ -72,11 +92,38 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
   if (raises_floor) {
     bury(record.key, burial, dictionary);
     if (dictionary.latest_unowned <= record.expiration) dictionary.latest_unowned = kNever;
-  } else if (!record.is_plain() && !dht::has_owner(record.subkey)) {
-    dictionary.latest_unowned = std::max(dictionary.latest_unowned, record.expiration);
+  } else if (!record.is_plain()) {
+    if (held) dictionary.subtract(held->charge);
+    dictionary.add(record, charge);
   }
   if (raises_floor || !record.is_plain()) set_dictionary(record.key, dictionary);
   return {};
+}
+
+Receipt Table::check_dictionary(const Id& key, Dictionary& dictionary, const Charge& added,
+                                const std::optional<Held>& replaced) {
+  if (!replaced && dictionary.subkeys >= max_subkeys_) {
+    return {Verdict::over_limit,
+            fmt::format("the key would have {} subkeys, and max_subkeys is {}",
+                        dictionary.subkeys + 1, max_subkeys_),
+            /*is_final=*/true};
+  }
+  if (!dictionary.bytes) {
+    dictionary.bytes = 0;
+    rows_.scan(record_row(key) + '\0', record_rows_end(key), [&](auto /*row*/, auto content) {
+      const RecordView view = decode_record(content);
+      *dictionary.bytes += view.subkey.size() + view.value_size;
+      return true;
+    });
+    set_dictionary(key, dictionary);
+  }
+  const std::uint64_t freed = replaced ? replaced->charge.payload() : 0;
+  const std::uint64_t bytes = *dictionary.bytes - freed + added.payload();
+  if (added.payload() <= freed || bytes <= max_key_bytes_) return {};
+  return {
+      Verdict::over_limit,
+      fmt::format("the key would hold {} bytes, and max_key_bytes is {}", bytes, max_key_bytes_),
+      /*is_final=*/true};
 }
 
 std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
@@ -94,19 +141,19 @@ std::size_t Table::reclaim_expired(UnixTime now, std::size_t limit) {
   });
   for (const std::string& entry : due) {
     const auto held = find(record_row_of_expiry_row(entry));
-    if (!held) throw Exception({ErrorCode::malformed, "the store is damaged: a record is missing"});
-    unlist(*held);
-    rows_.erase(held->row);
-    if (held->record.is_plain()) continue;
-    Dictionary dictionary = find_dictionary(held->record.key);
-    --dictionary.subkeys;
-    set_dictionary(held->record.key, dictionary);
+    if (!held) throw Exception({ErrorCode::malformed, "a record is missing"});
+    const bool is_subkey = !held->record.is_plain();
+    Dictionary dictionary = is_subkey ? find_dictionary(held->record.key) : Dictionary{};
+    remove(*held, dictionary);
+    if (is_subkey) set_dictionary(held->record.key, dictionary);
   }
   reclaim_from_ = due.size() < limit ? end : due.back();
   return due.size();
 }
 
 std::size_t Table::reclaim_buried(std::size_t limit) {
+  // Far more than one batch should take, and it leaves room to count one more.
+  limit = std::min<std::size_t>(limit, UINT32_MAX);
   std::size_t visited = 0;
   while (may_have_burials_ && visited < limit) {
     std::string from;
@@ -117,7 +164,7 @@ std::size_t Table::reclaim_buried(std::size_t limit) {
     may_have_burials_ = !from.empty();
     if (!may_have_burials_) break;
     const Id key = key_of_record_row(from);
-    const Burial burial = under_floor(from, floor_of(key), limit - visited);
+    const Burial burial = under_floor(from, floor_of(rows_, key), limit - visited);
     Dictionary dictionary = find_dictionary(key);
     bury(key, burial, dictionary);
     set_dictionary(key, dictionary);
@@ -126,65 +173,67 @@ std::size_t Table::reclaim_buried(std::size_t limit) {
   return visited;
 }
 
-Page Table::read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
-                 const ReadOptions& options) {
-  Page page;
-  std::size_t bytes = 0;
-  UnixTime floor = kNever;
-  const auto add = [&](std::string_view, std::string_view content) {
-    const RecordView view = decode_record(content);
-    if (view.expiration <= now) return true;
-    if (view.expiration <= floor && !dht::has_owner(view.subkey)) return true;
-    page.more = !page.records.empty() &&
-                (bytes >= options.page_bytes || page.records.size() >= options.page_records);
-    if (page.more) return false;
-    bytes += view.subkey.size() + view.value.size();
-    page.records.push_back(view.to_record(key));
-    return true;
-  };
-  std::string row = record_row(key, after_slot.value_or(""));
-  if (!after_slot) {
-    if (const auto plain = rows_.get(row)) add(row, *plain);
+std::size_t Table::erase(std::span<const Id> keys, std::size_t limit) {
+  for (std::size_t gone = 0; gone < keys.size(); ++gone) {
+    const Id& key = keys[gone];
+    Dictionary dictionary = find_dictionary(key);
+    if (dictionary.subkeys > 0) {
+      const auto subkeys = list(record_row(key) + '\0', record_rows_end(key), limit);
+      for (const Held& subkey : subkeys) remove(subkey, dictionary);
+      set_dictionary(key, dictionary);
+      limit -= subkeys.size();
+    }
+    // The plain value goes last, since it may be hiding some of the subkeys.
+    if (limit == 0) return gone;
+    if (const auto plain = find(record_row(key))) remove(*plain, dictionary);
+    --limit;
   }
-  if (find_dictionary(key).subkeys > 0) {
-    floor = floor_of(key);
-    row.push_back('\0');
-    rows_.scan(row, record_rows_end(key), add);
-  }
-  return page;
+  return keys.size();
 }
 
-std::vector<Id> Table::keys(const Id& from, std::size_t limit) {
-  std::vector<Id> keys;
-  std::string start = record_row(from);
-  bool met_subkey = true;
-  while (met_subkey && keys.size() < limit && start < kRecordRowsEnd) {
-    met_subkey = false;
-    // A dictionary may be huge, so the scan starts again behind it.
-    rows_.scan(start, kRecordRowsEnd, [&](std::string_view row, std::string_view) {
-      const Id key = key_of_record_row(row);
-      if (keys.empty() || keys.back() != key) keys.push_back(key);
-      met_subkey = !slot_of_record_row(row).empty();
-      return !met_subkey && keys.size() < limit;
-    });
-    if (met_subkey) start = record_rows_end(keys.back());
+std::optional<std::string> Table::index(const std::string& from, std::size_t limit) {
+  const auto records = list(from, kRecordRowsEnd, limit);
+  for (const auto& [row, record, charge, is_apart] : records) {
+    enlist(row, record.expiration, charge);
+    if (record.is_plain()) continue;
+    Dictionary dictionary = find_dictionary(record.key);
+    dictionary.add(record, charge);
+    set_dictionary(record.key, dictionary);
+    if (dht::is_under_floor(record, floor_of(rows_, record.key))) {
+      rows_.set(burial_row(record.key), record_row(record.key));
+    }
   }
-  return keys;
+  if (records.size() < limit) return std::nullopt;
+  return records.back().row + '\0';
 }
 
-std::optional<Table::Held> Table::find(const std::string& row) {
+std::optional<Table::Held> Table::find(const std::string& row, std::optional<UnixTime> rival) {
   const auto content = rows_.get(row);
   if (!content) return std::nullopt;
   const RecordView view = decode_record(*content);
-  Record record = view.to_record(key_of_record_row(row));
-  Charge charge(record, view.writer);
-  return Held{row, std::move(record), std::move(charge)};
+  Held held(row, view);
+  if (view.expiration == rival) {
+    held.record.value = view.is_apart ? value_apart(rows_, row) : std::string(view.value);
+  }
+  return held;
+}
+
+std::vector<Table::Held> Table::list(const std::string& from, std::string_view to,
+                                     std::size_t limit) {
+  std::vector<Held> records;
+  if (limit == 0) return records;
+  rows_.scan(from, to, [&](std::string_view row, std::string_view content) {
+    records.emplace_back(row, decode_record(content));
+    return records.size() < limit;
+  });
+  return records;
 }
 
 Table::Dictionary Table::find_dictionary(const Id& key) {
   const auto content = may_have_dictionaries_ ? rows_.get(dictionary_row(key)) : std::nullopt;
-  if (!content) return {0, kNever};
-  return {decode_number(*content, 0), std::bit_cast<UnixTime>(decode_number(*content, 1))};
+  if (!content) return {0, kNever, 0};
+  return {decode_number(*content, 0), std::bit_cast<UnixTime>(decode_number(*content, 1)),
+          content->size() > 16 ? std::optional(decode_number(*content, 2)) : std::nullopt};
 }
 
 void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
@@ -193,44 +242,26 @@ void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
     return;
   }
   may_have_dictionaries_ = true;
-  const auto latest = std::bit_cast<std::uint64_t>(dictionary.latest_unowned);
-  rows_.set(dictionary_row(key), encode_numbers({dictionary.subkeys, latest}));
-}
-
-UnixTime Table::floor_of(const Id& key) {
-  const auto plain = rows_.get(record_row(key));
-  return plain ? decode_record(*plain).expiration : kNever;
+  const auto& [subkeys, latest_unowned, bytes] = dictionary;
+  const auto latest = std::bit_cast<std::uint64_t>(latest_unowned);
+  rows_.set(dictionary_row(key),
+            bytes ? encode_numbers({subkeys, latest, *bytes}) : encode_numbers({subkeys, latest}));
 }
 
 Table::Burial Table::under_floor(const std::string& from, UnixTime floor, std::size_t limit) {
-  const Id key = key_of_record_row(from);
-  Burial burial;
-  rows_.scan(from, record_rows_end(key), [&](auto row, auto content) {
-    if (burial.visited == limit) {
-      burial.rest = row;
-      return false;
-    }
-    ++burial.visited;
-    const RecordView view = decode_record(content);
-    Record record = view.to_record(key);
-    if (dht::is_under_floor(record, floor)) {
-      Charge charge(record, view.writer);
-      // Without the value, which would put a whole dictionary in memory.
-      burial.subkeys.push_back({std::string(row),
-                                {key, std::move(record.subkey), {}, record.expiration},
-                                std::move(charge)});
-    }
-    return true;
-  });
+  Burial burial{list(from, record_rows_end(key_of_record_row(from)), limit + 1)};
+  if (burial.subkeys.size() > limit) {
+    burial.rest = std::move(burial.subkeys.back().row);
+    burial.subkeys.pop_back();
+  }
+  burial.visited = burial.subkeys.size();
+  std::erase_if(burial.subkeys,
+                [&](const Held& held) { return !dht::is_under_floor(held.record, floor); });
   return burial;
 }
 
 void Table::bury(const Id& key, const Burial& burial, Dictionary& dictionary) {
-  for (const Held& subkey : burial.subkeys) {
-    unlist(subkey);
-    rows_.erase(subkey.row);
-  }
-  dictionary.subkeys -= burial.subkeys.size();
+  for (const Held& subkey : burial.subkeys) remove(subkey, dictionary);
   if (burial.rest) {
     rows_.set(burial_row(key), *burial.rest);
     may_have_burials_ = true;
@@ -240,16 +271,32 @@ void Table::bury(const Id& key, const Burial& burial, Dictionary& dictionary) {
 }
 
 void Table::insert(std::string row, const Record& record, const Charge& charge) {
-  std::string entry = expiry_row(record.expiration, row);
+  enlist(row, record.expiration, charge);
+  const bool is_apart = record.value.size() >= kApartBytes;
+  if (is_apart) rows_.set(value_row(row), encode_record(record, charge.writer));
+  rows_.set(std::move(row), encode_record(record, charge.writer, is_apart));
+}
+
+void Table::enlist(std::string_view row, UnixTime expiration, const Charge& charge) {
+  std::string entry = expiry_row(expiration, row);
   if (entry < reclaim_from_) reclaim_from_ = entry;
   rows_.set(std::move(entry), {});
-  rows_.set(std::move(row), encode_record(record, charge.writer));
   ledger_.add(charge);
 }
 
 void Table::unlist(const Held& held) {
   rows_.erase(expiry_row(held.record.expiration, held.row));
   ledger_.remove(held.charge);
+  if (!held.is_apart) return;
+  rows_.erase(value_row(held.row));
+  garbage_ += held.charge.bytes;
+}
+
+void Table::remove(const Held& held, Dictionary& dictionary) {
+  unlist(held);
+  rows_.erase(held.row);
+  if (!held.is_apart) garbage_ += held.charge.bytes;
+  if (!held.record.is_plain()) dictionary.subtract(held.charge);
 }
 
 }  // namespace hivekad::storage

@@ -1,18 +1,22 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <hivekad/storage.hpp>
 
+#include "storage/format.hpp"
 #include "storage/ledger.hpp"
 #include "storage/rows.hpp"
 
 namespace hivekad::storage {
 
-/// Records laid out in rows, with the expiry index and the counts kept in step. Changes go into
+/// Writes records into rows, with the expiry index and the counts kept in step. Changes go into
 /// the rows' open batch, and the rows' failures pass through as exceptions.
 class Table {
  public:
@@ -22,12 +26,18 @@ class Table {
   Receipt merge(const Record& record, std::string_view slot, const PutOptions& options);
   /// Removes expired records, and then buried ones. Below `limit`, there is nothing left to do.
   std::size_t reclaim(UnixTime now, std::size_t limit);
+  /// As Store::erase.
+  std::size_t erase(std::span<const Id> keys, std::size_t limit);
 
-  /// Starts after that slot, or at the beginning.
-  Page read(const Id& key, UnixTime now, const std::optional<std::string>& after_slot,
-            const ReadOptions& options);
-  std::vector<Id> keys(const Id& from, std::size_t limit);
+  /// For a store that has lost its counts and indexes: enters up to `limit` record rows in them,
+  /// starting at `from`. Gives the row to go on from, if any.
+  std::optional<std::string> index(const std::string& from, std::size_t limit);
+
   StoreUsage usage() const { return ledger_.usage(); }
+  /// Any thread may ask.
+  bool may_have_subkeys() const { return may_have_dictionaries_; }
+  /// The size of what has been erased, or replaced in a blob file, since the last call.
+  std::uint64_t take_garbage() { return std::exchange(garbage_, 0); }
 
   /// Ends a batch's changes.
   void save();
@@ -36,14 +46,23 @@ class Table {
 
  private:
   struct Held {
+    Held(std::string_view its_row, const RecordView& view);
+
     std::string row;
+    /// Without its value.
     Record record;
     Charge charge;
+    bool is_apart;
   };
   /// Enough about a key's subkeys to judge a record without visiting them.
   struct Dictionary {
     std::uint64_t subkeys;
     UnixTime latest_unowned;
+    /// Format 1 did not count them.
+    std::optional<std::uint64_t> bytes;
+
+    void add(const Record& record, const Charge& charge);
+    void subtract(const Charge& charge);
   };
 
   /// One step of removing the subkeys that a plain value outlasts. Until the last, reads hide them.
@@ -54,30 +73,38 @@ class Table {
     std::optional<std::string> rest;
   };
 
-  /// Removing a subkey takes about 10 us on disk, and the store's thread serves a whole node.
+  /// Removing a subkey takes about 10 us on disk, and other writes are waiting.
   static constexpr std::size_t kMaxBuriedInBatch = 4096;
 
-  std::optional<Held> find(const std::string& row);
+  /// The record has its value if it expires at `rival`, since only a tie is settled by that.
+  std::optional<Held> find(const std::string& row, std::optional<UnixTime> rival = {});
+  /// Up to `limit` records, from that row up to `to`.
+  std::vector<Held> list(const std::string& from, std::string_view to, std::size_t limit);
+  Receipt check_dictionary(const Id& key, Dictionary& dictionary, const Charge& added,
+                           const std::optional<Held>& replaced);
   Dictionary find_dictionary(const Id& key);
   void set_dictionary(const Id& key, const Dictionary& dictionary);
-  UnixTime floor_of(const Id& key);
   Burial under_floor(const std::string& from, UnixTime floor, std::size_t limit);
   void bury(const Id& key, const Burial& burial, Dictionary& dictionary);
   std::size_t reclaim_expired(UnixTime now, std::size_t limit);
   std::size_t reclaim_buried(std::size_t limit);
   void insert(std::string row, const Record& record, const Charge& charge);
+  void enlist(std::string_view row, UnixTime expiration, const Charge& charge);
   /// Leaves the record's own row, which may be about to be overwritten.
   void unlist(const Held& held);
+  void remove(const Held& held, Dictionary& dictionary);
 
   Rows& rows_;
   Ledger ledger_;
   std::uint64_t max_subkeys_;
+  std::uint64_t max_key_bytes_;
   /// No expiry row sorts before this, so reclaiming never walks over what it erased before.
   std::string reclaim_from_;
   bool may_have_burials_ = true;
   /// Until then, each put and read is spared a look for subkeys.
-  bool may_have_dictionaries_ = false;
+  std::atomic<bool> may_have_dictionaries_ = false;
   std::size_t burial_allowance_ = kMaxBuriedInBatch;
+  std::uint64_t garbage_ = 0;
 };
 
 }  // namespace hivekad::storage

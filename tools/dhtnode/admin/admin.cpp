@@ -56,10 +56,7 @@ HttpResponse failure(const Error& error) {
 }
 
 DaemonFacts facts_of(const NodeOptions& options) {
-  const bool is_on_disk = !options.data_dir.empty();
-  return {.max_bytes = options.storage.max_bytes.value_or(
-              is_on_disk ? StoreOptions::kDefaultDiskBytes : StoreOptions::kDefaultMemoryBytes),
-          .is_on_disk = is_on_disk};
+  return {.is_on_disk = !options.data_dir.empty()};
 }
 
 /// A cursor has a subkey in it, in hex.

@@ -89,7 +89,7 @@ Map status_document(const Snapshot& snapshot) {
           {"watches", status.watches},
           {"records", status.records},
           {"bytes", status.bytes},
-          {"max_bytes", facts.max_bytes},
+          {"max_bytes", status.max_bytes},
           {"on_disk", facts.is_on_disk},
           {"storage_problem", text_or_none(status.storage_problem)},
           {"bytes_received", metrics.bytes_received},
@@ -107,11 +107,11 @@ Map peers_document(const std::vector<Peer>& peers) {
 Map records_document(const Scan& page, UnixTime now) {
   List documents;
   for (std::size_t i = 0; i < page.records.size(); ++i) {
-    if (is_floor(page.records, i)) continue;
+    if (!is_listed(page.records, i, now)) continue;
     const Record& record = page.records[i];
     const std::size_t size = record.value.size();
     const Item item = dht::to_item(
-        size <= kMaxValueBytes ? record : Record{record.key, record.subkey, "", record.expiration});
+        size <= kMaxValueBytes ? record : Record{record.key, record.subkey, "", record.ends()});
     Map document = document_of(item, size, now);
     document.emplace(document.begin(), "key_id", record.key.hex());
     documents.emplace_back(std::move(document));

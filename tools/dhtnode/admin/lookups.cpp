@@ -43,13 +43,6 @@ Result<Id> key_in(const std::string& body) {
   return id_of(key->as<std::string>(), form != nullptr ? form->as<std::string>() : "text");
 }
 
-/// A node that was given nobody to join, and has met nobody, is the whole swarm.
-bool means_absent(const Error& error, const Status& status) {
-  const bool is_whole_swarm = status.healthy && status.peers == 0;
-  return error.code == ErrorCode::not_found ||
-         (error.code == ErrorCode::unreachable && is_whole_swarm);
-}
-
 HttpResponse failure(const Error& error) {
   return error_response(error.code == ErrorCode::timed_out ? 504 : 503, error);
 }
@@ -104,7 +97,7 @@ void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respo
 
 void Lookups::read_value(Lookup& lookup) {
   const auto on_read = [this](Lookup& resumed, const GetResult& found) {
-    if (!found && !means_absent(found.error(), node_.status())) {
+    if (!found && found.error().code != ErrorCode::not_found) {
       return finish(resumed, failure(found.error()));
     }
     resumed.add(found ? found_document(*found, unix_now())

@@ -63,8 +63,13 @@ void add_health(Exposition& out, const Snapshot& snapshot) {
   out.sample(label("version", version()) + "," + label("peer_id", snapshot.peer_id.to_string()) +
                  "," + label("node_id", snapshot.node_id.hex()),
              1);
-  out.gauge("hivekad_ready", status.healthy, "1 if the node has peers, or was given none to join.");
+  out.gauge("hivekad_ready", status.healthy,
+            "1 if the node has peers or was given none to join, and its store is not damaged.");
   out.gauge("hivekad_holding", status.holds_records, "1 if it holds records for others.");
+  out.gauge("hivekad_filling", status.is_filling,
+            "1 while its neighbours may have records for it.");
+  out.counter("hivekad_internal_errors_total", snapshot.metrics.internal_errors,
+              "Exceptions in hivekad's own code, each of them a bug.");
   out.begin("hivekad_reachability", "gauge", "1 for the way in which peers can dial it.");
   for (std::size_t i = 0; i < kReachabilityNames.size(); ++i) {
     out.sample(label("state", kReachabilityNames[i]),
@@ -110,9 +115,11 @@ void add_storage(Exposition& out, const Snapshot& snapshot) {
   const Status& status = snapshot.status;
   out.gauge("hivekad_storage_records", status.records, "Records, expired ones until reclaimed.");
   out.gauge("hivekad_storage_bytes", status.bytes, "What those count as against the bound.");
-  out.gauge("hivekad_storage_max_bytes", snapshot.facts.max_bytes, "The bound on all records.");
+  out.gauge("hivekad_storage_max_bytes", status.max_bytes, "The bound on all records.");
   out.gauge("hivekad_storage_refusing", !status.storage_problem.empty(),
-            "1 if the store has lately been at a bound or unable to write.");
+            "1 if the store is damaged, or has lately been at a bound or has failed.");
+  out.counter("hivekad_storage_read_failures_total", snapshot.metrics.store_read_failures,
+              "Reads of the store that failed, as on a damaged disk.");
   out.begin("hivekad_records_received_total", "counter", "Records from peers, by their verdicts.");
   for (const Verdict verdict : kOwnVerdicts) {
     out.sample(label("verdict", to_string(verdict)),

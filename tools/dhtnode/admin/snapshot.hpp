@@ -16,7 +16,6 @@ namespace hivekad::tools {
 /// What the daemon knows, and its node does not say.
 struct DaemonFacts {
   UnixTime started = unix_now();
-  std::uint64_t max_bytes = 0;
   bool is_on_disk = false;
 };
 

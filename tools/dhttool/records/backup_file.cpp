@@ -12,7 +12,7 @@ namespace {
 
 // The whole file is msgpack, in these fixed spellings.
 constexpr std::string_view kName = "\xafhivekad-records";
-constexpr char kVersion = 1;
+constexpr char kVersion = 2;
 constexpr char kBin32 = '\xc6';
 constexpr std::string_view kBinOf32Bytes = "\xc4\x20";
 
@@ -62,8 +62,9 @@ Result<> BackupReader::begin() {
   }
   const auto version = read(1);
   if (!version) return version.error();
-  if (version->front() != kVersion) {
-    return fail(ErrorCode::invalid_argument, "it is in format {}, and this release reads only {}",
+  if (version->front() < 1 || version->front() > kVersion) {
+    return fail(ErrorCode::invalid_argument,
+                "it is in format {}, and this release reads only up to {}",
                 static_cast<unsigned char>(version->front()), int{kVersion});
   }
   const auto header = read_block();

@@ -35,17 +35,24 @@ Result<> RecordSource::open() {
   return read({});
 }
 
-Result<> RecordSource::open_folder() {
-  const auto folder = node::DataDir(data_dir_).records();
+Result<std::filesystem::path> store_folder_in(const std::filesystem::path& data_dir) {
+  auto folder = node::DataDir(data_dir).records();
   if (std::error_code error; !std::filesystem::exists(folder, error) && !error) {
     return fail(ErrorCode::invalid_argument, "{} is not a node's --data-dir: {}",
-                printable(data_dir_.string()),
-                std::filesystem::exists(data_dir_, error) ? "it has no folder named records"
-                                                          : "it does not exist");
+                printable(data_dir.string()),
+                std::filesystem::exists(data_dir, error) ? "it has no folder named records"
+                                                         : "it does not exist");
   }
-  auto store = open_disk_store(folder, {.read_only = true});
+  return folder;
+}
+
+Result<> RecordSource::open_folder() {
+  const auto folder = store_folder_in(data_dir_);
+  if (!folder) return folder.error();
+  auto store = open_disk_store(*folder, {.read_only = true});
   if (!store) return store.error();
   store_ = std::move(*store);
+  for (const Error& warning : store_->take_warnings()) print_notice("dhttool", warning.message);
   node_id_ = store_->node_id();
   opened_ = unix_now();
   return {};
@@ -54,7 +61,7 @@ Result<> RecordSource::open_folder() {
 Result<> RecordSource::read(const ScanPosition& from) {
   if (store_) {
     auto page = node::scan(*store_, opened_, {from});
-    if (!page) return page.error();
+    if (!page) return Error{ErrorCode::local_failure, page.error().message};
     page_ = std::move(*page);
     return {};
   }

@@ -13,6 +13,9 @@
 
 namespace hivekad::tools {
 
+/// Fails if `data_dir` is not a node's.
+Result<std::filesystem::path> store_folder_in(const std::filesystem::path& data_dir);
+
 /// One node's live records, a page at a time, from its folder or through its admin address.
 class RecordSource {
  public:

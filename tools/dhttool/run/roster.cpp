@@ -73,7 +73,8 @@ Value Roster::entry(bool is_running) const {
 }
 
 Result<> Roster::enter() {
-  auto lease = node_.keep_alive(key_, entry(true), {.ttl = kRunningTtl, .subkey = subkey_});
+  auto lease =
+      node_.keep_alive(key_, entry(true), {.ttl = kRunningTtl, .subkey = subkey_, .linger = true});
   if (!lease) return lease.error().within("cannot tell the other launchers of this one");
   lease_ = std::move(*lease);
   warn_of_misfits();

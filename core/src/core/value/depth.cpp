@@ -16,6 +16,8 @@ namespace {
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): how msgpack visitors work
 class Gauge : public msgpack::null_visitor {
  public:
+  explicit Gauge(std::uint64_t most_items = UINT64_MAX) : most_items_(most_items) {}
+
   bool read(std::string_view bytes) {
     std::size_t end = 0;
     return msgpack::parse(bytes.data(), bytes.size(), end, *this);
@@ -23,8 +25,10 @@ class Gauge : public msgpack::null_visitor {
 
   std::size_t deepest() const { return deepest_; }
 
-  bool start_array(std::uint32_t /*count*/) { return open(); }
-  bool start_map(std::uint32_t /*count*/) { return open(); }
+  std::uint64_t items() const { return items_; }
+
+  bool start_array(std::uint32_t count) { return open(count); }
+  bool start_map(std::uint32_t count) { return open(2 * std::uint64_t{count}); }
   bool end_array() { return close(); }
   bool end_map() { return close(); }
   bool visit_ext(const char* data, std::uint32_t size) {
@@ -34,9 +38,10 @@ class Gauge : public msgpack::null_visitor {
   }
 
  private:
-  bool open() {
+  bool open(std::uint64_t items) {
+    items_ += items;
     deepest_ = std::max(deepest_, ++depth_);
-    return depth_ <= Value::kMaxDepth;
+    return depth_ <= Value::kMaxDepth && items_ <= most_items_;
   }
 
   bool close() {
@@ -44,6 +49,8 @@ class Gauge : public msgpack::null_visitor {
     return true;
   }
 
+  const std::uint64_t most_items_;
+  std::uint64_t items_ = 0;
   std::size_t depth_ = 0;
   std::size_t deepest_ = 0;
 };
@@ -55,6 +62,12 @@ std::size_t depth_of(std::string_view msgpack) {
   Gauge gauge;
   gauge.read(msgpack);
   return gauge.deepest();
+}
+
+std::uint64_t bytes_of_items(std::string_view msgpack, std::uint64_t enough) {
+  Gauge gauge(enough / sizeof(Value));
+  gauge.read(msgpack);
+  return gauge.items() * sizeof(Value);
 }
 
 }  // namespace hivekad

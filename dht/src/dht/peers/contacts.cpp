@@ -21,6 +21,21 @@ constexpr unsigned kTriesForFormerMember = 32;
 Contacts::Contacts(Context& context, Observer observer)
     : context_(context), observer_(std::move(observer)), table_(context.self.id) {}
 
+std::vector<Contact> Contacts::nearest(const Id& target, std::size_t count, Kind kind,
+                                       const PeerId& except) const {
+  if (kind == Kind::staying && leavers_.empty()) return table_.nearest(target, count, except);
+  std::vector<Contact> contacts;
+  for (const Contact& contact : table_.nearest(target, table_.size(), except)) {
+    if (contacts.size() == count) break;
+    const Phase phase = table_.find(contact.peer)->notes.phase;
+    const bool matches = kind == Kind::filled
+                             ? phase == Phase::filled
+                             : (phase == Phase::leaving) == (kind == Kind::leaving);
+    if (matches) contacts.push_back(contact);
+  }
+  return contacts;
+}
+
 void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip) {
   if (!absentees_.empty()) absentees_.erase(peer);
   Table::Row* row = table_.find(peer);
@@ -28,11 +43,16 @@ void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Dur
     remove(peer);
     row = nullptr;
   }
-  if (!sender.node_id) return;
+  if (!sender.node_id || (row == nullptr && sender.phase == Phase::leaving)) return;
 
   Notes fresh{.boot = sender.boot};
   Notes& notes = row != nullptr ? row->notes : fresh;
   notes.last_heard = context_.environment.now();
+  if (std::exchange(notes.phase, sender.phase) != sender.phase) {
+    // Others may have been pushed off a replacement list since.
+    std::erase_if(leavers_, [&](const PeerId& old) { return old == peer || !table_.find(old); });
+    if (sender.phase == Phase::leaving) leavers_.insert(peer);
+  }
   if (round_trip) notes.round_trips.add(*round_trip);
 
   const Contact contact{*sender.node_id, peer};
@@ -45,7 +65,7 @@ void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Dur
   }
 }
 
-void Contacts::failed(const PeerId& peer) {
+void Contacts::failed(const PeerId& peer, bool is_silent) {
   const Instant now = context_.environment.now();
   Absentee& absent = absentee(peer);
   // The requests that were under way together fail together, and count once.
@@ -53,8 +73,21 @@ void Contacts::failed(const PeerId& peer) {
     absent.due =
         now + context_.jittered(back_off(++absent.failures, kFirstAvoidance, kLongestAvoidance));
   }
-  if (table_.place_of(peer) == Table::Place::member) absent.was_member = true;
+  if (!is_silent) absent.fell_silent.reset();
+  if (table_.place_of(peer) == Table::Place::member) {
+    absent.was_member = true;
+    if (is_silent) absent.fell_silent = now;
+  }
   remove(peer);
+}
+
+bool Contacts::misses_members() const {
+  return std::ranges::any_of(absentees_, [](const auto& item) { return item.second.was_member; });
+}
+
+bool Contacts::has_lost_to_silence(Instant since) const {
+  return std::ranges::any_of(absentees_,
+                             [&](const auto& item) { return item.second.fell_silent >= since; });
 }
 
 bool Contacts::is_avoided(const PeerId& peer) const {
@@ -114,7 +147,8 @@ void Contacts::remove(const PeerId& peer) {
   if (row == nullptr) return;
   const Contact contact = row->contact;
   const bool was_member = table_.place_of(peer) == Table::Place::member;
-  const auto promoted = table_.erase(peer);
+  leavers_.erase(peer);
+  const auto promoted = table_.erase(contact.peer);
   if (was_member) observer_(contact, Change::left);
   if (promoted) observer_(*promoted, Change::joined);
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "dht/context.hpp"
@@ -19,6 +20,7 @@ class Contacts {
   struct Notes {
     Instant last_heard;
     std::uint64_t boot = 0;
+    Phase phase = Phase::filled;
     RoundTrips round_trips;
     /// As Environment::subnet_of.
     std::uint64_t subnet = 0;
@@ -34,11 +36,23 @@ class Contacts {
 
   const Table& table() const { return table_; }
 
+  enum class Kind { staying, filled, leaving };
+
+  /// As Table::nearest, among the members that were of that kind when we last heard from them.
+  std::vector<Contact> nearest(const Id& target, std::size_t count, Kind kind,
+                               const PeerId& except = {}) const;
+  bool has_leavers() const { return !leavers_.empty(); }
+
   /// A request or a reply came from the peer.
   void heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip = {});
 
   /// The peer cannot be reached. It leaves the table, and is avoided for a while.
-  void failed(const PeerId& peer);
+  void failed(const PeerId& peer, bool is_silent);
+
+  /// Whether a member has been lost without a goodbye, and is not back.
+  bool misses_members() const;
+  /// Whether one has been lost to silence since that time. It may be the network that is down.
+  bool has_lost_to_silence(Instant since) const;
 
   /// Whether lookups should pass over the peer, even though others still name it.
   bool is_avoided(const PeerId& peer) const;
@@ -61,6 +75,7 @@ class Contacts {
     Instant due;
     unsigned failures = 0;
     bool was_member = false;
+    std::optional<Instant> fell_silent;
   };
 
   bool has_room(const Contact& contact, std::uint64_t subnet) const;
@@ -70,6 +85,8 @@ class Contacts {
   Context& context_;
   Observer observer_;
   Table table_;
+  /// Those in the table whose phase is `leaving`.
+  std::unordered_set<PeerId> leavers_;
   std::unordered_map<PeerId, Absentee> absentees_;
 };
 

@@ -72,7 +72,7 @@ void Requests::on_failure(const PeerId& peer, RequestId id, const Error& error) 
   const bool is_blameless =
       error.code == ErrorCode::refused || error.code == ErrorCode::handler_failed ||
       error.code == ErrorCode::local_failure || error.code == ErrorCode::cancelled;
-  if (!is_blameless) contacts_.failed(peer);
+  if (!is_blameless) contacts_.failed(peer, error.code == ErrorCode::timed_out);
   finish(id, error);
 }
 

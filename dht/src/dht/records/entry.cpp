@@ -4,6 +4,18 @@
 #include <utility>
 
 namespace hivekad::dht {
+namespace {
+
+/// A predicate for the records that keep_visible() removes.
+auto hidden_among(const std::vector<Record>& records, UnixTime now) {
+  const bool is_dictionary = std::ranges::any_of(
+      records, [&](const Record& record) { return hides_plain_value(record, now); });
+  return [is_dictionary, now](const Record& record) {
+    return record.ends() <= now || (is_dictionary && record.is_plain());
+  };
+}
+
+}  // namespace
 
 Verdict Entry::merge(Record record, Arrival arrival) {
   Rivals rivals{.floor = plain_ ? plain_->expiration : kNever};
@@ -37,17 +49,34 @@ void Entry::drop_expired(UnixTime now) {
   std::erase_if(subkeys_, [&](const auto& held) { return held.second.expiration <= now; });
 }
 
-UnixTime Entry::expiration() const {
-  if (!is_dictionary()) return plain_ ? plain_->expiration : kNever;
-  UnixTime latest = kNever;
-  for (const auto& [slot, held] : subkeys_) latest = std::max(latest, held.expiration);
-  return latest;
+UnixTime Entry::next_end(UnixTime now) const {
+  const auto end_of = [&](const Record& record) {
+    return record.ends() > now ? record.ends() : record.expiration;
+  };
+  UnixTime first = plain_ ? end_of(*plain_) : -kNever;
+  for (const auto& [slot, held] : subkeys_) first = std::min(first, end_of(held));
+  return first;
 }
 
-UnixTime Entry::first_expiration() const {
-  UnixTime first = plain_ ? plain_->expiration : -kNever;
-  for (const auto& [slot, held] : subkeys_) first = std::min(first, held.expiration);
-  return first;
+std::size_t Entry::live_subkeys(UnixTime now) const {
+  return std::ranges::count_if(subkeys_,
+                               [&](const auto& held) { return held.second.ends() > now; });
+}
+
+std::vector<const Record*> Entry::rivals_of(const Record& record) const {
+  std::vector<const Record*> rivals;
+  const auto consider = [&](const Record& held, const Rivals& role) {
+    if (verdict_of(judge(record, role, Arrival::write)) != Verdict::stored) rivals.push_back(&held);
+  };
+  if (const Record* held = find(record.subkey)) consider(*held, {.in_slot = held});
+  if (!record.is_plain()) {
+    if (plain_) consider(*plain_, {.floor = plain_->expiration});
+    return rivals;
+  }
+  for (const auto& [slot, held] : subkeys_) {
+    if (!has_owner(held.subkey)) consider(held, {.latest_subkey = held.expiration});
+  }
+  return rivals;
 }
 
 const Record* Entry::find(std::string_view subkey) const {
@@ -72,6 +101,18 @@ std::vector<Record> Entry::records() && {
   if (plain_) records.push_back(std::move(*plain_));
   for (auto& [slot, held] : subkeys_) records.push_back(std::move(held));
   return records;
+}
+
+bool hides_plain_value(const Record& record, UnixTime now) {
+  return !record.is_plain() && (record.ends() > now || !has_owner(record.subkey));
+}
+
+void keep_visible(std::vector<Record>& records, UnixTime now) {
+  std::erase_if(records, hidden_among(records, now));
+}
+
+bool is_visible(const std::vector<Record>& records, UnixTime now) {
+  return !std::ranges::all_of(records, hidden_among(records, now));
 }
 
 }  // namespace hivekad::dht

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -21,13 +20,14 @@ class Entry {
   bool empty() const { return !plain_ && subkeys_.empty(); }
   bool is_dictionary() const { return !subkeys_.empty(); }
 
-  /// When the value that the key reads as expires; kNever if there is none.
-  UnixTime expiration() const;
+  /// When the next of its values after `now` ends or expires; never, if there is none.
+  UnixTime next_end(UnixTime now) const;
 
-  /// When the first of its records expires; never, if there is none.
-  UnixTime first_expiration() const;
+  /// How many subkeys readers see at that time.
+  std::size_t live_subkeys(UnixTime now) const;
 
-  std::size_t subkeys() const { return subkeys_.size(); }
+  /// Those that keep a writer from storing this record: all that judge() would let it lose to.
+  std::vector<const Record*> rivals_of(const Record& record) const;
 
   /// What is in the slot of that subkey field, or null.
   const Record* find(std::string_view subkey) const;
@@ -46,11 +46,14 @@ class Entry {
   std::map<std::string, Record> subkeys_;
 };
 
-/// What a key with these records, in the order of a Page, reads as: its subkeys if it has any,
-/// otherwise its plain value.
-template <class R>
-std::span<R> visible(std::span<R> records) {
-  return records.size() > 1 && records.front().is_plain() ? records.subspan(1) : records;
-}
+/// Whether the record is a subkey that readers see, or one without an owner, which has replaced the
+/// plain value for good.
+bool hides_plain_value(const Record& record, UnixTime now);
+
+/// Leaves what a key with these records, in the order of a Page, reads as: the subkeys that have
+/// not ended, or else the plain value.
+void keep_visible(std::vector<Record>& records, UnixTime now);
+/// Whether that would leave anything.
+bool is_visible(const std::vector<Record>& records, UnixTime now);
 
 }  // namespace hivekad::dht

@@ -1,13 +1,23 @@
 #include "dht/records/gate.hpp"
 
 #include <cmath>
+#include <string>
+#include <utility>
 
 #include <hivekad/value.hpp>
 
 #include "core/errors.hpp"
 #include "core/value/depth.hpp"
+#include "dht/records/merge.hpp"
 
 namespace hivekad::dht {
+namespace {
+
+Receipt past_bound(std::string detail) {
+  return {Verdict::over_limit, std::move(detail), /*is_final=*/true};
+}
+
+}  // namespace
 
 Receipt Gate::check(const Record& record, UnixTime now) const {
   if (std::isnan(record.expiration)) return {Verdict::invalid, "the expiration is not a number"};
@@ -15,25 +25,23 @@ Receipt Gate::check(const Record& record, UnixTime now) const {
     return {Verdict::expired, fmt::format("it expired {:.6g} s ago", now - record.expiration)};
   }
   if (record.expiration - now > to_seconds(config_.max_lifetime)) {
-    return {Verdict::over_limit,
-            fmt::format("a lifetime of {:.10g} s is over max_lifetime, {:.10g} s",
-                        record.expiration - now, to_seconds(config_.max_lifetime))};
+    return past_bound(fmt::format("a lifetime of {:.10g} s is over max_lifetime, {:.10g} s",
+                                  record.expiration - now, to_seconds(config_.max_lifetime)));
   }
   if (record.value.size() > config_.max_value_bytes) {
-    return {Verdict::over_limit, fmt::format("a value of {} bytes is over max_value_bytes, {}",
-                                             record.value.size(), config_.max_value_bytes)};
+    return past_bound(fmt::format("a value of {} bytes is over max_value_bytes, {}",
+                                  record.value.size(), config_.max_value_bytes));
   }
   if (record.subkey.size() > config_.max_subkey_bytes) {
-    return {Verdict::over_limit, fmt::format("a subkey of {} bytes is over max_subkey_bytes, {}",
-                                             record.subkey.size(), config_.max_subkey_bytes)};
+    return past_bound(fmt::format("a subkey of {} bytes is over max_subkey_bytes, {}",
+                                  record.subkey.size(), config_.max_subkey_bytes));
   }
   for (const std::string* field : {&record.subkey, &record.value}) {
     // Each level takes a byte at least.
     const std::size_t depth = field->size() > config_.max_depth ? depth_of(*field) : 0;
     if (depth <= config_.max_depth) continue;
-    return {Verdict::over_limit,
-            fmt::format("a nesting depth of {}{} is over max_depth, {}", depth,
-                        depth > Value::kMaxDepth ? " or more" : "", config_.max_depth)};
+    return past_bound(fmt::format("a nesting depth of {}{} is over max_depth, {}", depth,
+                                  depth > Value::kMaxDepth ? " or more" : "", config_.max_depth));
   }
   return validate(record);
 }
@@ -43,6 +51,8 @@ bool Gate::is_readable(const Record& record, UnixTime now) const {
 }
 
 Receipt Gate::validate(const Record& record) const {
+  if (const auto sound = check_cutoff(record); !sound)
+    return {Verdict::invalid, sound.error().message};
   for (const Validator& validator : validators_) {
     if (const auto valid = validator(record); !valid) {
       return {Verdict::invalid, valid.error().message};

@@ -7,6 +7,9 @@
 
 namespace hivekad::dht {
 
+/// A reader lets others run after checking this many signatures, which takes a few milliseconds.
+inline constexpr std::size_t kSignaturesInSlice = 64;
+
 /// Decides whether a record is acceptable at all, whatever else its key holds. Every record passes
 /// here: our own writes, peers' writes, and what peers give us to read.
 class Gate {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include <hivekad/value.hpp>
 
@@ -36,6 +37,19 @@ Result<Value> canonical(const Value& subkey) {
   return subkey;
 }
 
+/// That of an RSA key of 8,192 bits has 1,368 characters.
+constexpr std::size_t kMaxSignatureBytes = 2048;
+
+/// A cutoff beats none, since a stock holder gives the same record back without it.
+auto rank_of(const Record& record) {
+  return std::pair(record.expiration, record.cutoff ? record.cutoff->time : kNever);
+}
+
+auto bytes_of(const Record& record) {
+  return std::tuple<std::string_view, std::string_view, std::string_view>(
+      record.value, record.subkey, record.cutoff ? record.cutoff->signature : std::string_view());
+}
+
 }  // namespace
 
 Result<std::string> slot_of(std::string_view subkey) {
@@ -49,6 +63,22 @@ Result<std::string> slot_of(std::string_view subkey) {
 
 bool has_owner(std::string_view subkey) {
   return find_tag(subkey, kOwnerTag).has_value();
+}
+
+Result<> check_cutoff(const Record& record) {
+  if (!record.cutoff) return {};
+  const auto& [time, signature] = *record.cutoff;
+  if (std::signbit(time) || !(time <= record.expiration)) {
+    return fail(ErrorCode::invalid_argument, "the cutoff is not between 0 and the expiration");
+  }
+  if (signature.size() > (has_owner(record.subkey) ? kMaxSignatureBytes : 0)) {
+    return fail(ErrorCode::invalid_argument,
+                "the cutoff has a signature that cannot be its owner's");
+  }
+  if (record.is_removal() && without_signature(record) != kNone) {
+    return fail(ErrorCode::invalid_argument, "a removal has a value");
+  }
+  return {};
 }
 
 bool is_under_floor(const Record& record, UnixTime floor) {
@@ -66,11 +96,11 @@ Ruling judge(const Record& record, const Rivals& rivals, Arrival arrival) {
   }
 
   const Record* held = rivals.in_slot;
-  if (held == nullptr || held->expiration < record.expiration) return Ruling::take;
+  if (held == nullptr || rank_of(*held) < rank_of(record)) return Ruling::take;
+  if (rank_of(*held) > rank_of(record)) return Ruling::superseded;
   if (*held == record) return Ruling::have;
-  const bool wins_tie = arrival == Arrival::repair && held->expiration == record.expiration &&
-                        std::tie(record.value, record.subkey) > std::tie(held->value, held->subkey);
-  return wins_tie ? Ruling::take : lost_to(held->expiration);
+  const bool wins_tie = arrival == Arrival::repair && bytes_of(record) > bytes_of(*held);
+  return wins_tie ? Ruling::take : Ruling::conflict;
 }
 
 Verdict verdict_of(Ruling ruling) {

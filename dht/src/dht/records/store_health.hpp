@@ -7,25 +7,33 @@
 
 namespace hivekad::dht {
 
-/// Logs when the store begins to refuse sound records, and when it has stopped. That is a few
-/// lines a minute at most, whatever peers send.
+/// Logs when the store begins to refuse sound records or to fail, and when it has stopped. That is
+/// a few lines a minute at most, whatever peers send.
 class StoreHealth {
  public:
   explicit StoreHealth(Context& context) : calm_(context.schedule), context_(context) {}
 
   void on_put(std::span<const Receipt> receipts);
+  void on_read_failure(const Error& error);
+  /// As from Store::take_warnings.
+  void on_warning(const Error& warning);
 
-  /// The latest refusal, until a record has been taken and a minute has passed with no other.
-  const std::string& problem() const { return problem_; }
+  /// The damage, or else the latest refusal or failure, until the store has worked again and a
+  /// minute has passed with no other.
+  const std::string& problem() const { return damage_.empty() ? problem_ : damage_; }
+  /// It lasts until the store is salvaged.
+  const std::string& damage() const { return damage_; }
 
  private:
+  void note(const std::string& problem);
   void recover_if_calm();
 
   Alarm calm_;
   Context& context_;
   std::string problem_;
+  std::string damage_;
   bool has_failed_ = false;
-  bool has_taken_since_ = false;
+  bool is_refusing_ = false;
 };
 
 }  // namespace hivekad::dht

@@ -81,6 +81,14 @@ class Lookup {
     return choice->contact;
   }
 
+  /// The owner asks a candidate out of turn. Returns false if that has been asked already.
+  bool asked(const PeerId& peer) {
+    const auto known = locate(peer);
+    if (known == candidates_.end() || known->state != State::fresh) return false;
+    known->state = State::asked;
+    return true;
+  }
+
   /// The peer answered, under the id that it gives itself.
   void answered(const Contact& contact) {
     const auto known = locate(contact.peer);

@@ -15,25 +15,28 @@ constexpr Duration kTimeout = std::chrono::seconds(30);
 
 class Compare : public Search {
  public:
-  using Handler = std::function<void(Differences, const Error*)>;
+  using Handler = std::function<void(std::vector<Comparison>)>;
 
   Compare(Searches& owner, std::vector<Id> keys, Handler done)
       : Search(owner, std::move(keys), owner.context.config.replicas),
         ours_(keys_.size()),
-        differing_(keys_.size()),
+        answers_(keys_.size()),
+        outcomes_(keys_.size()),
         done_(std::move(done)) {}
 
  private:
   /// Digests our own copies, a batch's worth at a time.
   bool prepare() override {
-    const UnixTime now = context_.environment.unix_now();
     for (std::size_t bytes = 0; digested_ < keys_.size() && bytes < kBatchBytes;) {
-      const auto page = context_.store.read(
-          keys_[digested_], now, {after_, kBatchBytes, kBatchBytes / kRecordFramingBytes});
+      const auto page = owner_.store.read(keys_[digested_],
+                                          {after_, kBatchBytes, kBatchBytes / kRecordFramingBytes});
       if (page) {
         for (const Record& record : page->records) bytes += size_of(record);
+        ours_[digested_] += digest_of(page->records);
+        outcomes_[digested_].records += page->records.size();
+      } else {
+        outcomes_[digested_].error = page.error();
       }
-      ours_[digested_] = page ? ours_[digested_] + digest_of(page->records) : 0;
       after_ = page && page->more ? page->records.back().subkey : "";
       if (after_.empty()) ++digested_;
     }
@@ -41,18 +44,19 @@ class Compare : public Search {
   }
 
   void on_open(Target& target) override {
-    if (ours_[target.index] == 0) return cut_short(target);
+    const Comparison& outcome = outcomes_[target.index];
+    if (outcome.records == 0 || outcome.error) return cut_short(target);
     Search::on_open(target);
-    if (context_.holds_records) target.lookup.answered(context_.self);
+    if (context_.takes_records()) target.lookup.answered(context_.self);
   }
 
   Request::Body request_for(const Batch& batch) override {
     return find_for(batch, Find::Want::digest);
   }
 
-  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
+  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
-    const auto& [nearest, page, part] = std::get<FindReply>(reply).answers[position];
+    const auto& [nearest, page, part, refusal] = std::get<FindReply>(reply.body).answers[position];
     const auto earlier = partial_sums_.extract({target.index, from.peer});
     const std::uint64_t sum = part + (earlier ? earlier.mapped() : 0);
     const bool is_stuck = page.records.empty() && position == 0;
@@ -63,7 +67,8 @@ class Compare : public Search {
       ask(target, batch.peer, {target.index, after, true});
       return false;
     }
-    if (sum != ours_[target.index]) differing_[target.index].push_back(from.peer);
+    answers_[target.index].push_back(
+        {from.peer, sum == ours_[target.index], reply.sender.phase == Phase::filled});
     return true;
   }
 
@@ -79,34 +84,35 @@ class Compare : public Search {
   }
 
   void on_close(std::size_t index, Target* target, const Error* error) override {
+    Comparison& outcome = outcomes_[index];
     if (error != nullptr) {
-      error_ = *error;
+      outcome.error = *error;
       return;
     }
     for (const Contact& holder : target->lookup.nearest_answered(target->lookup.width())) {
-      if (std::ranges::count(differing_[index], holder.peer) != 0) {
-        differences_[holder.peer].push_back(keys_[index]);
-      }
+      const auto answer =
+          std::ranges::find(answers_[index], holder.peer, &Comparison::Holder::peer);
+      if (answer != answers_[index].end()) outcome.holders.push_back(*answer);
+      outcome.is_ours = outcome.is_ours || holder.peer == context_.self.peer;
     }
   }
 
-  void on_end() override { done_(std::move(differences_), error_ ? &*error_ : nullptr); }
+  void on_end() override { done_(std::move(outcomes_)); }
 
   std::vector<std::uint64_t> ours_;
   /// How far prepare() has got: whole keys, and the last subkey of the next.
   std::size_t digested_ = 0;
   std::string after_;
-  std::vector<std::vector<PeerId>> differing_;
+  std::vector<std::vector<Comparison::Holder>> answers_;
   std::map<std::pair<std::size_t, PeerId>, std::uint64_t> partial_sums_;
-  Differences differences_;
-  std::optional<Error> error_;
+  std::vector<Comparison> outcomes_;
   Handler done_;
 };
 
 }  // namespace
 
 void compare(Searches& searches, std::vector<Id> keys,
-             std::function<void(Differences, const Error*)> done) {
+             std::function<void(std::vector<Comparison>)> done) {
   searches.launch(std::make_shared<Compare>(searches, std::move(keys), std::move(done)), kTimeout);
 }
 

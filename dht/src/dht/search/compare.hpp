@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
-#include <map>
+#include <optional>
 #include <vector>
 
 #include "dht/messages.hpp"
@@ -10,12 +11,26 @@ namespace hivekad::dht {
 
 class Searches;
 
-/// For each peer, the keys that it should hold and has another version of than ours, or none.
-using Differences = std::map<PeerId, std::vector<Id>>;
+/// Our copy of one key, beside those of the nodes that should hold it.
+struct Comparison {
+  struct Holder {
+    PeerId peer;
+    bool agrees = false;
+    bool is_filled = false;
+  };
 
-/// Finds the holders of keys that we have, and compares digests with them. The handler gets the
-/// error that cut the search short, if any, beside what was found until then.
+  /// How many we have. With none, nobody was asked.
+  std::size_t records = 0;
+  /// The nearest that answered and are staying, without ourselves.
+  std::vector<Holder> holders;
+  /// Whether we are among them.
+  bool is_ours = false;
+  /// What cut the search short, or kept us from reading our own copy.
+  std::optional<Error> error;
+};
+
+/// Finds the holders of keys that we have, and compares digests with them.
 void compare(Searches& searches, std::vector<Id> keys,
-             std::function<void(Differences, const Error*)> done);
+             std::function<void(std::vector<Comparison>)> done);
 
 }  // namespace hivekad::dht

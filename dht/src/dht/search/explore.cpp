@@ -13,10 +13,11 @@ constexpr Duration kTimeout = std::chrono::seconds(30);
 
 class Explore : public Search {
  public:
-  Explore(Searches& owner, Exploration exploration, std::function<void()> done)
+  Explore(Searches& owner, Exploration exploration, std::function<void(std::vector<Contact>)> done)
       : Search(owner, std::move(exploration.places), exploration.width),
         starting_points_(std::move(exploration.starting_points)),
         is_urgent_(exploration.is_urgent),
+        wants_filled_(exploration.wants_filled),
         done_(std::move(done)) {}
 
  private:
@@ -39,31 +40,43 @@ class Explore : public Search {
   }
 
   Request::Body request_for(const Batch& batch) override {
-    return find_for(batch, Find::Want::contacts);
+    Request::Body body = find_for(batch, Find::Want::contacts);
+    std::get<Find>(body).wants_filled = wants_filled_;
+    return body;
   }
 
-  bool on_answer(Target& /*target*/, const Contact& /*from*/, const Batch& /*batch*/,
-                 Reply::Body& /*reply*/, std::size_t /*position*/) override {
-    return true;
+  bool on_answer(Target& target, const Contact& from, const Batch& /*batch*/, Reply& reply,
+                 std::size_t /*position*/) override {
+    if (!wants_filled_ || reply.sender.phase == Phase::filled) return true;
+    target.lookup.failed(from.peer);
+    return false;
   }
 
   bool on_quiet(Target& /*target*/, Progress /*progress*/) override { return true; }
-  void on_close(std::size_t /*index*/, Target* /*target*/, const Error* /*error*/) override {}
+
+  void on_close(std::size_t /*index*/, Target* target, const Error* /*error*/) override {
+    if (target == nullptr) return;
+    const auto nearest = target->lookup.nearest_answered(target->lookup.width());
+    found_.insert(found_.end(), nearest.begin(), nearest.end());
+  }
 
   void on_end() override {
-    if (done_) done_();
+    if (done_) done_(std::move(found_));
   }
 
   static constexpr std::size_t kParallelism = 5;
 
   std::vector<Contact> starting_points_;
   bool is_urgent_;
-  std::function<void()> done_;
+  bool wants_filled_;
+  std::vector<Contact> found_;
+  std::function<void(std::vector<Contact>)> done_;
 };
 
 }  // namespace
 
-void explore(Searches& searches, Exploration exploration, std::function<void()> done) {
+void explore(Searches& searches, Exploration exploration,
+             std::function<void(std::vector<Contact>)> done) {
   searches.launch(std::make_shared<Explore>(searches, std::move(exploration), std::move(done)),
                   kTimeout);
 }

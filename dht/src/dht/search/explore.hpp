@@ -18,9 +18,13 @@ struct Exploration {
   std::vector<Contact> starting_points;
   /// Somebody is waiting for it, so others are asked in the place of slow peers.
   bool is_urgent = false;
+  /// Looks among the nodes that are filled, and passes over all others.
+  bool wants_filled = false;
 };
 
 /// Looks places up for the sake of the routing tables: ours, and those of the peers asked.
-void explore(Searches& searches, Exploration exploration, std::function<void()> done);
+/// `done` gets the nearest peers that answered, for one place after another.
+void explore(Searches& searches, Exploration exploration,
+             std::function<void(std::vector<Contact>)> done);
 
 }  // namespace hivekad::dht

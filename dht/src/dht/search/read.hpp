@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <hivekad/hop.hpp>
@@ -16,12 +17,15 @@ namespace hivekad::dht {
 class Searches;
 
 struct ReadPlan {
-  /// The read ends at the first value that expires this late. By default, any live one will do.
+  /// The read ends at the first value that lasts this long, and otherwise hears every replica. By
+  /// default it ends once a majority of the replicas agree.
   UnixTime enough = kNever;
   /// Reports what each node near the key has, waits for slow ones, and repairs nothing.
   bool survey = false;
   /// If set, it hears of each question once that has an outcome.
   std::function<void(const Hop&)> trace;
+  /// If there are any, one for each key, as Find::Query::subkey. Such a read repairs nothing.
+  std::vector<std::string> subkeys;
 };
 
 /// The plan of a read that hears every replica.
@@ -36,12 +40,20 @@ struct ReadOutcome {
 
   /// not_found, unreachable, or what cut the read short.
   std::optional<Error> error;
-  /// All versions merged, in the order of a Page.
+  /// All versions merged, in the order of a Page. With not_found there may still be removals.
   std::vector<Record> records;
+  /// As of when they were judged.
+  UnixTime time = 0;
   bool local_only = true;
+  /// The error is that no peer could be reached, on a node that can store its own copy.
+  bool is_alone = false;
   /// Only from a survey. Nearest first.
   std::vector<Version> versions;
 };
+
+inline Error no_such_record() {
+  return {ErrorCode::not_found, "there is no such record"};
+}
 
 using ReadHandler = std::function<void(std::vector<ReadOutcome>)>;
 

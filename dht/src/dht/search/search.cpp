@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/check.hpp"
 #include "core/errors.hpp"
+#include "dht/reentry.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -39,12 +41,14 @@ void Searches::launch_when_released(std::shared_ptr<Search> search, Duration tim
 void Searches::release() {
   holding_ = false;
   for (const auto& held : std::exchange(held_, {})) {
-    if (const auto search = held.lock()) search->start();
+    if (const auto search = held.lock(); search && !search->ended_) search->start();
   }
 }
 
 void Searches::abort_all(const Error& error) {
-  for (const auto& search : std::exchange(running_, {})) search->abort(error);
+  is_aborting_ = true;
+  while (!running_.empty()) std::shared_ptr(*running_.begin())->abort(error);
+  is_aborting_ = false;
 }
 
 void Searches::enrol(const std::shared_ptr<Search>& search, Duration timeout) {
@@ -67,7 +71,12 @@ void Search::on_open(Target& target) {
   const Contacts::Table& table = owner_.contacts.table();
   const Id& key = target.lookup.target();
   for (const Contact& contact : table.nearest(key, kBucketSize)) target.lookup.offer(contact);
-  if (context_.holds_records) target.lookup.offer(context_.self);
+  if (owner_.contacts.has_leavers()) {
+    for (const Contact& contact :
+         owner_.contacts.nearest(key, kBucketSize, Contacts::Kind::staying))
+      target.lookup.offer(contact);
+  }
+  if (context_.takes_records()) target.lookup.offer(context_.self);
   if (shared_bits(key, context_.self.id) >= table.depth()) settle(target);
 }
 
@@ -86,7 +95,8 @@ Request::Body Search::find_for(const Batch& batch, Find::Want want) const {
 
 std::size_t Search::neighbours_for(const Batch& batch) const {
   if (batch.peer == context_.self.peer) return 0;
-  return batch.settled ? std::min(width_ + kSpareNeighbours, kBucketSize) : kBucketSize;
+  const std::size_t width = std::max(batch.width, context_.config.replicas);
+  return batch.settled ? std::min(width + kSpareNeighbours, kBucketSize) : kBucketSize;
 }
 
 void Search::ask(Target& target, const PeerId& peer, Question question) {
@@ -99,6 +109,7 @@ void Search::ask(Target& target, const PeerId& peer, Question question) {
     batch = unsent_.rbegin();
   }
   batch->bytes += weight(target.index) + question.after.size();
+  batch->width = std::max(batch->width, target.lookup.width());
   batch->questions.push_back(std::move(question));
 }
 
@@ -112,18 +123,31 @@ void Search::stir(Target& target) {
   if (!std::exchange(target.is_stirred, true)) stirred_.push_back(target.index);
 }
 
+void Search::resume(const std::vector<std::size_t>& indexes) {
+  for (const std::size_t index : indexes) {
+    Target* target = find(index);
+    if (target == nullptr) continue;
+    target->is_paused = false;
+    stir(*target);
+  }
+  shared_from_this()->advance();
+}
+
 void Search::start() {
   if (prepare()) return advance();
   next_part_.set({}, [this] { shared_from_this()->start(); });
 }
 
 void Search::advance() {
+  // Our own server may answer before send() returns.
+  const Reentry reentry(is_advancing_);
+  if (reentry.is_inner()) return;
   while (!ended_) {
     for (const std::size_t index : std::exchange(enough_, {})) close(index, nullptr);
     open_more();
     if (!enough_.empty()) continue;
     if (open_.empty()) return end();
-    if (stirred_.empty() && unsent_.empty()) return;
+    if (stirred_.empty() && unsent_.empty()) break;
 
     for (const std::size_t index : std::exchange(stirred_, {})) {
       if (Target* target = find(index)) step(*target);
@@ -146,6 +170,7 @@ void Search::open_more() {
 
 void Search::step(Target& target) {
   target.is_stirred = false;
+  if (target.is_paused) return;
   while (const auto contact = target.lookup.next(parallelism(target))) {
     if (failed_.contains(contact->peer) || owner_.contacts.is_avoided(contact->peer) ||
         ++target.questions > kMaxQuestionsForKey) {
@@ -160,11 +185,6 @@ void Search::step(Target& target) {
 
 void Search::send(Batch batch) {
   Request::Body request = request_for(batch);
-  if (batch.peer == context_.self.peer) {
-    Reply::Body reply = owner_.server.serve(batch.peer, std::move(request), kBatchBytes);
-    return take_reply(batch, context_.self, reply);
-  }
-
   // A request outlives a search that ends without it, so that a dead peer is still found out.
   struct Sent {
     std::weak_ptr<Search> search;
@@ -175,12 +195,16 @@ void Search::send(Batch batch) {
     const auto search = sent->search.lock();
     if (!search) return;
     if (reply) {
-      search->take_reply(sent->batch, {*reply->sender.node_id, sent->batch.peer}, reply->body);
+      search->take_reply(sent->batch, *reply);
     } else {
       search->take_failure(sent->batch, reply.error());
     }
     search->advance();
   };
+  if (const PeerId& self = context_.self.peer; sent->batch.peer == self) {
+    return owner_.server.serve(self, {context_.sender(), std::move(request)}, kBatchBytes,
+                               on_outcome);
+  }
   const auto on_slow = [sent] {
     const auto search = sent->search.lock();
     if (!search) return;
@@ -190,17 +214,24 @@ void Search::send(Batch batch) {
   owner_.requests.send(sent->batch.peer, std::move(request), {on_outcome, on_slow});
 }
 
-void Search::take_reply(const Batch& batch, const Contact& from, Reply::Body& reply) {
+void Search::take_reply(const Batch& batch, Reply& reply) {
+  // Only our own reply can lack an id, if we have just stopped holding records.
+  const Contact from{reply.sender.node_id.value_or(context_.self.id), batch.peer};
   const std::size_t depth = owner_.contacts.table().depth();
   for (std::size_t position = 0; position < batch.questions.size(); ++position) {
     Target* target = find(batch.questions[position].index);
     if (target == nullptr) continue;
     stir(*target);
-    for (const Contact& contact : nearest_in(reply, position)) {
+    for (const Contact& contact : nearest_in(reply.body, position)) {
       if (contact.peer != context_.self.peer) target->lookup.offer(contact);
     }
-    if (on_answer(*target, from, batch, reply, position) && awaits(*target, batch)) {
-      target->lookup.answered(from);
+    const auto* found = std::get_if<FindReply>(&reply.body);
+    if (found != nullptr && !found->answers[position].refusal.empty()) {
+      target->lookup.failed(from.peer);
+      on_failure(*target, batch, {ErrorCode::refused, found->answers[position].refusal});
+    } else if (on_answer(*target, from, batch, reply, position) && awaits(*target, batch)) {
+      const bool is_leaving = reply.sender.phase == Phase::leaving;
+      is_leaving ? target->lookup.failed(from.peer) : target->lookup.answered(from);
     }
     // Ids are random, so the swarm is as dense around the key as it is around us.
     if (shared_bits(target->lookup.target(), from.id) >= depth) settle(*target);
@@ -232,6 +263,7 @@ void Search::take_slowness(const Batch& batch) {
 void Search::close(std::size_t index, const Error* error) {
   Target* target = find(index);
   if (target == nullptr) return;
+  HIVEKAD_CHECK(open_bytes_ >= weight(index));
   open_bytes_ -= weight(index);
   on_close(index, target, error);
   open_.erase(index);
@@ -245,6 +277,7 @@ void Search::abort(const Error& error) {
 }
 
 void Search::end() {
+  HIVEKAD_CHECK(!ended_ && open_.empty());
   ended_ = true;
   deadline_.cancel();
   next_part_.cancel();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,8 +21,14 @@ class Search;
 /// Owns the searches under way, and lends them the rest of the DHT.
 class Searches {
  public:
-  Searches(Context& shared, Contacts& known, Requests& sent, Server& local, const Gate& checks)
-      : context(shared), contacts(known), requests(sent), server(local), gate(checks) {}
+  Searches(Context& shared, Contacts& known, Requests& sent, Server& local, LocalStore& records,
+           const Gate& checks)
+      : context(shared),
+        contacts(known),
+        requests(sent),
+        server(local),
+        store(records),
+        gate(checks) {}
 
   /// The search may end, and call back, before this returns.
   void launch(std::shared_ptr<Search> search, Duration timeout);
@@ -32,12 +39,17 @@ class Searches {
   void release();
 
   void abort_all(const Error& error);
+  /// Whether abort_all() is ending the searches, so that their handlers should start no more.
+  bool is_aborting() const { return is_aborting_; }
 
   Context& context;
   Contacts& contacts;
   Requests& requests;
   Server& server;
+  LocalStore& store;
   const Gate& gate;
+  /// Whether a node that finds no peers may take itself for the whole swarm.
+  std::function<bool()> is_whole_swarm;
 
  private:
   friend class Search;
@@ -47,6 +59,7 @@ class Searches {
   std::unordered_set<std::shared_ptr<Search>> running_;
   std::vector<std::weak_ptr<Search>> held_;
   bool holding_ = false;
+  bool is_aborting_ = false;
 };
 
 /// Looks up many keys at once. All that they have to ask one peer goes in one request, and a peer
@@ -67,6 +80,8 @@ class Search : public std::enable_shared_from_this<Search> {
     bool settled = false;
     std::size_t questions = 0;
     bool is_stirred = false;
+    /// It takes no step until resume().
+    bool is_paused = false;
   };
 
   struct Question {
@@ -82,6 +97,8 @@ class Search : public std::enable_shared_from_this<Search> {
     bool settled = false;
     std::vector<Question> questions;
     std::size_t bytes = 0;
+    /// That of its widest lookup.
+    std::size_t width = 0;
   };
 
   /// `width` is how many of the nearest peers each lookup has to hear from.
@@ -98,9 +115,9 @@ class Search : public std::enable_shared_from_this<Search> {
   virtual std::size_t weight(std::size_t /*index*/) const { return 0; }
   virtual Request::Body request_for(const Batch& batch) = 0;
   /// Takes the answer at `position` of the reply. Returns whether the peer has now said all that
-  /// the lookup needs of it.
-  virtual bool on_answer(Target& target, const Contact& from, const Batch& batch,
-                         Reply::Body& reply, std::size_t position) = 0;
+  /// the lookup needs of it. The lookup goes past one that is leaving as past one that has failed.
+  virtual bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
+                         std::size_t position) = 0;
   virtual void on_failure(Target& /*target*/, const Batch& /*batch*/, const Error& /*error*/) {}
   /// Whether a request from this batch still matters to the target's lookup.
   virtual bool awaits(const Target& /*target*/, const Batch& /*batch*/) const { return true; }
@@ -120,6 +137,8 @@ class Search : public std::enable_shared_from_this<Search> {
   void cut_short(const Target& target) { enough_.push_back(target.index); }
   /// Makes a target take another step, after a hook has changed its lookup.
   void stir(Target& target);
+  /// Lets paused targets go on. Call it from an alarm, and as the last thing there.
+  void resume(const std::vector<std::size_t>& indexes);
 
   Searches& owner_;
   Context& context_;
@@ -133,7 +152,7 @@ class Search : public std::enable_shared_from_this<Search> {
   void open_more();
   void step(Target& target);
   void send(Batch batch);
-  void take_reply(const Batch& batch, const Contact& from, Reply::Body& reply);
+  void take_reply(const Batch& batch, Reply& reply);
   void take_failure(const Batch& batch, const Error& error);
   void take_slowness(const Batch& batch);
   void close(std::size_t index, const Error* error);
@@ -151,6 +170,7 @@ class Search : public std::enable_shared_from_this<Search> {
   std::unordered_set<PeerId> failed_;
   Alarm deadline_;
   Alarm next_part_;
+  bool is_advancing_ = false;
   bool ended_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -16,11 +17,6 @@ std::vector<Id> keys_of(const std::vector<Record>& records) {
   keys.reserve(records.size());
   for (const Record& record : records) keys.push_back(record.key);
   return keys;
-}
-
-bool is_defeat(const WriteOutcome::Answer& answer) {
-  const Verdict verdict = answer.receipt.verdict;
-  return verdict == Verdict::superseded || verdict == Verdict::conflict;
 }
 
 std::string explain(const Receipt& receipt) {
@@ -64,12 +60,17 @@ class Write : public Search {
     return put;
   }
 
-  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
+  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
     if (!batch.settled) return true;
     WriteOutcome& outcome = outcomes_[target.index];
+    Receipt& receipt = std::get<PutReply>(reply.body).answers[position].receipt;
+    if (reply.sender.phase == Phase::filled) outcome.is_witnessed = true;
+    if (reply.sender.phase == Phase::leaving || is_temporary(receipt))
+      unjudged_.insert(target.index);
+    // Another takes the place of a holder that is leaving.
+    if (reply.sender.phase == Phase::leaving && receipt.verdict == Verdict::failed) return true;
     if (from.peer != context_.self.peer) outcome.local_only = false;
-    Receipt& receipt = std::get<PutReply>(reply).answers[position].receipt;
     if (receipt.verdict == Verdict::stored) {
       ++outcome.replicas;
     } else {
@@ -99,6 +100,8 @@ class Write : public Search {
 
   void on_close(std::size_t index, Target* target, const Error* error) override {
     WriteOutcome& outcome = outcomes_[index];
+    outcome.is_witnessed =
+        (outcome.is_witnessed || outcome.local_only) && !unjudged_.contains(index);
     if (!outcome.error) outcome.error = error_of(outcome, error);
     if (!outcome.error && target != nullptr) note_if_short(*target);
   }
@@ -121,9 +124,8 @@ class Write : public Search {
 
   std::optional<Error> error_of(const WriteOutcome& outcome, const Error* cut_by) const {
     const auto& refusals = outcome.refusals;
-    if (const auto defeat = std::ranges::find_if(refusals, is_defeat); defeat != refusals.end()) {
-      return Error{ErrorCode::refused, explain(defeat->receipt)};
-    }
+    const auto defeat = std::ranges::find_if(refusals, is_defeat, &WriteOutcome::Answer::receipt);
+    if (defeat != refusals.end()) return Error{ErrorCode::refused, explain(defeat->receipt)};
     // Our own copy alone is no success if time ran out while others were still being asked.
     const bool reached_others = outcome.replicas > 0 && !outcome.local_only;
     if (cut_by != nullptr && !(reached_others && cut_by->code == ErrorCode::timed_out)) {
@@ -146,18 +148,25 @@ class Write : public Search {
   void on_end() override {
     for (auto& [peer, reminder] : reminders_)
       owner_.requests.send(peer, std::move(reminder.first), {});
+    for (std::size_t i = 0; i < records_.size(); ++i) outcomes_[i].record = std::move(records_[i]);
     done_(std::move(outcomes_));
   }
 
   std::vector<Record> records_;
   std::vector<WriteOutcome> outcomes_;
   Put::Purpose purpose_;
+  /// The records that some holder has refused without comparing them with what it has.
+  std::set<std::size_t> unjudged_;
   /// At most one request for each peer, and its size.
   std::map<PeerId, std::pair<Put, std::size_t>> reminders_;
   WriteHandler done_;
 };
 
 }  // namespace
+
+bool WriteOutcome::is_defeated() const {
+  return std::ranges::any_of(refusals, is_defeat, &Answer::receipt);
+}
 
 void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
            std::size_t holders, Arrival arrival) {

@@ -24,6 +24,14 @@ struct WriteOutcome {
   std::size_t replicas = 0;
   bool local_only = true;
   std::vector<Answer> refusals;
+  /// As it was sent.
+  Record record;
+  /// Whether the holders that took it would know of any record that beats it. They may not if all
+  /// are still being filled, or if another is leaving or could not write.
+  bool is_witnessed = false;
+
+  /// Whether some holder has a record that beats it.
+  bool is_defeated() const;
 };
 
 using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;

@@ -128,7 +128,7 @@ void Joiner::enter_through(const PeerId& peer, Handler done) {
     if (!clock || is_stopped_) return done(clock);
     const Contact door{*reply->sender.node_id, peer};
     explore(searches_, {.places = {context_.self.id}, .starting_points = {door}, .is_urgent = true},
-            [this, done] {
+            [this, done](const std::vector<Contact>& /*nearest*/) {
               has_entered_ = true;
               if (!is_stopped_) on_explored_();
               done({});

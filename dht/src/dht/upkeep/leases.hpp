@@ -1,44 +1,101 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
-#include <list>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
 
+#include "dht/search/overwrite.hpp"
 #include "dht/search/search.hpp"
-#include "dht/search/write.hpp"
 
 namespace hivekad::dht {
 
-/// Writes records again and again, each time with a later expiration.
+using LeaseId = std::uint64_t;
+
+/// Writes records again and again, each time with a later expiration, and removes them at the end.
 class Leases {
  public:
+  using Handler = std::function<void(const WriteOutcome&)>;
+
   struct Terms {
+    /// Unsigned. Its expiration is not used.
+    Record record;
     Duration ttl{};
-    /// The record as of now, to live for `ttl`. Nothing ends the lease.
-    std::function<std::optional<Record>()> renew;
-    /// Hears of every write, the first included.
-    std::function<void(WriteOutcome)> on_outcome;
+    /// Gives the expiration of a record that is written now.
+    std::function<UnixTime()> next_expiration;
+    /// Hears of every write, the first included, and with `cancelled` of the lease's end.
+    Handler on_outcome;
+    /// Leaves the record to lapse at the end.
+    bool lingers = false;
   };
 
-  explicit Leases(Searches& searches) : searches_(searches) {}
+  explicit Leases(Searches& searches) : searches_(searches), context_(searches.context) {}
 
-  /// Makes the first write at once, with that deadline.
-  void keep(Terms terms, Duration timeout);
-  void stop() { is_stopped_ = true; }
+  Leases(const Leases&) = delete;
+  Leases& operator=(const Leases&) = delete;
+  /// Calls the handlers of close() that are still waiting.
+  ~Leases();
+
+  /// Names a lease before it is made, since its first write may end before keep() returns.
+  LeaseId next_id() { return ++last_id_; }
+
+  /// Makes the first write at once, with that deadline. If that fails, the lease ends. Otherwise it
+  /// takes the place of an older lease on the same slot.
+  void keep(LeaseId id, Terms terms, Duration timeout);
+
+  /// Writes another value now, which the renewals go on with if that succeeds.
+  void update(LeaseId id, std::string value, Duration timeout, Handler done);
+
+  /// Ends the lease, and removes its record unless another has replaced it.
+  void close(LeaseId id, std::function<void()> done);
+
+  /// Closes all, also those whose removal has just been cancelled.
+  void close_all(std::function<void()> done);
+
+  /// For a write or a removal of the user's own, which a renewal must not undo. Renewals of these
+  /// slots wait until the handler that this returns is called. Each lease then goes on with the
+  /// value that was stored, or ends if its record was removed. An empty slot is all of the key.
+  using Slot = std::pair<Id, std::optional<std::string>>;
+  WriteHandler follow(const std::vector<Slot>& slots, WriteHandler done);
+  bool empty() const { return leases_.empty(); }
 
  private:
   struct Lease {
     Lease(Terms agreed, Schedule& schedule) : terms(std::move(agreed)), next_write(schedule) {}
 
     Terms terms;
+    std::string slot;
+    /// The latest that holders may have.
+    std::optional<Record> written;
+    bool is_established = false;
+    unsigned writes_under_way = 0;
+    bool is_closed = false;
+    bool is_being_removed = false;
+    std::vector<std::function<void()>> close_waiters;
     Alarm next_write;
   };
 
-  void renew(std::list<Lease>::iterator lease, Duration timeout);
+  Lease* find(LeaseId id);
+  std::vector<LeaseId> leases_in(const Slot& slot) const;
+  void renew(LeaseId id, Duration timeout);
+  void write(LeaseId id, Record record, bool replace, Duration timeout, Handler done);
+  /// Takes note of a write to the lease's slot that has ended, and decides what comes next.
+  void on_written(LeaseId id, const WriteOutcome& outcome, Instant began);
+  void remove(LeaseId id);
+  void end(LeaseId id);
 
   Searches& searches_;
-  std::list<Lease> leases_;
-  bool is_stopped_ = false;
+  Context& context_;
+  std::map<LeaseId, Lease> leases_;
+  /// By key, and then by slot.
+  std::set<std::tuple<Id, std::string, LeaseId>> index_;
+  std::function<void()> on_all_closed_;
+  LeaseId last_id_ = 0;
 };
 
 }  // namespace hivekad::dht

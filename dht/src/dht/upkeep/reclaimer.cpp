@@ -19,6 +19,7 @@ constexpr Duration kWaitAfterJump = 15min;
 }  // namespace
 
 void Reclaimer::start() {
+  store_.check_health();
   last_gap_ = clock_gap();
   next_round_.set(context_.jittered(kRound), [this] { round(); });
 }
@@ -26,18 +27,19 @@ void Reclaimer::start() {
 void Reclaimer::round() {
   const double gap = clock_gap();
   const double jump = gap - std::exchange(last_gap_, gap);
-  Duration delay = context_.jittered(kRound);
+  store_.check_health();
   if (std::abs(jump) > kClockJumpSeconds) {
     context_.config.log(LogLevel::warning, "the system clock jumped {:.0f} s {}", std::abs(jump),
                         jump > 0 ? "ahead" : "back");
   }
-  if (jump > kClockJumpSeconds) {
-    delay = kWaitAfterJump;
-  } else {
-    const auto freed = context_.store.reclaim(context_.environment.unix_now(), kRecordsAtOnce);
-    if (freed && *freed == kRecordsAtOnce) delay = kPauseInBacklog;
-  }
-  next_round_.set(delay, [this] { round(); });
+  if (jump > kClockJumpSeconds) return next_round_.set(kWaitAfterJump, [this] { round(); });
+  const auto reclaim = [now = context_.environment.unix_now()](Store& store) {
+    return store.reclaim(now, kRecordsAtOnce);
+  };
+  store_.change(reclaim, [this](const Result<std::size_t>& freed) {
+    const bool has_backlog = freed && *freed == kRecordsAtOnce;
+    next_round_.set(has_backlog ? kPauseInBacklog : context_.jittered(kRound), [this] { round(); });
+  });
 }
 
 double Reclaimer::clock_gap() const {

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "dht/context.hpp"
+#include "dht/records/local_store.hpp"
 
 namespace hivekad::dht {
 
-/// Frees the space of expired records, a little at a time.
+/// Frees the space of expired records, a little at a time, and looks for the store's warnings.
 class Reclaimer {
  public:
-  explicit Reclaimer(Context& context) : context_(context), next_round_(context.schedule) {}
+  Reclaimer(Context& context, LocalStore& store)
+      : context_(context), store_(store), next_round_(context.schedule) {}
 
   void start();
 
@@ -17,6 +18,7 @@ class Reclaimer {
   double clock_gap() const;
 
   Context& context_;
+  LocalStore& store_;
   Alarm next_round_;
   double last_gap_ = 0;
 };

@@ -68,7 +68,8 @@ void Refresher::refresh() {
     if (!strangers.empty()) {
       exploration.starting_points = {strangers[context_.random() % strangers.size()]};
     }
-    explore(searches_, std::move(exploration), [this] { fill_far_buckets(); });
+    explore(searches_, std::move(exploration),
+            [this](const auto& /*nearest*/) { fill_far_buckets(); });
   });
 }
 

@@ -5,18 +5,16 @@
 #include <set>
 #include <vector>
 
-#include "dht/search/compare.hpp"
-#include "dht/search/search.hpp"
+#include "dht/upkeep/sweep.hpp"
 
 namespace hivekad::dht {
 
 /// Keeps our records on the nodes nearest to their keys while nodes come and go. A change starts a
-/// sweep over just those keys for which the node that changed is, or was, among the nearest. The
-/// sweep compares digests with each key's holders, and sends records only where they differ.
+/// sweep over just those keys for which the node that changed is, or was, among the nearest.
 class Repairer {
  public:
-  explicit Repairer(Searches& searches)
-      : searches_(searches), context_(searches.context), next_step_(context_.schedule) {}
+  /// `on_surplus` hears of each key that we have, and that enough nearer nodes should hold.
+  Repairer(Searches& searches, Courier& courier, std::function<void(const Id&)> on_surplus);
 
   /// A node at this place has joined, restarted or left.
   void on_change(const Id& place);
@@ -25,55 +23,47 @@ class Repairer {
   /// might ever bring to light: those that we should not hold, and repairs from one who should not.
   void on_received(const PeerId& from, const Put& put);
 
-  /// Sweeps over all keys without a pause, for a node that has stopped holding records.
-  void hand_over(std::function<void()> done);
+  /// Answers Ping::fill with Pong::fill.
+  FillTicket fill(const Contact& asker, FillTicket ticket);
+
+  /// For a node that has stopped holding records.
+  void sweep_all();
+  void stop();
 
  private:
-  /// The ids that share their first `bits` bits with `first`, which is the least of them.
-  struct Range {
-    Id first;
-    std::size_t bits = 0;
-  };
-
-  struct Changes {
-    std::vector<Id> places;
-    std::set<Id> keys;
-    bool everywhere = false;
-
-    bool empty() const { return places.empty() && keys.empty() && !everywhere; }
-    void add_place(const Id& place);
-    void add_key(const Id& key);
-  };
-
-  struct Sweep {
-    Changes changes;
-    /// Disjoint. The last is under way, and its `first` is how far it has got.
-    std::vector<Range> ranges;
-    /// Comparisons and deliveries that the present step waits for.
-    std::size_t awaited = 0;
-    std::vector<std::function<void()>> waiters;
-  };
-
   void plan_soon();
   void plan(Duration delay);
-  bool is_sweep_over() const { return sweep_->ranges.empty() && sweep_->changes.keys.empty(); }
-  void retry(const std::vector<Id>& keys);
   void begin();
-  void step();
-  void send(const Differences& differences);
-  void finish_part();
-  std::vector<Id> next_keys();
-  Range reach_of(const Id& place) const;
-  bool is_affected(const Id& key) const;
+  void on_batch(const std::vector<Placement>& placements);
+  void on_end(bool is_complete);
 
   Searches& searches_;
   Context& context_;
-  Changes pending_;
-  std::vector<std::function<void()>> waiters_;
+  Courier& courier_;
+  std::function<void(const Id&)> on_surplus_;
+  KeySelection pending_;
   std::optional<Sweep> sweep_;
+  /// That of the sweep under way.
+  KeySelection selection_;
+  Alarm next_sweep_;
   unsigned failed_sweeps_ = 0;
-  bool has_failed_ = false;
-  Alarm next_step_;
+  bool is_stopped_ = false;
+
+  /// What has gone wrong in the sweep under way.
+  struct Failures {
+    bool has_any = false;
+    /// Some keys were not even compared, so any holder may lack them.
+    bool has_missed_keys = false;
+    std::set<PeerId> unreached;
+  };
+  Failures failures_;
+
+  /// Sweeps are numbered from a random start, so that a ticket from our last run is not valid.
+  const FillTicket first_ticket_;
+  FillTicket next_ticket_ = first_ticket_;
+  /// All sweeps before this one have done their work, except towards the peers in `unreached_`.
+  FillTicket first_open_ticket_ = first_ticket_;
+  std::set<PeerId> unreached_;
 };
 
 }  // namespace hivekad::dht

@@ -1,5 +1,8 @@
 #include "dht/validators/signatures.hpp"
 
+#include <optional>
+#include <utility>
+
 #include <hivekad/validators.hpp>
 
 #include "core/errors.hpp"
@@ -36,7 +39,13 @@ constexpr std::size_t kMaxCachedKeys = 1024;
 
 Result<Record> sign(const OwnerKey& key, Record record) {
   const std::size_t unsigned_size = record.value.size();
-  record.value += make_tag(kSignatureTag, key.sign(encode_record(record)));
+  auto cutoff = std::exchange(record.cutoff, std::nullopt);
+  const std::string signature = key.sign(encode_record(record));
+  if (cutoff) {
+    record.cutoff = Cutoff{cutoff->time};
+    record.cutoff->signature = key.sign(encode_record(record));
+  }
+  record.value += make_tag(kSignatureTag, signature);
   const auto first = find_tag(record.value, kSignatureTag);
   if (first && first->before.size() == unsigned_size) return record;
   return fail(ErrorCode::invalid_argument,
@@ -58,11 +67,16 @@ Result<> Verifier::check(const Record& record) {
                 why);
   };
   const auto signature = find_tag(record.value, kSignatureTag);
-  if (!signature) return refusal("the value is not signed");
+  if (!signature) {
+    return refusal(record.is_removal() ? "only that key can remove it" : "the value is not signed");
+  }
   if (find_tag(signature->after, kSignatureTag)) return refusal("the value has two signatures");
-  const Record bare{record.key, record.subkey, without_signature(record), record.expiration};
+  Record bare{record.key, record.subkey, without_signature(record), record.expiration};
   if (!key->verify(encode_record(bare), signature->body)) return refusal("the signature is wrong");
-  return {};
+  if (!record.cutoff) return {};
+  bare.cutoff = Cutoff{record.cutoff->time};
+  if (key->verify(encode_record(bare), record.cutoff->signature)) return {};
+  return refusal("the signature of its cutoff is wrong");
 }
 
 Result<OwnerKey> Verifier::key_for(std::string_view openssh) {

@@ -10,7 +10,8 @@
 
 namespace hivekad::dht {
 
-/// Adds the signature. Fails if holders could not tell it from text in the value.
+/// Adds the signature that stock peers check, and another for a cutoff, which they never see. Fails
+/// if holders could not tell the first from text in the value.
 Result<Record> sign(const OwnerKey& key, Record record);
 
 /// Checks that a record with an owner was signed by that owner.

@@ -39,9 +39,10 @@ std::string without_signature(const Record& record) {
 
 Item to_item(const Record& record) {
   const auto owner = find_tag(record.subkey, kOwnerTag);
-  if (!owner) return {decoded(record.subkey), decoded(record.value), record.expiration};
-  return {decoded(record.subkey), decoded(without_signature(record)), record.expiration,
-          fingerprint_of(owner->body)};
+  return {decoded(record.subkey),
+          owner ? decoded(without_signature(record)) : decoded(record.value),
+          record.is_removal() ? record.expiration : record.ends(),
+          owner ? fingerprint_of(owner->body) : "", record.is_removal()};
 }
 
 }  // namespace hivekad::dht

@@ -27,6 +27,8 @@ bool is_map(std::string_view msgpack) {
 }
 
 Result<> check_field(const RecordSchema::Field& field, const Record& record) {
+  // A schema says what a key may hold, and it may always hold nothing.
+  if (record.is_removal() && record.is_plain()) return {};
   if (record.is_plain() == field.subkey.has_value()) {
     return fail(ErrorCode::refused, "it takes {}", field.subkey ? "only subkeys" : "no subkeys");
   }
@@ -36,6 +38,7 @@ Result<> check_field(const RecordSchema::Field& field, const Record& record) {
     // hivemind's schemas refuse it, since they could not tell it from a dictionary.
     return fail(ErrorCode::refused, "a plain value cannot be a map; use subkeys");
   }
+  if (record.is_removal()) return {};
   return check_type("the value", without_signature(record), field.value);
 }
 

@@ -48,13 +48,14 @@ class Enlist : public Search {
     return nearer < kPushers;
   }
 
-  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply::Body& reply,
+  bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
     if (!batch.settled) return true;
-    const FindReply& found = std::get<FindReply>(reply);
+    const FindReply& found = std::get<FindReply>(reply.body);
     const FindReply::Answer& answer = found.answers[position];
     Enlisted::Holder& holder = holders_[from.peer];
     holder.pushes = holder.pushes || found.is_watching;
+    holder.is_filled = reply.sender.phase == Phase::filled;
     holder.digest += answer.digest;
     if (!answer.page.more || answer.page.records.empty()) return true;
     ask(target, batch.peer, {target.index, answer.page.records.back().subkey, true});

@@ -31,6 +31,7 @@ struct Enlisted {
     std::uint64_t digest = 0;
     bool was_asked = false;
     bool pushes = false;
+    bool is_filled = false;
   };
 
   /// Those that answered, nearest first.

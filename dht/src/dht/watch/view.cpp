@@ -30,37 +30,56 @@ std::optional<Kind> in_one_step(std::optional<Kind> first, Kind second) {
   return Kind::replaced;
 }
 
-std::map<std::string, Record> visible_by_subkey(Entry entry) {
+std::map<std::string, Record> visible_by_subkey(Entry entry, UnixTime now) {
   std::vector<Record> records = std::move(entry).records();
+  keep_visible(records, now);
   std::map<std::string, Record> by_subkey;
-  for (Record& record : visible(std::span(records))) by_subkey[record.subkey] = std::move(record);
+  for (Record& record : records) by_subkey[record.subkey] = std::move(record);
   return by_subkey;
 }
 
 }  // namespace
 
-void View::merge(Record record) {
+void View::merge(Record record, UnixTime now) {
   const Record* old = entry_.find(record.subkey);
   if (old != nullptr && *old == record) return;
   digest_.reset();
-  if (!is_begun_) {
+  // A value that has ended since the last look at the clock must not be told as new.
+  if (record.ends() > now_ && record.ends() <= now) drop_expired(now);
+  old = entry_.find(record.subkey);
+  const bool was_live = old != nullptr && old->ends() > now_;
+  const bool is_live = record.ends() > now_;
+  next_end_ = std::min(next_end_, is_live ? record.ends() : record.expiration);
+
+  // Most records change their own slot and no other, which spares a walk over the whole key.
+  const Record* plain = entry_.find(kNoSubkey);
+  const bool stays_in_slot = record.is_plain() ? !entry_.is_dictionary()
+                                               : plain == nullptr || plain->ends() <= now_ ||
+                                                     live_subkeys_ > (is_live ? 0U : 1U);
+  if (!stays_in_slot) {
+    Entry before = is_begun_ ? entry_ : Entry();
     entry_.merge(std::move(record));
-  } else if (entry_.empty() || record.is_plain() != entry_.is_dictionary()) {
-    const Kind kind = kind_of(old, record);
-    if (entry_.merge(record) == Verdict::stored) note(kind, std::move(record));
-  } else {
-    Entry before = entry_;
-    entry_.merge(std::move(record));
-    note_differences_from(std::move(before));
+    return note_differences_from(std::move(before), now_);
   }
+  std::optional<Pending> change;
+  if (is_begun_ && is_live) change = {kind_of(was_live ? old : nullptr, record), record};
+  if (is_begun_ && was_live && !is_live) change = {Kind::gone, *old};
+  const bool is_subkey = !record.is_plain();
+  if (entry_.merge(std::move(record)) != Verdict::stored) return;
+  if (is_subkey) live_subkeys_ = live_subkeys_ + (is_live ? 1 : 0) - (was_live ? 1 : 0);
+  if (change) note(change->kind, std::move(change->record));
 }
 
 void View::drop_expired(UnixTime now) {
-  if (entry_.first_expiration() > now) return;
+  if (next_end_ > now) {
+    now_ = std::max(now_, now);
+    return;
+  }
   digest_.reset();
   Entry before = is_begun_ ? entry_ : Entry();
   entry_.drop_expired(now);
-  if (is_begun_) note_differences_from(std::move(before));
+  next_end_ = entry_.next_end(now);
+  note_differences_from(std::move(before), std::exchange(now_, now));
 }
 
 std::uint64_t View::digest() {
@@ -71,11 +90,10 @@ std::uint64_t View::digest() {
 std::vector<Change> View::take() {
   std::vector<Change> changes;
   if (!std::exchange(is_begun_, true)) {
-    const std::vector<Record> records = entry_.records();
+    std::vector<Record> records = entry_.records();
+    keep_visible(records, now_);
     changes.reserve(records.size());
-    for (const Record& record : visible(std::span(records))) {
-      changes.push_back({Kind::added, to_item(record)});
-    }
+    for (const Record& record : records) changes.push_back({Kind::added, to_item(record)});
   }
   for (const auto& [kind, record] : std::exchange(pending_, {})) {
     changes.push_back({kind, to_item(record)});
@@ -84,9 +102,11 @@ std::vector<Change> View::take() {
   return changes;
 }
 
-void View::note_differences_from(Entry before) {
-  const auto old = visible_by_subkey(std::move(before));
-  const auto present = visible_by_subkey(entry_);
+void View::note_differences_from(Entry before, UnixTime then) {
+  live_subkeys_ = entry_.live_subkeys(now_);
+  if (!is_begun_) return;
+  const auto old = visible_by_subkey(std::move(before), then);
+  const auto present = visible_by_subkey(entry_, now_);
   for (const auto& [subkey, record] : old) {
     if (!present.contains(subkey)) note(Kind::gone, record);
   }

@@ -14,10 +14,13 @@ namespace hivekad::dht {
 /// A watcher's copy of a key, and the changes to it that its reader has still to take.
 class View {
  public:
-  void merge(Record record);
+  void merge(Record record, UnixTime now);
   void drop_expired(UnixTime now);
 
   const Entry& entry() const { return entry_; }
+  std::size_t live_subkeys() const { return live_subkeys_; }
+  /// Until then, time alone changes nothing.
+  UnixTime next_end() const { return next_end_; }
   /// As FindReply::Answer::digest.
   std::uint64_t digest();
 
@@ -32,12 +35,16 @@ class View {
     Record record;
   };
 
-  void note_differences_from(Entry before);
+  void note_differences_from(Entry before, UnixTime then);
   void note(Change::Kind kind, Record record);
   /// Leaves one change for each subkey, which bounds what a slow reader costs by the key's size.
   void coalesce();
 
   Entry entry_;
+  /// The time as of which the changes have been noted.
+  UnixTime now_ = 0;
+  UnixTime next_end_ = -kNever;
+  std::size_t live_subkeys_ = 0;
   std::optional<std::uint64_t> digest_;
   bool is_begun_ = false;
   std::vector<Pending> pending_;

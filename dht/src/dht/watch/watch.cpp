@@ -1,6 +1,7 @@
 #include "dht/watch/watch.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace hivekad::dht {
@@ -22,6 +23,8 @@ constexpr Duration kReadTimeout = 30s;
 constexpr double kSecondsBetweenExpiries = 0.01;
 /// The system's clock may be set while we wait.
 constexpr double kSecondsBetweenLooksAtClock = 10;
+/// A few seconds of signatures.
+constexpr std::size_t kMaxUnchecked = 1 << 16;
 
 }  // namespace
 
@@ -36,7 +39,8 @@ Watch::Watch(Searches& searches, const Joiner& joiner, std::function<std::size_t
       threshold_(terms_.min_subkeys),
       canvass_(threshold_ == 0 ? Canvass::usual : Canvass::quick),
       next_pass_(context_.schedule),
-      expiry_(context_.schedule) {}
+      expiry_(context_.schedule),
+      next_slice_(context_.schedule) {}
 
 void Watch::stop() {
   for (const PeerId& peer : pushers_) dismiss(peer);
@@ -45,7 +49,7 @@ void Watch::stop() {
 void Watch::dismiss(const PeerId& pusher) {
   const Find farewell{.queries = {{terms_.key}}, .interest = Interest{id_}};
   if (pusher == context_.self.peer) {
-    searches_.server.serve(pusher, farewell, 0);
+    searches_.server.serve(pusher, {context_.sender(), farewell}, 0, [](auto&& /*reply*/) {});
   } else {
     searches_.requests.send(pusher, farewell, {});
   }
@@ -57,7 +61,12 @@ std::optional<std::vector<Change>> Watch::take() {
 }
 
 void Watch::on_notice(const PeerId& from, Notice notice) {
-  absorb(std::move(notice.records));
+  // Checking has fallen so far behind that reading the key is cheaper.
+  if (unchecked_.size() > kMaxUnchecked) {
+    pass_soon();
+  } else {
+    std::ranges::move(notice.records, std::back_inserter(unchecked_));
+  }
   if (notice.is_overflow || threshold_ != 0) {
     // That subscription is over, and any others with a threshold soon will be.
     std::erase_if(pushers_, [&](const PeerId& peer) { return peer == from || threshold_ != 0; });
@@ -65,7 +74,7 @@ void Watch::on_notice(const PeerId& from, Notice notice) {
     threshold_ = 0;
     pass_soon();
   }
-  report();
+  if (!next_slice_.is_set()) check_slice();
 }
 
 void Watch::on_link_lost(const PeerId& peer) {
@@ -112,7 +121,8 @@ void Watch::on_enlisted(const Enlisted& outcome) {
   const auto agrees = [&](const Enlisted::Holder& holder) {
     return holder.digest == view_.digest();
   };
-  if (std::ranges::all_of(holders, agrees)) return end_pass(true);
+  const bool has_witness = is_whole_ || std::ranges::any_of(holders, &Enlisted::Holder::is_filled);
+  if (has_witness && std::ranges::all_of(holders, agrees)) return end_pass(true);
   read(searches_, {terms_.key}, kLatest, kReadTimeout,
        [weak = weak_from_this()](std::vector<ReadOutcome> outcomes) {
          if (const auto self = weak.lock()) self->on_read(std::move(outcomes[0]));
@@ -157,33 +167,42 @@ bool Watch::can_trust_ourselves() const {
   return context_.holds_records && joiner_.is_healthy();
 }
 
-void Watch::absorb(std::vector<Record> records) {
+void Watch::check_slice() {
   const UnixTime now = context_.environment.unix_now();
-  UnixTime first = next_expiration_;
-  for (Record& record : records) {
+  std::vector<Record> valid;
+  for (std::size_t signatures = 0; !unchecked_.empty() && signatures < kSignaturesInSlice;) {
+    Record record = std::move(unchecked_.front());
+    unchecked_.pop_front();
     if (record.key != terms_.key || view_.entry().contains(record)) continue;
-    if (!searches_.gate.is_readable(record, now)) continue;
-    first = std::min(first, record.expiration);
-    view_.merge(std::move(record));
+    if (has_owner(record.subkey)) ++signatures;
+    if (searches_.gate.is_readable(record, now)) valid.push_back(std::move(record));
   }
-  if (first < next_expiration_) expire_at(first);
+  if (!unchecked_.empty()) next_slice_.set({}, [this] { check_slice(); });
+  absorb(std::move(valid));
+  report();
 }
 
-void Watch::expire_at(UnixTime time) {
-  next_expiration_ = time;
-  if (time == -kNever) return;
-  const std::chrono::duration<double> wait(std::clamp(time - context_.environment.unix_now(),
+void Watch::absorb(std::vector<Record> records) {
+  const UnixTime now = context_.environment.unix_now();
+  for (Record& record : records) view_.merge(std::move(record), now);
+  if (view_.next_end() < next_end_) plan_expiry();
+}
+
+void Watch::plan_expiry() {
+  next_end_ = view_.next_end();
+  if (next_end_ == -kNever) return;
+  const std::chrono::duration<double> wait(std::clamp(next_end_ - context_.environment.unix_now(),
                                                       kSecondsBetweenExpiries,
                                                       kSecondsBetweenLooksAtClock));
   expiry_.set(std::chrono::ceil<Duration>(wait), [this] {
     view_.drop_expired(context_.environment.unix_now());
-    expire_at(view_.entry().first_expiration());
+    plan_expiry();
     report();
   });
 }
 
 void Watch::report() {
-  if (!is_open_ && is_whole_ && view_.entry().subkeys() >= terms_.min_subkeys) {
+  if (!is_open_ && is_whole_ && unchecked_.empty() && view_.live_subkeys() >= terms_.min_subkeys) {
     is_open_ = true;
     if (std::exchange(threshold_, 0) != 0) pass_soon();
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -52,8 +53,9 @@ class Watch : public std::enable_shared_from_this<Watch> {
   Duration wait_for_next_pass() const;
   void pass_soon();
   bool can_trust_ourselves() const;
+  void check_slice();
   void absorb(std::vector<Record> records);
-  void expire_at(UnixTime time);
+  void plan_expiry();
   void report();
 
   Searches& searches_;
@@ -77,8 +79,12 @@ class Watch : public std::enable_shared_from_this<Watch> {
   unsigned quiet_passes_ = 0;
   Instant last_pass_;
   Alarm next_pass_;
-  UnixTime next_expiration_ = -kNever;
+  /// What `expiry_` is set for.
+  UnixTime next_end_ = -kNever;
   Alarm expiry_;
+  /// Records from notices that are still to pass the gate.
+  std::deque<Record> unchecked_;
+  Alarm next_slice_;
 };
 
 }  // namespace hivekad::dht

@@ -75,12 +75,15 @@ void Watchers::pass_on(Watched& watched, Notice notice) {
 
 void Watchers::release_if_due(const Id& key, Watched& watched) {
   if (watched.waiting.empty() || watched.subkeys < watched.threshold) return;
-  auto page = context_.store.read(key, context_.environment.unix_now(),
-                                  {{}, kBatchBytes, kBatchBytes / kRecordFramingBytes});
+  const UnixTime now = context_.environment.unix_now();
+  auto page = context_.store.read(key, now, {{}, kBatchBytes, kBatchBytes / kRecordFramingBytes});
   Notice notice{.is_overflow = !page || page->more};
   if (!notice.is_overflow) notice.records = std::move(page->records);
+  const auto is_live_subkey = [&](const Record& record) {
+    return !record.is_plain() && record.ends() > now;
+  };
   watched.subkeys =
-      notice.is_overflow ? SIZE_MAX : std::ranges::count(notice.records, false, &Record::is_plain);
+      notice.is_overflow ? SIZE_MAX : std::ranges::count_if(notice.records, is_live_subkey);
   watched.threshold = SIZE_MAX;
   for (auto next = watched.waiting.begin(); next != watched.waiting.end();) {
     if (watched.subkeys < next->second.min_subkeys) {

@@ -24,15 +24,20 @@ bool refer_in_place(msgpack::type::object_type /*type*/, std::size_t /*size*/, v
 }  // namespace
 
 void Writer::record(const Record& record) {
-  constexpr std::size_t kArrayAndTime = 1 + 9;
-  extension(kTupleExtension, kArrayAndTime + packed_size_of_bytes(Id::kSize) +
-                                 packed_size_of_bytes(record.subkey.size()) +
-                                 packed_size_of_bytes(record.value.size()));
-  array(4);
+  constexpr std::size_t kTimeBytes = 9;
+  const auto& cutoff = record.cutoff;
+  extension(kTupleExtension,
+            1 + packed_size_of_bytes(Id::kSize) + packed_size_of_bytes(record.subkey.size()) +
+                packed_size_of_bytes(record.value.size()) + kTimeBytes +
+                (cutoff ? kTimeBytes + packed_size_of_bytes(cutoff->signature.size()) : 0));
+  array(cutoff ? 6 : 4);
   bytes(record.key.bytes());
   bytes(record.subkey);
   bytes(record.value);
   time(record.expiration);
+  if (!cutoff) return;
+  time(cutoff->time);
+  bytes(cutoff->signature);
 }
 
 Fields::Fields(const msgpack::object& array, msgpack::zone& zone) : zone_(zone) {
@@ -92,7 +97,10 @@ Record Fields::record() {
   const auto& tuple = take(msgpack::type::EXT, "a record").via.ext;
   if (tuple.type() != kTupleExtension) throw Malformed("a record was expected");
   Fields fields = parse({tuple.data(), tuple.size}, zone_, kMaxRecordFields);
-  return {fields.id(), std::string(fields.bytes()), std::string(fields.bytes()), fields.time()};
+  Record record{fields.id(), std::string(fields.bytes()), std::string(fields.bytes()),
+                fields.time()};
+  if (!fields.empty()) record.cutoff = Cutoff{fields.time(), std::string(fields.bytes())};
+  return record;
 }
 
 const msgpack::object& Fields::take(msgpack::type::object_type type, const char* what) {

@@ -40,13 +40,15 @@ struct IncomingReply {
   Result<Reply> reply;
 };
 
-/// Nothing stands for a kind of message that a later release may send, which is to be ignored.
+/// Nothing stands for a message that is to be ignored, such as one from a later release.
 using FromHolder = std::variant<std::monostate, IncomingReply, Notice>;
 
 /// Each appends one message, without its length, to `out`.
 void encode_request(std::string& out, RequestId id, const Request& request);
 void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addresses& addresses);
 void encode_refusal(std::string& out, RequestId id, std::string_view reason);
+/// Says nothing but that we are alive, to a peer that is waiting for our disk or our memory.
+void encode_busy(std::string& out);
 void encode_notice(std::string& out, const Notice& notice);
 
 Result<IncomingRequest> decode_request(std::string_view message);

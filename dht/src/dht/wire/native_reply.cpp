@@ -52,11 +52,21 @@ void write_answer(Writer& writer, const FindReply::Answer& answer) {
   for (const Record& record : answer.page.records) writer.record(record);
   writer.flag(answer.page.more);
   writer.number(answer.digest);
+  if (!answer.refusal.empty()) writer.text(printable(answer.refusal, kMaxReasonBytes));
+}
+
+std::size_t fields_of(const FindReply::Answer& answer) {
+  return answer.refusal.empty() ? 4 : 5;
+}
+
+std::size_t fields_of(const PutReply::Answer& /*answer*/) {
+  return 4;
 }
 
 void write_answer(Writer& writer, const PutReply::Answer& answer) {
   writer.number(static_cast<unsigned>(answer.receipt.verdict));
   writer.text(printable(answer.receipt.detail, kMaxReasonBytes));
+  writer.flag(answer.receipt.is_final);
 }
 
 template <class Answer>
@@ -65,7 +75,7 @@ void write_answers(Writer& writer, const std::vector<Answer>& answers, const Add
   contacts.write(writer, addresses);
   writer.array(answers.size());
   for (const Answer& answer : answers) {
-    writer.array(std::is_same_v<Answer, FindReply::Answer> ? 4 : 3);
+    writer.array(fields_of(answer));
     contacts.write_indexes(writer, answer.nearest);
     write_answer(writer, answer);
   }
@@ -91,6 +101,7 @@ void read_answer(Fields& fields, FindReply::Answer& answer) {
   }
   answer.page.more = fields.flag();
   answer.digest = fields.number();
+  if (!fields.empty()) answer.refusal = printable(fields.text(), kMaxReasonBytes);
 }
 
 void read_answer(Fields& fields, PutReply::Answer& answer) {
@@ -98,6 +109,7 @@ void read_answer(Fields& fields, PutReply::Answer& answer) {
   const auto last = static_cast<std::uint64_t>(Verdict::unexplained);
   answer.receipt.verdict = static_cast<Verdict>(std::min(fields.number(), last));
   answer.receipt.detail = printable(fields.text(), kMaxReasonBytes);
+  answer.receipt.is_final = !fields.empty() && fields.flag();
 }
 
 template <class Body>
@@ -135,45 +147,50 @@ Notice read_notice(WatchId watch, Fields& fields) {
 }  // namespace
 
 void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addresses& addresses) {
-  Writer writer(out);
-  write_header(writer, {reply.body.index(), id, reply.sender});
-  if (const auto* found = std::get_if<FindReply>(&reply.body)) {
-    writer.array(found->is_watching ? 3 : 2);
-    write_answers(writer, found->answers, addresses);
-    if (found->is_watching) writer.flag(true);
-  } else if (const auto* put = std::get_if<PutReply>(&reply.body)) {
-    writer.array(2);
-    write_answers(writer, put->answers, addresses);
-  } else {
-    writer.array(1);
-    writer.time(std::get<Pong>(reply.body).clock);
-  }
+  write_message(out, {reply.body.index(), id, reply.sender}, [&](Writer& writer) {
+    if (const auto* found = std::get_if<FindReply>(&reply.body)) {
+      writer.array(found->is_watching ? 3 : 2);
+      write_answers(writer, found->answers, addresses);
+      if (found->is_watching) writer.flag(true);
+    } else if (const auto* put = std::get_if<PutReply>(&reply.body)) {
+      writer.array(2);
+      write_answers(writer, put->answers, addresses);
+    } else {
+      writer.array(2);
+      writer.time(std::get<Pong>(reply.body).clock);
+      writer.number(std::get<Pong>(reply.body).fill);
+    }
+  });
 }
 
 void encode_refusal(std::string& out, RequestId id, std::string_view reason) {
-  Writer writer(out);
-  write_header(writer, {kRefusal, id});
-  writer.array(1);
-  writer.text(reason);
+  write_message(out, {kRefusal, id}, [&](Writer& writer) {
+    writer.array(1);
+    writer.text(reason);
+  });
+}
+
+void encode_busy(std::string& out) {
+  write_message(out, {kBusy}, [](Writer& writer) { writer.array(0); });
 }
 
 void encode_notice(std::string& out, const Notice& notice) {
-  Writer writer(out);
-  write_header(writer, {kNotice, notice.watch});
-  writer.array(2);
-  writer.array(notice.records.size());
-  for (const Record& record : notice.records) writer.record(record);
-  writer.flag(notice.is_overflow);
+  write_message(out, {kNotice, notice.watch}, [&](Writer& writer) {
+    writer.array(2);
+    writer.array(notice.records.size());
+    for (const Record& record : notice.records) writer.record(record);
+    writer.flag(notice.is_overflow);
+  });
 }
 
 Result<FromHolder> decode_reply(std::string_view message, Addresses& addresses) {
   return decode("reply", [&](msgpack::zone& zone) -> FromHolder {
-    Fields fields = Fields::parse(message, zone, kMaxItems);
-    const auto [method, id, sender] = read_header(fields);
-    Fields body = fields.array();
+    auto [header, body] = read_message(Fields::parse(message, zone, kMaxItems));
+    const auto& [method, id, sender] = header;
     switch (method) {
       case kPing:
-        return IncomingReply{id, Reply{sender, Pong{body.time()}}};
+        return IncomingReply{id,
+                             Reply{sender, Pong{body.time(), body.empty() ? 0 : body.number()}}};
       case kFind:
         return IncomingReply{id, Reply{sender, read_answers<FindReply>(body, addresses)}};
       case kStore:

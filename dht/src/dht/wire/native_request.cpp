@@ -4,25 +4,32 @@
 namespace hivekad::dht::native {
 namespace {
 
-void write_body(Writer& writer, const Ping& /*ping*/) {
-  writer.array(0);
+void write_body(Writer& writer, const Ping& ping) {
+  writer.array(ping.fill ? 1 : 0);
+  if (ping.fill) writer.number(*ping.fill);
 }
 
 void write_body(Writer& writer, const Find& find) {
-  writer.array(find.interest ? 4 : 3);
+  writer.array(find.wants_filled ? 5 : find.interest ? 4 : 3);
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
   writer.array(find.queries.size());
-  for (const auto& [key, after] : find.queries) {
-    writer.array(after.empty() ? 1 : 2);
+  for (const auto& [key, after, subkey] : find.queries) {
+    const std::size_t size = !subkey.empty() ? 3 : !after.empty() ? 2 : 1;
+    writer.array(size);
     writer.bytes(key.bytes());
-    if (!after.empty()) writer.bytes(after);
+    if (size >= 2) writer.bytes(after);
+    if (size >= 3) writer.bytes(subkey);
   }
-  if (!find.interest) return;
-  writer.array(3);
-  writer.number(find.interest->watch);
-  writer.number(find.interest->min_subkeys);
-  writer.number(std::chrono::ceil<std::chrono::seconds>(find.interest->lease).count());
+  if (find.interest) {
+    writer.array(3);
+    writer.number(find.interest->watch);
+    writer.number(find.interest->min_subkeys);
+    writer.number(std::chrono::ceil<std::chrono::seconds>(find.interest->lease).count());
+  } else if (find.wants_filled) {
+    writer.nil();
+  }
+  if (find.wants_filled) writer.flag(true);
 }
 
 void write_body(Writer& writer, const Put& put) {
@@ -45,12 +52,15 @@ Result<Request::Body> read_find(Fields fields) {
   find.queries.reserve(queries.size());
   while (!queries.empty()) {
     Fields query = queries.array();
-    find.queries.push_back({query.id(), std::string(query.empty() ? "" : query.bytes())});
+    const auto next = [&] { return std::string(query.empty() ? "" : query.bytes()); };
+    find.queries.push_back({query.id(), next(), next()});
   }
-  if (fields.empty() || fields.nil()) return find;
-  Fields interest = fields.array();
-  find.interest = {interest.number(), interest.number(),
-                   std::chrono::seconds(std::min<std::uint64_t>(interest.number(), UINT32_MAX))};
+  if (!fields.empty() && !fields.nil()) {
+    Fields interest = fields.array();
+    find.interest = {interest.number(), interest.number(),
+                     std::chrono::seconds(std::min<std::uint64_t>(interest.number(), UINT32_MAX))};
+  }
+  find.wants_filled = !fields.empty() && fields.flag();
   return find;
 }
 
@@ -66,7 +76,7 @@ Result<Request::Body> read_put(Fields fields) {
 }
 
 Result<Request::Body> read_body(std::uint64_t method, Fields fields) {
-  if (method == kPing) return Ping{};
+  if (method == kPing) return fields.empty() ? Ping{} : Ping{fields.number()};
   if (method == kFind) return read_find(fields);
   if (method == kStore) return read_put(fields);
   return unknown("method", method);
@@ -75,16 +85,15 @@ Result<Request::Body> read_body(std::uint64_t method, Fields fields) {
 }  // namespace
 
 void encode_request(std::string& out, RequestId id, const Request& request) {
-  Writer writer(out);
-  write_header(writer, {request.body.index(), id, request.sender});
-  std::visit([&](const auto& body) { write_body(writer, body); }, request.body);
+  write_message(out, {request.body.index(), id, request.sender}, [&](Writer& writer) {
+    std::visit([&](const auto& body) { write_body(writer, body); }, request.body);
+  });
 }
 
 Result<IncomingRequest> decode_request(std::string_view message) {
   return decode("request", [&](msgpack::zone& zone) -> IncomingRequest {
-    Fields fields = Fields::parse(message, zone, kMaxBatch);
-    const Header header = read_header(fields);
-    auto body = read_body(header.method, fields.array());
+    const auto [header, fields] = read_message(Fields::parse(message, zone, kMaxBatch));
+    auto body = read_body(header.method, fields);
     if (!body) return {header.id, body.error()};
     return {header.id, Request{header.sender, std::move(*body)}};
   });

@@ -11,7 +11,8 @@
 
 namespace hivekad::dht {
 
-/// The msgpack of the tuple (key id, subkey field, value, expiration).
+/// The msgpack of the tuple (key id, subkey field, value, expiration), with the time and the
+/// signature of a cutoff after those.
 std::string encode_record(const Record& record);
 
 /// The sum of a hash of each record, so that it can be taken page by page.

@@ -83,7 +83,7 @@ void keep_latest(std::vector<Record>& records, std::size_t room) {
 
 std::size_t fit_for_stock(FindReply& reply, std::size_t max_bytes) {
   std::vector<std::pair<std::size_t, Page*>> pages;
-  for (auto& [nearest, page, digest] : reply.answers) {
+  for (auto& [nearest, page, digest, refusal] : reply.answers) {
     max_bytes -= std::min(max_bytes, kResultBytes + kContactBytes * nearest.size());
     auto& records = page.records;
     if (records.size() > 1 && records.front().is_plain()) records.erase(records.begin());

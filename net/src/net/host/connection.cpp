@@ -63,6 +63,7 @@ void Connection::close(Disconnect how, const Error& why) {
     send_output();
   }
   pipe_.reset();
+  backlog_.set(0);
 
   // No callback may meet a stream that still points here, so all are cut off first.
   const auto streams = std::exchange(streams_, {});
@@ -88,11 +89,13 @@ Yamux& Connection::sending() {
 std::size_t Connection::write(StreamId id, std::string_view head, std::string_view body) {
   last_used_ = Clock::now();
   if (!head.empty()) session_.write(id, head);
-  return sending().write(id, body);
+  const std::size_t waiting = sending().write(id, body);
+  backlog_.set(queued());
+  return waiting;
 }
 
 Result<> Connection::check_room(std::size_t size) const {
-  return check_queue(session_.queued() + pipe_->queued() + size, context_.limits.max_queued_bytes);
+  return check_queue(queued() + size, context_.limits.max_queued_bytes);
 }
 
 Result<> Connection::count_unread(std::size_t before, std::size_t after) {
@@ -184,8 +187,11 @@ void Connection::flush() {
                 fail(ErrorCode::refused, "the peer left {} bytes unread, over the limit of {}",
                      session_.output_size(), kMaxOutputBytes));
   }
-  if (yielding_ || pipe_->queued() > 0) return;
+  if (!yielding_ && pipe_->queued() == 0) send_batch();
+  if (!closed()) backlog_.set(queued());
+}
 
+void Connection::send_batch() {
   if (session_.can_fill()) last_used_ = Clock::now();
   const std::vector<StreamId> emptied = session_.fill_output();
   if (session_.output_size() >= Yamux::kBatchBytes) {

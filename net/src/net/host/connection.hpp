@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "net/host/backlog.hpp"
 #include "net/host/context.hpp"
 #include "net/host/handshake.hpp"
 #include "net/wire/yamux.hpp"
@@ -36,6 +37,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   const Multiaddr& dialled() const { return dialled_; }
   Link link() const { return link_; }
   bool relayed() const { return relayed_; }
+  const Backlog& backlog() const { return backlog_; }
 
   // For its streams.
   const Context& context() const { return context_; }
@@ -60,7 +62,9 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void dispatch(const Yamux::Event& event);
   void catch_up();
   void flush();
+  void send_batch();
   void send_output();
+  std::size_t queued() const { return session_.queued() + pipe_->queued(); }
   void lose(Disconnect how, const Error& why);
 
   Context& context_;
@@ -77,6 +81,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Closed closed_;
   Deferred flush_;
   Pace pace_;
+  Backlog backlog_{context_.queued_bytes};
   Clock::time_point last_used_ = Clock::now();
   std::size_t unread_ = 0;
   bool heard_ = !early_data_.empty();

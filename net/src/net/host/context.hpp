@@ -28,7 +28,7 @@ struct Context {
   /// Calls one of `events`, unless it is empty or the host has closed.
   template <class Event, class... Args>
   void tell(const Event& event, const Args&... args) {
-    if (event && !closed) loop.guard([&] { event(args...); });
+    if (event && !closed) loop.catch_bugs([&] { event(args...); });
   }
 
   Loop& loop;
@@ -46,6 +46,8 @@ struct Context {
   std::function<Stream(const Multiaddr& relay)> open_hop;
   Pace::Shared pace;
   Traffic traffic;
+  /// The sum of every connection's Backlog.
+  std::size_t queued_bytes = 0;
   bool closed = false;
 };
 

@@ -143,7 +143,7 @@ void Dial::search() {
   // The hook may destroy this dial, so only copies are used from here on.
   Context& context = context_;
   const PeerId peer = peer_;
-  if (!context.loop.guard([&] { context.events.find_addresses(peer, answer); })) answer({});
+  if (!context.loop.catch_bugs([&] { context.events.find_addresses(peer, answer); })) answer({});
 }
 
 Error Dial::summary() const {

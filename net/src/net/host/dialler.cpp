@@ -79,7 +79,7 @@ std::vector<Dialler::Waiter> Dialler::take_waiters(const Key& key) {
 }
 
 void Dialler::notify(const std::vector<Waiter>& waiters, const Outcome& outcome) {
-  for (const Waiter& waiter : waiters) context_.loop.guard([&] { waiter(outcome); });
+  for (const Waiter& waiter : waiters) context_.loop.catch_bugs([&] { waiter(outcome); });
 }
 
 void Dialler::free_place(Job& job) {

@@ -144,7 +144,7 @@ void Pool::remove(Connection& connection, Disconnect how, const Error& why) {
   std::erase_if(peer.connections, [&](const auto& held) { return held.get() == &connection; });
   share_.give_back();
   if (size() == 0) sweep_.cancel();
-  const auto log = [&] { context_.log(LogLevel::debug, "{}", why.message); };
+  context_.log(LogLevel::debug, "{}", why.message);
   if (peer.connections.empty() || peer.best().relayed()) {
     for (const auto& keep : std::exchange(peer.keeps, {})) {
       if (context_.closed) break;
@@ -153,20 +153,15 @@ void Pool::remove(Connection& connection, Disconnect how, const Error& why) {
       });
     }
   }
-  if (!peer.connections.empty()) {
-    peer.choose();
-    context_.loop.guard(log);
-    return;
-  }
+  if (!peer.connections.empty()) return peer.choose();
   const auto waiting = std::move(peer.waiting);
   peers_.erase(id);
-  context_.loop.guard(log);
   context_.tell(context_.events.on_disconnected, id, how);
   notify(waiting, why);
 }
 
 void Pool::notify(const std::vector<Host::Connected>& waiting, const Result<PeerId>& outcome) {
-  for (const auto& done : waiting) context_.loop.guard([&] { done(outcome); });
+  for (const auto& done : waiting) context_.loop.catch_bugs([&] { done(outcome); });
 }
 
 Connection* Pool::find(const PeerId& peer) const {
@@ -205,6 +200,26 @@ bool Pool::evict_one(Duration unused_for) {
   return true;
 }
 
+void Pool::close_stalled(Duration patience) {
+  const auto is_stalled = [&](const Peer& /*peer*/, const Connection& connection) {
+    return connection.backlog().is_stalled(patience);
+  };
+  for (const auto& connection : connections_that(is_stalled)) {
+    hang_up(*connection, "the peer did not read, and memory was short");
+  }
+}
+
+std::vector<std::shared_ptr<Connection>> Pool::connections_that(
+    const std::function<bool(const Peer&, const Connection&)>& match) const {
+  std::vector<std::shared_ptr<Connection>> matching;
+  for (const auto& [id, peer] : peers_) {
+    for (const auto& connection : peer.connections) {
+      if (match(peer, *connection)) matching.push_back(connection);
+    }
+  }
+  return matching;
+}
+
 void Pool::disconnect(const PeerId& peer, const Error& why) {
   while (Connection* connection = find(peer)) connection->close(Disconnect::closed_by_us, why);
 }
@@ -228,16 +243,11 @@ void Pool::sweep() {
   schedule_sweep();
   share_descriptors();
   const auto now = Clock::now();
-  std::vector<std::shared_ptr<Connection>> unused;
-  for (const auto& [id, peer] : peers_) {
-    for (const auto& connection : peer.connections) {
-      if (now - connection->last_used() >= context_.limits.idle_timeout &&
-          peer.can_spare(*connection)) {
-        unused.push_back(connection);
-      }
-    }
-  }
-  for (const auto& connection : unused) {
+  const auto is_unused = [&](const Peer& peer, const Connection& connection) {
+    return now - connection.last_used() >= context_.limits.idle_timeout &&
+           peer.can_spare(connection);
+  };
+  for (const auto& connection : connections_that(is_unused)) {
     if (connection->idle()) hang_up(*connection, "it was idle");
   }
 }

@@ -36,6 +36,8 @@ class Pool {
 
   /// Closes the least recently used idle connection. False if none is idle.
   bool evict_one(Duration unused_for = {});
+  /// As Host::close_stalled.
+  void close_stalled(Duration patience);
   void disconnect(const PeerId& peer, const Error& why);
   void close();
 
@@ -56,6 +58,9 @@ class Pool {
   void identified(PeerInfo& info, Link link, Result<Identity> identity);
   void remove(Connection& connection, Disconnect how, const Error& why);
   void notify(const std::vector<Host::Connected>& waiting, const Result<PeerId>& outcome);
+  /// Shared, since closing one may close others.
+  std::vector<std::shared_ptr<Connection>> connections_that(
+      const std::function<bool(const Peer&, const Connection&)>& match) const;
   void share_descriptors();
   void schedule_sweep();
   void sweep();

@@ -41,7 +41,7 @@ template <class Event, class... Args>
 void StreamState::tell(Event StreamEvents::* event, const Args&... args) {
   const auto events = events_;
   if (!events || !((*events).*event)) return;
-  if (!loop_.guard([&] { ((*events).*event)(args...); })) fail(handler_threw());
+  if (!loop_.catch_bugs([&] { ((*events).*event)(args...); })) fail(handler_threw());
 }
 
 void StreamState::start(Connection& connection, StreamId id) {
@@ -104,7 +104,7 @@ void StreamState::read_proposals(std::string_view& data) {
   selection_.reset();
   idle_ = false;
   const Host::Handler handler = handlers.find(**chosen)->second;  // it may remove itself
-  if (!loop_.guard([&] { handler(Stream(shared_from_this())); })) fail(handler_threw());
+  if (!loop_.catch_bugs([&] { handler(Stream(shared_from_this())); })) fail(handler_threw());
 }
 
 void StreamState::receive(std::string_view data) {
@@ -191,7 +191,7 @@ void StreamState::catch_up() {
   const auto events = std::exchange(events_, nullptr);
   if (!events) return;
   silenced_ = true;
-  if (events->on_error) loop_.guard([&] { events->on_error(*error_); });
+  if (events->on_error) loop_.catch_bugs([&] { events->on_error(*error_); });
 }
 
 /// A stream that has ended both ways frees its place, even if its handle lives on.

@@ -30,7 +30,9 @@ class NodeBoard : public Board {
 
   Result<Tenure> keep_alive(const Id& key, const Value& value,
                             const LeaseOptions& options) override {
-    auto lease = node_.keep_alive(key, value, options);
+    LeaseOptions lingering = options;
+    lingering.linger = true;
+    auto lease = node_.keep_alive(key, value, lingering);
     if (!lease) return lease.error();
     if (is_stranded(lease->last_renewal().local_only)) return stranded();
     return Tenure(std::make_shared<Lease>(std::move(*lease)));

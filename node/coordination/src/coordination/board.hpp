@@ -20,7 +20,8 @@ class Board {
  public:
   /// Watch::next of a watch that lasts as long as the function does.
   using Feed = std::function<Watch::Changes(const WaitOptions&)>;
-  /// Keeps its record alive while it exists.
+  /// Keeps its record alive while it exists. The record then lingers, so that a member which
+  /// registers and exits is still seen by one that looks a moment later.
   using Tenure = std::shared_ptr<void>;
 
   virtual ~Board() = default;

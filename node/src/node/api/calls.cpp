@@ -15,24 +15,37 @@ void store(const Venue& venue, std::vector<Result<Record>> records, const StoreM
   for (std::size_t i = 0; i < records.size(); ++i) {
     if (!records[i] || !venue) {
       results[i].error = records[i] ? venue.error() : records[i].error();
+      if (records[i]) results[i].expiration = records[i]->ends();
     } else {
-      results[i].expiration = records[i]->expiration;
       sound.push_back(std::move(*records[i]));
     }
   }
   if (sound.empty()) return done(std::move(results));
 
-  auto on_written = [results = std::move(results),
-                     done = std::move(done)](std::vector<dht::WriteOutcome> outcomes) mutable {
+  auto on_written = [results = std::move(results), done = std::move(done)](
+                        const std::vector<dht::WriteOutcome>& outcomes) mutable {
     auto outcome = outcomes.begin();
     for (StoreResult& result : results) {
-      if (!result.error) result = to_result(std::move(*outcome++), result.expiration);
+      if (!result.error) result = to_result(*outcome++);
     }
     done(std::move(results));
   };
+  const std::size_t holders = options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas;
   (*venue)->dht().write(std::move(sound), options.timeout, std::move(on_written),
-                        options.max_replicas == 0 ? dht::kBucketSize : options.max_replicas,
-                        arrival);
+                        {holders, arrival, options.replace});
+}
+
+void remove(const Venue& venue, const Id& key, const RemoveOptions& options,
+            Done<StoreResult> done) {
+  const auto record = venue ? to_record(key, {}, options.subkey, 0) : venue.error();
+  if (!record) return done({.error = record.error()});
+  auto on_removed = [done = std::move(done)](const std::vector<dht::WriteOutcome>& outcomes) {
+    // The one that went worst stands for all.
+    done(to_result(*std::ranges::min_element(outcomes, {}, [](const dht::WriteOutcome& outcome) {
+      return outcome.error ? 0 : outcome.replicas;
+    })));
+  };
+  (*venue)->dht().remove(key, record->subkey, options.timeout, std::move(on_removed));
 }
 
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
@@ -47,10 +60,10 @@ void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
       loop.guard([&] { trace(hop); });
     };
   }
-  auto on_read = [done = std::move(done)](const std::vector<dht::ReadOutcome>& outcomes) {
+  auto on_read = [done = std::move(done)](std::vector<dht::ReadOutcome> outcomes) {
     std::vector<GetResult> results;
     results.reserve(outcomes.size());
-    for (const dht::ReadOutcome& outcome : outcomes) results.push_back(to_result(outcome));
+    for (dht::ReadOutcome& outcome : outcomes) results.push_back(to_result(std::move(outcome)));
     done(std::move(results));
   };
   (*venue)->dht().read(std::move(keys), *plan, options.timeout, std::move(on_read));
@@ -60,14 +73,14 @@ void holders(const Venue& venue, const Id& key, Duration timeout,
              Done<Result<std::vector<Holder>>> done) {
   if (!venue) return done(venue.error());
   auto on_read = [runtime = *venue,
-                  done = std::move(done)](const std::vector<dht::ReadOutcome>& outcomes) {
-    const dht::ReadOutcome& outcome = outcomes.front();
+                  done = std::move(done)](std::vector<dht::ReadOutcome> outcomes) {
+    dht::ReadOutcome& outcome = outcomes.front();
     if (outcome.versions.empty() && outcome.error) return done(*outcome.error);
-    const auto latest = dht::visible(std::span(outcome.records));
+    dht::keep_visible(outcome.records, outcome.time);
     std::vector<Holder> holders;
-    for (const auto& [contact, records] : outcome.versions) {
-      const bool up_to_date = records && !records->empty() &&
-                              std::ranges::equal(dht::visible(std::span(*records)), latest);
+    for (auto& [contact, records] : outcome.versions) {
+      if (records) dht::keep_visible(*records, outcome.time);
+      const bool up_to_date = records && !records->empty() && *records == outcome.records;
       holders.push_back({runtime->describe(contact),
                          records ? to_found(*records) : GetResult(records.error()), up_to_date});
     }

@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include <hivekad/lease.hpp>
 #include <hivekad/operations.hpp>
 
 #include "node/runtime.hpp"
@@ -23,9 +22,8 @@ void store(const Venue& venue, std::vector<Result<Record>> records, const StoreM
            Done<std::vector<StoreResult>> done, Arrival arrival = Arrival::write);
 void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
          Done<std::vector<GetResult>> done);
-/// `make_record` gives the record with a fresh expiration.
-void keep_alive(const Venue& venue, std::function<Result<Record>()> make_record,
-                const LeaseOptions& options, Done<Result<Lease>> done);
+void remove(const Venue& venue, const Id& key, const RemoveOptions& options,
+            Done<StoreResult> done);
 void holders(const Venue& venue, const Id& key, Duration timeout,
              Done<Result<std::vector<Holder>>> done);
 void join(const Venue& venue, Duration timeout, Done<Result<>> done);

@@ -1,70 +1,136 @@
 #include <mutex>
+#include <utility>
 
 #include <hivekad/lease.hpp>
 
-#include "node/api/calls.hpp"
+#include "node/api/node_impl.hpp"
 #include "node/api/records.hpp"
+#include "node/api/verbs.hpp"
 
 namespace hivekad {
 
-struct Lease::State {
-  std::mutex mutex;
-  bool is_cancelled = false;
-  StoreResult last;
+using node::Done;
+using node::Venue;
+using node::Verb;
+
+namespace {
+
+StoreResult no_lease() {
+  return {.error = Error{ErrorCode::cancelled, "there is no lease"}};
+}
+
+/// Written on the loop, and read anywhere.
+class LastRenewal {
+ public:
+  void set(StoreResult result) {
+    const std::lock_guard lock(mutex_);
+    result_ = std::move(result);
+  }
+
+  StoreResult get() {
+    const std::lock_guard lock(mutex_);
+    return result_;
+  }
+
+ private:
+  std::mutex mutex_;
+  StoreResult result_;
 };
+
+}  // namespace
+
+struct Lease::State {
+  static Verb<Result<Lease>> keeping(const std::shared_ptr<Node::Impl>& host, const Key& key,
+                                     const Value& value, const LeaseOptions& options) {
+    const auto sound = node::check_ttl(options.ttl);
+    auto record = sound ? node::to_record(key.id, value, options.subkey, 0) : sound.error();
+    return [host, options, record = std::move(record)](const Venue& venue,
+                                                       Done<Result<Lease>> done) mutable {
+      if (!record || !venue) return done(record ? venue.error() : record.error());
+      dht::Leases& leases = (*venue)->dht().leases();
+      const auto last = std::make_shared<LastRenewal>();
+      const dht::LeaseId id = leases.next_id();
+      // The runtime holds these, so they must not keep the node alive.
+      const auto on_outcome = [impl = host.get(), id, last,
+                               first = std::make_shared<Done<Result<Lease>>>(std::move(done))](
+                                  const dht::WriteOutcome& outcome) {
+        last->set(node::to_result(outcome));
+        const auto tell = std::exchange(*first, nullptr);
+        if (!tell) return;
+        if (outcome.error) return tell(*outcome.error);
+        tell(Lease(std::make_shared<State>(State{impl->shared_from_this(), id, last})));
+      };
+      const auto stamp = [impl = host.get(), ttl = options.ttl] {
+        return impl->expiration_after(ttl);
+      };
+      leases.keep(id, {std::move(*record), options.ttl, stamp, on_outcome, options.linger},
+                  options.timeout);
+    };
+  }
+
+  Verb<StoreResult> updating(const Value& value, const CallOptions& options) const {
+    return [id = id, options, record = node::to_record({}, value, {}, 0)](
+               const Venue& venue, Done<StoreResult> done) mutable {
+      if (!record || !venue) return done({.error = record ? venue.error() : record.error()});
+      (*venue)->dht().leases().update(id, std::move(record->value), options.timeout,
+                                      [done = std::move(done)](const dht::WriteOutcome& outcome) {
+                                        done(node::to_result(outcome));
+                                      });
+    };
+  }
+
+  Verb<bool> closing() const {
+    return [id = id](const Venue& venue, Done<bool> done) {
+      if (!venue) return done(false);
+      (*venue)->dht().leases().close(id, [done = std::move(done)] { done(true); });
+    };
+  }
+
+  const std::shared_ptr<Node::Impl> node;
+  const dht::LeaseId id;
+  const std::shared_ptr<LastRenewal> last;
+};
+
+Result<Lease> Node::keep_alive(const Key& key, const Value& value, const LeaseOptions& options) {
+  return node::wait_for(*impl_, Lease::State::keeping(impl_, key, value, options));
+}
+
+void Node::async_keep_alive(const Key& key, const Value& value, const LeaseOptions& options,
+                            Callback<Result<Lease>> done) {
+  node::launch(*impl_, Lease::State::keeping(impl_, key, value, options), std::move(done));
+}
 
 Lease& Lease::operator=(Lease&& other) noexcept {
   const Lease old(std::exchange(state_, std::exchange(other.state_, nullptr)));
   return *this;
 }
 
+Lease::~Lease() {
+  if (state_) node::launch(*state_->node, state_->closing(), {});
+}
+
+StoreResult Lease::update(const Value& value, const CallOptions& options) {
+  return state_ ? node::wait_for(*state_->node, state_->updating(value, options)) : no_lease();
+}
+
+void Lease::async_update(const Value& value, const CallOptions& options,
+                         std::function<void(StoreResult)> done) {
+  if (state_) return node::launch(*state_->node, state_->updating(value, options), std::move(done));
+  if (done) done(no_lease());
+}
+
 void Lease::cancel() {
   if (!state_) return;
-  const std::lock_guard lock(state_->mutex);
-  state_->is_cancelled = true;
+  auto& impl = *state_->node;
+  if (impl.has_own_thread() && !impl.loop().would_deadlock()) {
+    node::wait_for(impl, state_->closing());
+  } else {
+    node::launch(impl, state_->closing(), {});
+  }
 }
 
 StoreResult Lease::last_renewal() const {
-  if (!state_) return {.error = Error{ErrorCode::cancelled, "there is no lease"}};
-  const std::lock_guard lock(state_->mutex);
-  return state_->last;
-}
-
-void node::keep_alive(const Venue& venue, std::function<Result<Record>()> make_record,
-                      const LeaseOptions& options, Done<Result<Lease>> done) {
-  if (!venue) return done(venue.error());
-  auto first = make_record();
-  if (!first) return done(first.error());
-
-  struct Renewals {
-    std::shared_ptr<Lease::State> state = std::make_shared<Lease::State>();
-    std::optional<Record> first;
-    UnixTime expiration = 0;
-    Done<Result<Lease>> done;
-  };
-  const auto renewals =
-      std::make_shared<Renewals>(Renewals{.first = std::move(*first), .done = std::move(done)});
-
-  const auto renew = [renewals, make_record = std::move(make_record)]() -> std::optional<Record> {
-    // Stamped under the lock, so that whatever is stored after cancel() expires later.
-    const std::lock_guard lock(renewals->state->mutex);
-    if (renewals->state->is_cancelled) return std::nullopt;
-    Record record = renewals->first ? *std::exchange(renewals->first, {}) : make_record().value();
-    renewals->expiration = record.expiration;
-    return record;
-  };
-  const auto on_outcome = [renewals](dht::WriteOutcome outcome) {
-    const StoreResult result = to_result(std::move(outcome), renewals->expiration);
-    {
-      const std::lock_guard lock(renewals->state->mutex);
-      renewals->state->last = result;
-    }
-    if (const auto done = std::exchange(renewals->done, nullptr)) {
-      Lease lease(renewals->state);
-      done(result ? Result<Lease>(std::move(lease)) : *result.error);
-    }
-  };
-  (*venue)->dht().keep_alive({options.ttl, renew, on_outcome}, options.timeout);
+  return state_ ? state_->last->get() : no_lease();
 }
 
 }  // namespace hivekad

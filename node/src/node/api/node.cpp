@@ -33,15 +33,15 @@ Node& Node::operator=(Node&& other) noexcept {
 }
 
 Node::~Node() {
-  if (impl_) impl_->stop();
+  if (impl_) impl_->stop({});
 }
 
-void Node::stop() {
-  impl_->stop();
+StopResult Node::stop(const StopOptions& options) {
+  return impl_->stop(options);
 }
 
 void Node::async_stop(std::function<void()> done) {
-  impl_->async_stop(done ? std::move(done) : [] {});
+  impl_->async_stop({}, done ? std::move(done) : [] {});
 }
 
 void Node::add_validator(Validator validator) {
@@ -80,6 +80,10 @@ const PeerId& Node::peer_id() const {
 
 const Id& Node::node_id() const {
   return impl_->node_id;
+}
+
+const Limits& Node::limits() const {
+  return impl_->limits;
 }
 
 std::vector<std::string> Node::addresses() const {

@@ -27,9 +27,8 @@ Verb<T> single(Verb<std::vector<T>> batch) {
 
 /// `terms` is a Write or a WriteOptions.
 Result<Record> record_for(auto& impl, const Key& key, const Value& value, const auto& terms) {
-  if (!terms.expiration && terms.ttl <= Duration::zero()) {
-    return fail(ErrorCode::invalid_argument, "the time to live must be above zero, not {} s",
-                to_seconds(terms.ttl));
+  if (const auto sound = terms.expiration ? Result<>() : node::check_ttl(terms.ttl); !sound) {
+    return sound.error();
   }
   auto record =
       node::to_record(key.id, value, terms.subkey,
@@ -48,7 +47,8 @@ Verb<StoreResult> storing(auto& impl, const Key& key, const Value& value,
                           const WriteOptions& options) {
   std::vector<Result<Record>> records;
   records.push_back(record_for(impl, key, value, options));
-  return single(storing(std::move(records), {options.timeout, options.max_replicas}));
+  return single(
+      storing(std::move(records), {options.timeout, options.max_replicas, options.replace}));
 }
 
 Verb<std::vector<StoreResult>> storing(auto& impl, const std::vector<Write>& writes,
@@ -69,14 +69,9 @@ Verb<std::vector<GetResult>> getting(std::span<const Key> keys, const GetOptions
   };
 }
 
-Verb<Result<Lease>> leasing(auto& impl, const Key& key, const Value& value,
-                            const LeaseOptions& options) {
-  const Write write{.key = key, .value = value, .ttl = options.ttl, .subkey = options.subkey};
-  return [&impl, write, options](const Venue& venue, auto done) {
-    const auto make_record = [&impl, write] {
-      return record_for(impl, write.key, write.value, write);
-    };
-    node::keep_alive(venue, make_record, options, std::move(done));
+Verb<StoreResult> removing(const Key& key, const RemoveOptions& options) {
+  return [key, options](const Venue& venue, auto done) {
+    node::remove(venue, key.id, options, std::move(done));
   };
 }
 
@@ -118,8 +113,8 @@ std::vector<GetResult> Node::get_many(const std::vector<Key>& keys, const GetOpt
   return wait_for(*impl_, getting(keys, options));
 }
 
-Result<Lease> Node::keep_alive(const Key& key, const Value& value, const LeaseOptions& options) {
-  return wait_for(*impl_, leasing(*impl_, key, value, options));
+StoreResult Node::remove(const Key& key, const RemoveOptions& options) {
+  return wait_for(*impl_, removing(key, options));
 }
 
 Result<std::vector<Holder>> Node::holders(const Key& key, const CallOptions& options) {
@@ -153,9 +148,8 @@ void Node::async_get_many(const std::vector<Key>& keys, const GetOptions& option
   launch(*impl_, getting(keys, options), std::move(done));
 }
 
-void Node::async_keep_alive(const Key& key, const Value& value, const LeaseOptions& options,
-                            Callback<Result<Lease>> done) {
-  launch(*impl_, leasing(*impl_, key, value, options), std::move(done));
+void Node::async_remove(const Key& key, const RemoveOptions& options, Callback<StoreResult> done) {
+  launch(*impl_, removing(key, options), std::move(done));
 }
 
 void Node::async_holders(const Key& key, const CallOptions& options,

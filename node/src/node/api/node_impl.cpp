@@ -18,11 +18,13 @@ std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
 Node::Impl::Impl(const NodeOptions& options)
     : signing_keys(options.signing_keys),
       has_own_thread_(options.io_context == nullptr),
+      stop_timeout_(options.stop_timeout),
       loop_(make_loop(options)) {}
 
 Result<> Node::Impl::start(node::Setup setup) {
   peer_id = setup.dht.peer_id;
   node_id = setup.store->node_id();
+  limits = setup.limits;
   Result<> outcome;
   loop_->run([&] {
     auto runtime = node::Runtime::start(*loop_, std::move(setup));
@@ -63,34 +65,38 @@ void Node::Impl::run_posted() {
   const std::vector<Call> calls = std::exchange(posted_, {});
   lock.unlock();
   for (const Call& call : calls) {
-    loop_->guard([&] { call(running()); });
+    loop_->catch_bugs([&] { call(running()); });
   }
 }
 
-void Node::Impl::async_stop(std::function<void()> done) {
+void Node::Impl::async_stop(const StopOptions& options, std::function<void()> done) {
   // The node stays alive until it has stopped, even if its last handle goes meanwhile.
-  post([self = shared_from_this(), done = std::move(done)](node::Runtime* runtime) {
+  post([self = shared_from_this(), options, done = std::move(done)](node::Runtime* /*runtime*/) {
     self->loop_->run([&] {
-      if (!self->runtime_) return done();
+      if (!self->runtime_) return self->loop_->guard(done);
       self->stop_waiters_.push_back(done);
-      if (runtime == nullptr) return;
       self->is_leaving_ = true;
-      runtime->leave([self] { self->finish(); });
+      self->runtime_->leave(options.timeout.value_or(self->stop_timeout_),
+                            [self] { self->finish(); });
     });
   });
 }
 
-void Node::Impl::stop() {
+StopResult Node::Impl::stop(const StopOptions& options) {
   if (!has_own_thread_) {
     // At the end of the turn, since this may be a callback from deep inside the runtime.
-    return loop_->run(
-        [self = shared_from_this()] { self->loop_->defer([self] { self->finish(); }); });
+    loop_->run([self = shared_from_this()] { self->loop_->defer([self] { self->finish(); }); });
+  } else if (loop_->would_deadlock()) {
+    async_stop(options, [] {});
+  } else {
+    const auto stopped = std::make_shared<std::promise<void>>();
+    async_stop(options, [stopped] { stopped->set_value(); });
+    stopped->get_future().wait();
+    loop_->end_thread();
   }
-  if (loop_->would_deadlock()) return async_stop([] {});
-  const auto stopped = std::make_shared<std::promise<void>>();
-  async_stop([stopped] { stopped->set_value(); });
-  stopped->get_future().wait();
-  loop_->end_thread();
+  StopResult result;
+  loop_->run([&] { result = stop_result_; });
+  return result;
 }
 
 void Node::Impl::finish() {
@@ -100,6 +106,7 @@ void Node::Impl::finish() {
     const std::lock_guard lock(mutex_);
     is_closed_ = true;
   }
+  if (runtime_) stop_result_ = runtime_->say_goodbye();
   runtime_.reset();
   run_posted();
   for (const auto& done : std::exchange(stop_waiters_, {})) loop_->guard(done);

@@ -33,8 +33,8 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   /// start in the order of their making.
   void run_in_order(const Call& call);
 
-  void async_stop(std::function<void()> done);
-  void stop();
+  void async_stop(const StopOptions& options, std::function<void()> done);
+  StopResult stop(const StopOptions& options);
 
   /// Now plus `ttl`, and later than any time that this gave before for the same `ttl`, so that of
   /// two stores in quick succession the second wins.
@@ -45,6 +45,7 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
 
   PeerId peer_id;
   Id node_id;
+  Limits limits;
   const std::vector<SigningKey> signing_keys;
 
  private:
@@ -53,6 +54,7 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   void finish();
 
   const bool has_own_thread_;
+  const Duration stop_timeout_;
   std::unique_ptr<net::Loop> loop_;
   std::atomic<UnixTime> last_stamp_ = 0;
 
@@ -64,6 +66,7 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   std::unique_ptr<node::Runtime> runtime_;
   std::vector<std::function<void()>> stop_waiters_;
   bool is_leaving_ = false;
+  StopResult stop_result_;
 };
 
 }  // namespace hivekad

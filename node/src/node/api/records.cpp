@@ -56,26 +56,42 @@ Result<dht::ReadPlan> plan_of(const GetOptions& options) {
   return dht::ReadPlan{.enough = *options.fresh_until};
 }
 
-StoreResult to_result(dht::WriteOutcome outcome, UnixTime expiration) {
-  StoreResult result{std::move(outcome.error), outcome.replicas, outcome.local_only, expiration};
-  for (auto& [peer, receipt] : outcome.refusals) {
-    result.refusals.push_back({peer, receipt.verdict, std::move(receipt.detail)});
+Result<> check_ttl(Duration ttl) {
+  constexpr double kYear = 366 * 24 * 3600;
+  const double seconds = to_seconds(ttl);
+  if (ttl <= Duration::zero()) {
+    return fail(ErrorCode::invalid_argument, "the time to live must be above zero, not {} s",
+                seconds);
+  }
+  if (std::abs(seconds - unix_now()) > kYear) return {};
+  return fail(
+      ErrorCode::invalid_argument,
+      "a time to live of {:.0f} s is {:.0f} years, and looks like a time since 1970; give a "
+      "duration, such as 60",
+      seconds, seconds / kYear);
+}
+
+StoreResult to_result(const dht::WriteOutcome& outcome) {
+  StoreResult result{outcome.error, outcome.replicas, outcome.local_only, outcome.record.ends()};
+  for (const auto& [peer, receipt] : outcome.refusals) {
+    result.refusals.push_back({peer, receipt.verdict, receipt.detail});
   }
   return result;
 }
 
-GetResult to_result(const dht::ReadOutcome& outcome) {
+GetResult to_result(dht::ReadOutcome outcome) {
   if (outcome.error) return *outcome.error;
+  dht::keep_visible(outcome.records, outcome.time);
   GetResult found = to_found(outcome.records);
   if (found) found->local_only = outcome.local_only;
   return found;
 }
 
 GetResult to_found(std::span<const Record> records) {
-  if (records.empty()) return Error{ErrorCode::not_found, "there is no such record"};
+  if (records.empty()) return dht::no_such_record();
   Found found;
-  for (const Record& record : dht::visible(records)) {
-    found.expiration = std::max(found.expiration, record.expiration);
+  for (const Record& record : records) {
+    found.expiration = std::max(found.expiration, record.ends());
     if (record.is_plain()) {
       found.value = dht::to_item(record).value;
     } else {

@@ -17,10 +17,13 @@ Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
 
 Result<dht::ReadPlan> plan_of(const GetOptions& options);
 
-StoreResult to_result(dht::WriteOutcome outcome, UnixTime expiration);
-GetResult to_result(const dht::ReadOutcome& outcome);
+/// Refuses one that is not above zero, or that is a time and not a duration.
+Result<> check_ttl(Duration ttl);
 
-/// `records` are in the order of a Page. None at all is not_found.
+StoreResult to_result(const dht::WriteOutcome& outcome);
+GetResult to_result(dht::ReadOutcome outcome);
+
+/// `records` are what dht::keep_visible leaves. None at all is not_found.
 GetResult to_found(std::span<const Record> records);
 
 }  // namespace hivekad::node

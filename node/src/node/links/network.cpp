@@ -17,7 +17,8 @@ constexpr Duration kBetweenAdvertisements = 10min;
 
 }  // namespace
 
-Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, const Setup& setup)
+Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
+                 const Setup& setup)
     : loop_(loop),
       host_(host),
       dht_(dht),
@@ -25,13 +26,14 @@ Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, const Setup& s
       request_timeout_(setup.dht.request_timeout),
       stranger_options_(setup.host),
       wake_up_(loop),
-      native_server_(host, dht, setup.max_message_bytes),
+      disk_thread_(loop),
+      native_server_(loop, host, dht, budget, setup),
       native_client_(loop, host, dht, kLargestMessageBytes),
       address_search_(loop, host),
       next_advertisement_(loop),
       is_identity_ours_(!setup.is_identity_from_file) {
   if (setup.dht.client_only) return;
-  stock_server_.emplace(loop, host, dht, setup.dht.log);
+  stock_server_.emplace(loop, host, dht, budget, setup.dht.log);
   address_search_.serve();
 }
 

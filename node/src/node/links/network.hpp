@@ -12,6 +12,7 @@
 #include "dht/dht.hpp"
 #include "net/host.hpp"
 #include "net/search/address_search.hpp"
+#include "node/disk_thread.hpp"
 #include "node/links/identity_check.hpp"
 #include "node/links/native_client.hpp"
 #include "node/links/native_server.hpp"
@@ -25,7 +26,8 @@ namespace hivekad::node {
 class Network : public dht::Environment {
  public:
   /// It keeps `dht` for later, so that may be constructed after this.
-  Network(net::Loop& loop, net::Host& host, dht::Dht& dht, const Setup& setup);
+  Network(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
+          const Setup& setup);
 
   /// The connected peers that speak our own dialect.
   std::vector<PeerId> native_peers() const;
@@ -47,6 +49,9 @@ class Network : public dht::Environment {
   dht::Instant now() const override { return net::Clock::now(); }
   UnixTime unix_now() const override { return hivekad::unix_now(); }
   void wake_at(dht::Instant when) override;
+  void offload(net::Task work, net::Task done) override {
+    disk_thread_.run(std::move(work), std::move(done));
+  }
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
   bool push(const PeerId& to, const dht::Notice& notice) override {
     return native_server_.push(to, notice);
@@ -72,6 +77,7 @@ class Network : public dht::Environment {
   const Duration request_timeout_;
   const net::HostOptions stranger_options_;
   net::Timer wake_up_;
+  DiskThread disk_thread_;
   NativeServer native_server_;
   NativeClient native_client_;
   std::optional<StockServer> stock_server_;

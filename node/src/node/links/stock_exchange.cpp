@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "dht/records/entry.hpp"
+#include "dht/records/legacy.hpp"
 #include "dht/routing/distance.hpp"
 #include "dht/wire/records.hpp"
 #include "dht/wire/stock.hpp"
@@ -25,6 +26,13 @@ Id beside(const Id& key) {
   return dht::with_bit_flipped(key, dht::kBits<Id> - 1);
 }
 
+dht::Request for_stock(dht::Request request) {
+  if (auto* put = std::get_if<dht::Put>(&request.body)) {
+    for (Record& record : put->records) dht::legacy::hand_on(record, unix_now());
+  }
+  return request;
+}
+
 }  // namespace
 
 StockExchange::StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer,
@@ -32,7 +40,7 @@ StockExchange::StockExchange(net::Loop& loop, net::Host& host, const PeerId& pee
     : loop_(loop),
       host_(host),
       peer_(peer),
-      request_(std::move(request)),
+      request_(for_stock(std::move(request))),
       patience_(patience),
       done_(std::move(done)) {
   std::visit([this](const auto& body) { start(body); }, request_.body);
@@ -80,7 +88,8 @@ void StockExchange::start(const dht::Put& put) {
     } else {
       answers[end++].receipt = {Verdict::over_limit,
                                 fmt::format("a record of {} bytes is over a stock peer's limit, {}",
-                                            dht::size_of(records[first]), kMaxStoreBytes)};
+                                            dht::size_of(records[first]), kMaxStoreBytes),
+                                /*is_final=*/true};
     }
   }
   if (put.neighbours == 0) return;

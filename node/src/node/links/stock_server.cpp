@@ -25,8 +25,9 @@ constexpr Duration kLongestStore = std::chrono::seconds(2);
 
 }  // namespace
 
-StockServer::StockServer(net::Loop& loop, net::Host& host, dht::Dht& dht, Logger log)
-    : loop_(loop), host_(host), dht_(dht), log_(std::move(log)) {
+StockServer::StockServer(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
+                         Logger log)
+    : loop_(loop), host_(host), dht_(dht), budget_(budget), log_(std::move(log)) {
   for (const auto& [name, method] :
        {std::pair(stock::kPing, &StockServer::ping), std::pair(stock::kStore, &StockServer::store),
         std::pair(stock::kFind, &StockServer::find)}) {
@@ -55,49 +56,84 @@ void StockServer::ping(std::string_view payload, const net::UnaryReply& reply) {
 
 void StockServer::send_pong(const net::UnaryReply& reply, const dht::Sender& sender,
                             bool available) {
-  const dht::Reply pong = dht_.serve(reply.caller(), {sender, dht::Ping{}});
-  reply.send(stock::encode(
-      stock::PingReply{pong.sender, std::get<dht::Pong>(pong.body).clock, available}));
+  dht_.serve(reply.caller(), {sender, dht::Ping{}}, [&](const Result<dht::Reply>& pong) {
+    reply.send(stock::encode(
+        stock::PingReply{pong->sender, std::get<dht::Pong>(pong->body).clock, available}));
+  });
 }
+
+struct StockServer::Storing {
+  stock::StoreRequest request;
+  net::UnaryReply reply;
+  net::Clock::time_point deadline;
+  std::vector<bool> accepted;
+};
 
 void StockServer::store(std::string_view payload, const net::UnaryReply& reply) {
   auto request = stock::decode_store(payload);
   if (!request) return reply.fail(request.error().message);
-  auto& items = request->items;
-  stock::StoreReply result{dht_.sender()};
-  const auto deadline = net::Clock::now() + kLongestStore;
-  // Each run of items with one purpose is one batch, which keeps their order.
-  for (std::size_t first = 0, end = 0; first < items.size() && net::Clock::now() < deadline;
-       first = end) {
-    dht::Put put{items[first].purpose};
-    std::vector<std::size_t> owners;
-    for (; end < items.size() && items[end].purpose == put.purpose; ++end) {
-      result.accepted.push_back(!items[end].records.empty());
-      owners.insert(owners.end(), items[end].records.size(), end);
-      std::ranges::move(items[end].records, std::back_inserter(put.records));
-    }
-    const dht::Reply served = dht_.serve(reply.caller(), {request->sender, std::move(put)});
-    const auto& answers = std::get<dht::PutReply>(served.body).answers;
-    for (std::size_t i = 0; i < answers.size(); ++i) {
-      if (answers[i].receipt.verdict != Verdict::stored) result.accepted[owners[i]] = false;
-    }
+  // A stock writer cannot be slowed, and would have given up before its turn came.
+  const bool is_shed = payload.size() > MemoryBudget::kSmallBytes && budget_.is_spent();
+  const auto deadline = is_shed ? net::Clock::time_point() : net::Clock::now() + kLongestStore;
+  store_next_run(std::make_shared<Storing>(Storing{std::move(*request), reply, deadline}));
+}
+
+/// Each run of items with one purpose is one batch, which keeps their order.
+void StockServer::store_next_run(const std::shared_ptr<Storing>& storing) {
+  auto& [request, reply, deadline, accepted] = *storing;
+  auto& items = request.items;
+  if (accepted.size() == items.size() || net::Clock::now() >= deadline) {
+    accepted.resize(items.size(), false);
+    return reply.send(stock::encode(stock::StoreReply{dht_.sender(), accepted}));
   }
-  result.accepted.resize(items.size(), false);
-  reply.send(stock::encode(result));
+  dht::Put put{items[accepted.size()].purpose};
+  std::vector<std::size_t> owners;
+  for (std::size_t i = accepted.size(); i < items.size() && items[i].purpose == put.purpose; ++i) {
+    accepted.push_back(!items[i].records.empty());
+    owners.insert(owners.end(), items[i].records.size(), i);
+    std::ranges::move(items[i].records, std::back_inserter(put.records));
+  }
+  const auto on_served = [this, storing, owners](const Result<dht::Reply>& served) {
+    const auto& answers = std::get<dht::PutReply>(served->body).answers;
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+      if (answers[i].receipt.verdict != Verdict::stored) storing->accepted[owners[i]] = false;
+    }
+    if (storing->accepted.size() == storing->request.items.size()) return store_next_run(storing);
+    // A request can have a hundred thousand runs, which is too deep for the stack.
+    loop_.post([this, storing] {
+      if (storing->reply.is_awaited()) store_next_run(storing);
+    });
+  };
+  dht_.serve(reply.caller(), {request.sender, std::move(put)}, on_served);
 }
 
 void StockServer::find(std::string_view payload, const net::UnaryReply& reply) {
+  answer_find(payload, reply, false);
+}
+
+void StockServer::answer_find(std::string_view payload, const net::UnaryReply& reply,
+                              bool is_admitted) {
   const auto request = stock::decode_find(payload);
   if (!request) return reply.fail(request.error().message);
   dht::Find find{dht::Find::Want::records, dht::kBucketSize};
   for (const Id& key : request->keys) find.queries.push_back({key});
-  dht::Reply served =
-      dht_.serve(reply.caller(), {request->sender, std::move(find)}, kMostReadForReply);
-  auto& found = std::get<dht::FindReply>(served.body);
+  Result<dht::Reply> served = dht::Reply();
+  dht_.serve(
+      reply.caller(), {request->sender, std::move(find)},
+      [&](Result<dht::Reply> outcome) { served = std::move(outcome); }, kMostReadForReply);
+  if (!served) return reply.fail(served.error().message);
+  auto& found = std::get<dht::FindReply>(served->body);
+  const std::size_t cut =
+      stock::fit_for_stock(found, net::kMaxUnaryPayloadBytes - dht::kRecordFramingBytes);
+  const std::string message = stock::encode_find_reply(served->sender, found);
+  if (!is_admitted && !budget_.has_room(message.size())) {
+    return budget_.when_room(message.size(), [this, reply, again = std::string(payload)] {
+      if (reply.is_awaited()) answer_find(again, reply, true);
+    });
+  }
 
   const std::uint64_t before = answers_cut_;
-  answers_cut_ +=
-      stock::fit_for_stock(found, net::kMaxUnaryPayloadBytes - dht::kRecordFramingBytes);
+  answers_cut_ += cut;
   // At each doubling, since a reader may poll hundreds of times a second.
   if (std::bit_width(answers_cut_) > std::bit_width(before)) {
     log_(LogLevel::warning,
@@ -105,7 +141,7 @@ void StockServer::find(std::string_view payload, const net::UnaryReply& reply) {
          "(answers cut so far: {})",
          reply.caller().to_string(), answers_cut_);
   }
-  reply.send(stock::encode_find_reply(served.sender, found));
+  reply.send(message);
 }
 
 }  // namespace hivekad::node

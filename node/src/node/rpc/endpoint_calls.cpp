@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "node/api/verbs.hpp"
+#include "node/rpc/decoding.hpp"
 #include "node/rpc/endpoint_impl.hpp"
 
 namespace hivekad {
@@ -52,9 +53,10 @@ Result<std::shared_ptr<node::BlockingStream>> open(const auto& impl, const Calle
   });
 }
 
-Result<Value> decoded(const Result<std::string>& reply) {
+Result<Value> decoded(const Result<std::string>& reply, std::uint64_t bound) {
   if (!reply) return reply.error();
-  auto value = Value::from_msgpack(*reply);
+  const auto size = node::decoded_size(*reply, bound);
+  auto value = size ? Value::from_msgpack(*reply) : size.error();
   if (!value) return value.error().within("the reply");
   return value;
 }
@@ -64,7 +66,8 @@ Result<Value> decoded(const Result<std::string>& reply) {
 Result<Value> Endpoint::call(const Callee& callee, const std::string& name, const Value& request,
                              const RpcOptions& options) {
   return decoded(node::wait_for(*impl_->host, calling(impl_, callee, net::CallKind::value, name,
-                                                      request.to_msgpack(), options)));
+                                                      request.to_msgpack(), options)),
+                 impl_->max_decoded_bytes());
 }
 
 Result<std::string> Endpoint::call_unary(const Callee& callee, const std::string& name,
@@ -78,8 +81,9 @@ void Endpoint::async_call(const Callee& callee, const std::string& name, const V
   node::launch<Result<std::string>>(
       *impl_->host,
       calling(impl_, callee, net::CallKind::value, name, request.to_msgpack(), options),
-      [done = std::move(done)](const Result<std::string>& reply) {
-        if (done) done(decoded(reply));
+      [done = std::move(done),
+       bound = impl_->max_decoded_bytes()](const Result<std::string>& reply) {
+        if (done) done(decoded(reply, bound));
       });
 }
 

@@ -1,9 +1,13 @@
 // An Endpoint's life, and how its four kinds of handler are run.
 
+#include <condition_variable>
 #include <exception>
+#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "core/text.hpp"
+#include "node/rpc/decoding.hpp"
 #include "node/rpc/endpoint_impl.hpp"
 
 namespace hivekad {
@@ -22,6 +26,33 @@ Result<> attempt(const auto& handler) {
   } catch (...) {  // NOLINT(bugprone-empty-catch): reported below
   }
   return Error{ErrorCode::handler_failed, "the handler threw, and gave no message"};
+}
+
+/// On a handler's thread. `host` is a weak pointer to a Node::Impl.
+Result<node::MemoryBudget::Share> wait_for_share(const auto& host, std::uint64_t bytes,
+                                                 const std::stop_token& stop) {
+  if (bytes <= node::MemoryBudget::kSmallBytes) return nullptr;
+  struct Grant {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    std::optional<node::MemoryBudget::Share> share;
+  };
+  const auto grant = std::make_shared<Grant>();
+  // A node that stops also stops its handlers' callers.
+  host.lock()->run([&](node::Runtime* runtime) {
+    if (runtime == nullptr) return;
+    node::MemoryBudget& budget = runtime->budget();
+    const auto take = [&budget, bytes, grant] {
+      const std::lock_guard lock(grant->mutex);
+      grant->share = budget.take(bytes);
+      grant->changed.notify_one();
+    };
+    budget.has_room(bytes) ? take() : budget.when_room(bytes, take);
+  });
+  std::unique_lock lock(grant->mutex);
+  if (grant->changed.wait(lock, stop, [&] { return grant->share.has_value(); }))
+    return *grant->share;
+  return Error{ErrorCode::refused, "the call was cancelled"};
 }
 
 }  // namespace
@@ -48,8 +79,12 @@ void Endpoint::close() {
 Result<> Endpoint::add_handler(const std::string& name, Handler handler) {
   return impl_->add_call_handler(
       name, net::CallKind::value,
-      [handler = std::move(handler)](const Caller& caller,
-                                     std::string_view bytes) -> Result<std::string> {
+      [handler = std::move(handler), host = std::weak_ptr(impl_->host),
+       bound = impl_->max_decoded_bytes()](const Caller& caller,
+                                           std::string_view bytes) -> Result<std::string> {
+        const auto size = node::decoded_size(bytes, bound);
+        const auto share = size ? wait_for_share(host, *size, caller.stop) : size.error();
+        if (!share) return share.error();
         const auto request = Value::from_msgpack(bytes);
         if (!request) return Error{ErrorCode::refused, request.error().message};
         std::string reply;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <set>
@@ -28,6 +29,11 @@ class Endpoint::Impl : public std::enable_shared_from_this<Impl> {
   Result<> add_stream_handler(const std::string& name, StreamBody body);
   bool remove_handler(const std::string& name);
   void close();
+
+  /// The most that the items of a request or a reply may take when it is decoded.
+  std::uint64_t max_decoded_bytes() const {
+    return std::max<std::uint64_t>(options.max_message_bytes, host->limits.max_buffered_bytes);
+  }
 
   /// On the loop: what calls go out on, or why none can.
   Result<node::Line> line(node::Runtime* runtime) const;

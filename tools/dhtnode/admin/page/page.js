@@ -22,7 +22,7 @@ function showHealth(label, className, problems) {
 function problemsOf(status) {
   const problems = [];
   if (status.problem) problems.push(["bad", status.problem]);
-  if (status.storage_problem) {
+  if (status.storage_problem && status.storage_problem !== status.problem) {
     problems.push(["warning", `The store refuses records: ${status.storage_problem}`]);
   }
   if (!status.holds_records) {

@@ -12,6 +12,8 @@ namespace {
 
 /// If the farewell fails, the subscription lapses by itself.
 constexpr Duration kFarewellTimeout = std::chrono::seconds(3);
+/// A sender tells a farewell, which is None, from a subscription that is gone and may come back.
+constexpr bool kLingers = true;
 /// Taking a batch is quick, unless the inbox is full.
 constexpr std::size_t kThreads = 8;
 
@@ -50,7 +52,7 @@ Result<Events::HandlerId> Listener::on(const std::string& topic, Events::Handler
   if (!addresses.empty()) {
     lease = node_.keep_alive(topic_key(options_.job, topic),
                              List(1, List(addresses.begin(), addresses.end())),
-                             {options_.ttl, bytes_of(node_.peer_id()), timeout});
+                             {options_.ttl, bytes_of(node_.peer_id()), timeout, kLingers});
   }
   if (!lease) {
     remove(id);
@@ -90,7 +92,7 @@ void Listener::dispatch(const std::stop_token& stop) {
   while (auto arrived = inbox_.take(stop)) {
     auto& [packed, sender, missed] = *arrived;
     if (const auto earlier = untold.extract(sender)) missed += earlier.mapped();
-    auto payload = Value::from_msgpack(packed.payload);
+    auto payload = unpack_payload(packed.payload);
     if (!payload) ++missed;
     const bool is_told = payload && deliver({packed.topic, std::move(*payload), sender, missed});
     if (!is_told && missed != 0) untold[sender] = missed;

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
+#include <hivekad/endpoint.hpp>
 #include <hivekad/events.hpp>
 
 #include "core/errors.hpp"
 
 // What senders and subscribers agree on. docs/protocol.md describes it.
+#include "node/rpc/decoding.hpp"
 
 namespace hivekad::coordination {
 
@@ -26,6 +29,12 @@ inline Result<> check_topic(const std::string& topic) {
 
 inline Error events_closed() {
   return {ErrorCode::cancelled, "the events were closed"};
+}
+
+/// Refuses one whose items alone would take more memory than any call's may by default.
+inline Result<Value> unpack_payload(std::string_view msgpack) {
+  const auto size = node::decoded_size(msgpack, EndpointOptions().max_message_bytes);
+  return size ? Value::from_msgpack(msgpack) : size.error();
 }
 
 }  // namespace hivekad::coordination

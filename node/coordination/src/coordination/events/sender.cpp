@@ -48,7 +48,7 @@ Result<std::size_t> Sender::emit(const std::string& topic, const Value& payload,
                 event->payload.size(), options_.max_buffer_bytes);
   }
   if (payload.get_if<Bytes>() == nullptr) {
-    if (const auto readable = Value::from_msgpack(event->payload); !readable) {
+    if (const auto readable = unpack_payload(event->payload); !readable) {
       return fail(ErrorCode::invalid_argument, "the payload could not be read back: {}",
                   readable.error().message);
     }

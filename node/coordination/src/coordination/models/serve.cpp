@@ -86,9 +86,6 @@ class ServedModel::Impl {
     }
     lease_.cancel();
     endpoint_.close();
-    static_cast<void>(
-        node_.store(info().schema_hash, nullptr,
-                    {.ttl = ttl_, .subkey = models::subkey_of(offer_), .timeout = kUpdateTimeout}));
   }
 
   bool is_sound_after_a_while(const std::stop_token& stop) {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "dht/records/entry.hpp"
+
+// How a writer gets past the records that beat its own, within the merge rule: it gives its record
+// an expiration just after theirs, and keeps the end that it wanted as a cutoff.
+
+namespace hivekad::dht {
+
+/// What stands in the way of a record.
+struct Obstacle {
+  /// The latest among the records that beat it.
+  UnixTime expiration = kNever;
+  /// Until when readers see one of their values.
+  UnixTime ends = kNever;
+
+  /// Whether only removals and values that end sooner are in the way, so that any writer may pass.
+  bool yields_to(const Record& record) const { return ends < record.ends(); }
+};
+
+/// Nothing if a holder of `held` would take the record.
+std::optional<Obstacle> obstacle_to(const Record& record, const Entry& held);
+
+/// The same value with the same end, made to beat all that expires by that time. It is unsigned.
+Record outranking(Record record, UnixTime expiration);
+
+/// The removal of this record, and of all that it has beaten. It is unsigned.
+Record removal_of(const Record& record);
+
+}  // namespace hivekad::dht

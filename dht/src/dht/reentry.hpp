@@ -1,0 +1,23 @@
+#pragma once
+
+#include <utility>
+
+namespace hivekad::dht {
+
+/// For a loop whose handlers may call it again: the inner call returns at once, and the outer one
+/// finds the new work. The flag is lowered even by an exception.
+class Reentry {
+ public:
+  explicit Reentry(bool& is_running) : flag_(is_running), is_inner_(std::exchange(flag_, true)) {}
+  Reentry(const Reentry&) = delete;
+  Reentry& operator=(const Reentry&) = delete;
+  ~Reentry() { flag_ = is_inner_; }
+
+  bool is_inner() const { return is_inner_; }
+
+ private:
+  bool& flag_;
+  const bool is_inner_;
+};
+
+}  // namespace hivekad::dht

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "dht/messages.hpp"
+#include "dht/records/entry.hpp"
+#include "dht/records/gate.hpp"
+
+namespace hivekad::dht {
+
+/// What each holder has said of one key. Replicas mostly agree, so a page that another holder has
+/// sent already is kept, checked and merged only once.
+class Copies {
+ public:
+  struct SharedPage {
+    std::vector<Record> records;
+    /// For as many of the records as have been checked.
+    std::vector<bool> is_valid;
+  };
+
+  struct Copy {
+    Contact holder;
+    Phase phase = Phase::filling;
+    std::vector<const SharedPage*> pages;
+    std::size_t bytes = 0;
+    bool is_whole = false;
+    std::optional<Error> error;
+
+    /// The valid ones.
+    std::vector<Record> records() const;
+    /// Whether its silence about a record means that no farther node has one.
+    bool is_witness() const { return is_whole && phase == Phase::filled; }
+  };
+
+  Copy& of(const Contact& holder);
+  const Copy* find(const PeerId& peer) const;
+  const std::vector<Copy>& all() const { return copies_; }
+
+  void add_page(Copy& copy, std::vector<Record> records);
+
+  /// Passes new records through the gate, at the cost of one from `allowance` for each signature.
+  /// Returns whether it got to the end.
+  bool check(const Gate& gate, UnixTime now, std::size_t& allowance);
+
+  // These count the records that check() has found valid.
+
+  /// Whether a reader would see anything, and not only removals.
+  bool has_value(UnixTime now) const;
+  /// Whether some holder has sent records, and has got to the last.
+  bool has_whole_records() const;
+  bool do_all_agree() const;
+  Entry merged() const;
+  /// Leaves the pages' records empty.
+  Entry take_merged();
+
+ private:
+  std::vector<Copy> copies_;
+  std::list<SharedPage> pages_;
+  bool has_records_ = false;
+  bool has_cutoffs_ = false;
+};
+
+}  // namespace hivekad::dht

@@ -1,0 +1,39 @@
+#include "dht/search/read_repair.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "dht/records/entry.hpp"
+
+namespace hivekad::dht {
+
+void ReadRepair::add(const PeerId& holder, const std::vector<Record>& held,
+                     const std::vector<Record>& latest) {
+  if (held == latest) return;
+  Entry theirs;
+  for (const Record& record : held) theirs.merge(record);
+  // Stock peers keep no floor, and would be sent one on every read. It matters only to a holder
+  // that has something for it to remove.
+  const bool skip_floor = latest.size() > 1 && std::ranges::none_of(held, [&](const Record& old) {
+                            return is_under_floor(old, latest.front().expiration);
+                          });
+  for (const Record& record : latest) {
+    if (theirs.contains(record) || (skip_floor && record.is_plain())) continue;
+    Batch& batch = batches_[holder];
+    if (batch.bytes >= kBatchBytes || batch.records.size() == kBatchKeys) return;
+    batch.bytes += size_of(record);
+    batch.records.push_back(record);
+  }
+}
+
+void ReadRepair::send(Searches& searches) {
+  for (auto& [peer, batch] : std::exchange(batches_, {})) {
+    if (peer != searches.context.self.peer) {
+      searches.requests.send(peer, Put{Put::Purpose::repair, 0, std::move(batch.records)}, {});
+    } else if (searches.context.takes_records()) {
+      searches.store.put(std::move(batch.records), {Arrival::repair}, [](auto&&...) {});
+    }
+  }
+}
+
+}  // namespace hivekad::dht

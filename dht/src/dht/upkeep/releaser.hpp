@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "dht/upkeep/sweep.hpp"
+
+namespace hivekad::dht {
+
+/// Gives up our copies of the keys that we are no longer among the nearest to. A copy goes only
+/// when every one of its holders is filled, and has just shown or confirmed that it has those
+/// records.
+class Releaser {
+ public:
+  Releaser(Searches& searches, Courier& courier)
+      : searches_(searches),
+        context_(searches.context),
+        courier_(courier),
+        next_sweep_(context_.schedule) {}
+
+  void add(const Id& key);
+  /// What we have stored since a comparison began was not a part of it.
+  void on_put(std::span<const Record> records);
+  void stop();
+
+ private:
+  void plan();
+  void begin();
+  void on_batch(const std::vector<Placement>& placements);
+  void erase(std::vector<Id> keys);
+
+  Searches& searches_;
+  Context& context_;
+  Courier& courier_;
+  KeySelection pending_;
+  std::optional<Sweep> sweep_;
+  /// The keys under way for which nothing has been stored since.
+  std::unordered_set<Id> unchanged_;
+  Alarm next_sweep_;
+  unsigned fruitless_sweeps_ = 0;
+  bool is_stopped_ = false;
+};
+
+}  // namespace hivekad::dht
