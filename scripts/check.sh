@@ -8,6 +8,7 @@
 #   wheel  pip installs the checkout into a fresh environment, from which the main job runs
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
+#   upgrade A swarm of the first release, built from the history, is upgraded a node at a time
 #   tree   An installed tree is moved and used; then add_subdirectory and FetchContent
 #   deb    The Debian packages in a new, minimal system; needs root or subordinate user ids
 #   browser The status page, in headless Chromium
@@ -17,7 +18,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-default_steps=(tree deb wheel browser sim outage fuzz asan tsan model)
+default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -65,6 +66,20 @@ step_outage() {
   need_packages iproute2
   build release dhtnode dhttool member
   HIVEKAD_OUTAGE_SECONDS=40 tests/stress/run.sh -m unittest test_jobs -k link_is_cut
+}
+
+step_upgrade() {
+  local release=9295d9a
+  local folder=$cache/release-$release
+  need_packages git iproute2
+  if [[ ! -e $folder/complete ]]; then
+    mkdir -p "$folder"
+    git archive "$release" | tar -x -C "$folder"
+    (root=$folder HIVEKAD_WERROR=OFF build dist dhtnode dhttool)
+    touch "$folder/complete"
+  fi
+  build release dhtnode dhttool load
+  HIVEKAD_OLD_BIN=$folder/build/dist/bin tests/stress/run.sh -m upgrade
 }
 
 step_asan() {

@@ -164,7 +164,7 @@ TEST_F(Damage, InTheMiddleOfTheLogCostsOnlyThatPart) {
 TEST_F(Damage, ALogThatIsCutShortIsReported) {
   write();
   fs::resize_file(largest(".log"), fs::file_size(largest(".log")) / 2);
-  EXPECT_NEAR(count_after_loss("records, and had 600"), 300, 5);
+  EXPECT_NEAR(count_after_loss("records, and had about 600"), 300, 5);
 }
 
 TEST_F(Damage, ALogThatIsMissingIsReported) {
@@ -172,7 +172,7 @@ TEST_F(Damage, ALogThatIsMissingIsReported) {
   write();
   for (const fs::path& log : files(".log")) fs::remove(log);
   EXPECT_EQ(count_after_loss(
-                "is missing, and the writes in that part are lost: it has 0 records, and had 600"),
+                "is missing, and the writes in that part are lost: it has 0 records, and had"),
             0);
 }
 

@@ -200,7 +200,7 @@ class Damage(StressTest, AdminTest):
         for log in self.records.glob("*.log"):
             log.unlink()
         node = self.restart()
-        wait_until(lambda: "it has 0 records, and had 3000" in node.log, "it has said so")
+        wait_until(lambda: "it has 0 records, and had about " in node.log, "it has said so")
         self.assert_whole_again(node)
 
     def test_starts_that_fail_leave_no_trail_of_files(self):

@@ -121,9 +121,10 @@ void Database::report_loss(bool is_log_missing, bool is_log_damaged) {
   const std::uint64_t left = usage.empty() ? 0 : decode_number(usage);
   const char* state = is_log_missing ? "missing" : is_log_damaged ? "damaged" : "cut short";
   // After damage in the middle, only the rebuild can count the records.
-  const std::string extent = is_log_damaged || sequence == 0
-                                 ? ""
-                                 : fmt::format(": it has {} records, and had {}", left, records);
+  const std::string extent =
+      is_log_damaged || sequence == 0
+          ? ""
+          : fmt::format(": it has {} records, and had about {}", left, records);
   monitor_->warn(fail(ErrorCode::local_failure,
                       "the store's write-ahead log is {}, and the writes in that part are lost{}",
                       state, extent));
@@ -160,7 +161,14 @@ rocksdb::DB& Database::db() {
 void Database::read(const std::function<void(rocksdb::DB&, const rocksdb::ReadOptions&)>& work) {
   const std::shared_lock lock(mutex_, std::try_to_lock);
   if (!lock) throw Exception({ErrorCode::local_failure, "the store is being opened again"});
-  if (frozen_) return work(db(), {});
+  // A snapshot adds a sixth to a read's time, and is needed only if a write comes between its rows.
+  const std::uint64_t sequence = db().GetLatestSequenceNumber();
+  try {
+    work(*db_, {});
+    if (db_->GetLatestSequenceNumber() == sequence) return;
+  } catch (const Exception&) {
+    if (db_->GetLatestSequenceNumber() == sequence) throw;
+  }
   rocksdb::ManagedSnapshot snapshot(&db());
   rocksdb::ReadOptions options;
   options.snapshot = snapshot.snapshot();
@@ -186,7 +194,7 @@ void Database::write(rocksdb::WriteBatch& batch, std::uint64_t records) {
   const auto status = db().Write(write_options_, &batch);
   has_failed_ = !status.ok();
   check(status, "cannot write to the store");
-  tally_.note({db_->GetLatestSequenceNumber(), records});
+  tally_.note_now_and_then({db_->GetLatestSequenceNumber(), records});
 }
 
 bool Database::compact(bool is_short_of_room) {
@@ -201,6 +209,7 @@ std::uint64_t Database::table_bytes() {
 }
 
 void Database::close() {
+  tally_.catch_up();
   if (compaction_.valid()) {
     db_->DisableManualCompaction();
     compaction_.get();

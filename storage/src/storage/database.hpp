@@ -31,7 +31,7 @@ class Database {
 
   /// For the thread that writes.
   rocksdb::DB& db();
-  /// Lends the database and the options for reading it as it is now.
+  /// Lends the database and the options for reading it as it is now. `work` may run twice.
   void read(const std::function<void(rocksdb::DB&, const rocksdb::ReadOptions&)>& work);
 
   /// Throws unless a write may succeed.

@@ -179,7 +179,7 @@ class DiskRows final : public Rows {
     const std::uint64_t before = database_.tally().progress().records;
     database_.monitor().warn(fail(ErrorCode::local_failure, "the store has kept {} records{}",
                                   usage ? decode_number(*usage) : 0,
-                                  before == 0 ? "" : fmt::format(", and had {}", before)));
+                                  before == 0 ? "" : fmt::format(", and had about {}", before)));
   }
 
   void read_committed(const std::function<void(RowReader&)>& read) override {

@@ -51,7 +51,8 @@ class Rows : public RowReader {
 
   // On disk, these may be called while another thread has a batch open.
 
-  /// Lends a reader of the rows as they were committed at one moment.
+  /// Lends a reader of the rows as they were committed at one moment. `read` may run twice, and
+  /// the last time counts.
   virtual void read_committed(const std::function<void(RowReader&)>& read) { read(*this); }
   /// As in Store.
   virtual bool is_quick(std::size_t /*bytes*/) const { return true; }

@@ -18,6 +18,8 @@ namespace {
 
 constexpr const char* kName = "HIVEKAD.tally";
 constexpr std::string_view kManifestPrefix = "MANIFEST-";
+constexpr std::uint64_t kMostUnnotedRows = 64;
+constexpr auto kQuickSuccession = std::chrono::milliseconds(100);
 
 /// The places of the file's numbers.
 enum : std::size_t { kSequence, kRecords, kManifestNumber, kManifestBytes, kRebuild, kNumbers };
@@ -44,8 +46,23 @@ void Tally::open() {
     file_.emplace(::open((folder_ / kName).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
 }
 
-void Tally::note(const Progress& progress) const {
+void Tally::note(const Progress& progress) {
   write(kSequence, {progress.sequence, progress.records});
+  noted_sequence_ = progress.sequence;
+  noted_at_ = std::chrono::steady_clock::now();
+  unnoted_.reset();
+}
+
+void Tally::note_now_and_then(const Progress& progress) {
+  unnoted_ = progress;
+  if (progress.sequence - noted_sequence_ >= kMostUnnotedRows ||
+      std::chrono::steady_clock::now() - noted_at_ >= kQuickSuccession) {
+    catch_up();
+  }
+}
+
+void Tally::catch_up() {
+  if (unnoted_) note(Progress(*unnoted_));
 }
 
 void Tally::note_manifest() const {

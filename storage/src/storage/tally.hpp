@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -29,7 +30,11 @@ class Tally {
 
   /// Makes the file if need be. Until then, and on a full disk, the calls below do nothing.
   void open();
-  void note(const Progress& progress) const;
+  void note(const Progress& progress);
+  /// Leaves out some of a quick succession of small writes, to which it would add a tenth.
+  void note_now_and_then(const Progress& progress);
+  /// Notes what that left out.
+  void catch_up();
   /// Any thread may call it.
   void note_manifest() const;
   /// It is on the disk when this returns.
@@ -50,6 +55,9 @@ class Tally {
   Progress progress_;
   Manifest manifest_;
   bool needs_rebuild_ = false;
+  std::optional<Progress> unnoted_;
+  std::uint64_t noted_sequence_ = 0;
+  std::chrono::steady_clock::time_point noted_at_;
 };
 
 }  // namespace hivekad::storage

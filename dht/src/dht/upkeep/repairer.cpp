@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 /// Lets related changes gather into one sweep. With its jitter it also lets one holder go first,
 /// so that the others find little left to send.
 constexpr Duration kSettlingTime = 1s;
+/// So little is swept for a newcomer at once, since that costs less than its waiting does.
+constexpr std::uint64_t kSmallStoreBytes = 128 << 10;
 /// A holder that has refused records asks for them sooner than this, if it knows how.
 constexpr Duration kLongestRetry = 1min;
 /// With batches of kBatchKeys, at most 25,000 keys a second.
@@ -54,6 +56,10 @@ FillTicket Repairer::fill(const Contact& asker, FillTicket ticket) {
   if (ticket < first_ticket_ || ticket > next_ticket_) {
     pending_.add_place(asker.id);
     plan_soon();
+    if (!sweep_ && !is_hurried_ && context_.store.usage().bytes <= kSmallStoreBytes) {
+      is_hurried_ = true;
+      plan(kPauseBetweenBatches);
+    }
     return next_ticket_;
   }
   return ticket < first_open_ticket_ && !unreached_.contains(asker.peer) ? 0 : ticket;
@@ -84,6 +90,7 @@ void Repairer::plan(Duration delay) {
 void Repairer::begin() {
   if (is_stopped_ || sweep_) return;
   next_sweep_.cancel();
+  is_hurried_ = false;
   ++next_ticket_;
   failures_ = {};
   // Counted as failed until it ends, so that a change which comes meanwhile can undo that.

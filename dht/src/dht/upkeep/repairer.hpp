@@ -47,6 +47,8 @@ class Repairer {
   KeySelection selection_;
   Alarm next_sweep_;
   unsigned failed_sweeps_ = 0;
+  /// The next sweep does not wait for changes to settle.
+  bool is_hurried_ = false;
   bool is_stopped_ = false;
 
   /// What has gone wrong in the sweep under way.
