@@ -7,6 +7,9 @@
 
 #include <hivekad/value.hpp>
 
+#include "core/owner_key.hpp"
+#include "dht/validators/signatures.hpp"
+#include "dht/validators/tags.hpp"
 #include "sim/checks.hpp"
 
 namespace hivekad::sim {
@@ -243,6 +246,27 @@ TEST(Traces, TellEachQuestionOnceWithItsDepthAndOutcome) {
   EXPECT_EQ(hops.front().took, 20ms);
   EXPECT_GT(std::ranges::max(hops, {}, &Hop::depth).depth, 1);
   EXPECT_EQ(std::ranges::count(hops, 1, &Hop::records), 4);
+}
+
+TEST(Reader, LetsOthersRunBetweenSlicesOfSignatures) {
+  Simulator swarm(1);
+  Node& holder = swarm.add();
+  const OwnerKey owner = OwnerKey::generate();
+  const Id key = swarm.random_id();
+  for (int i = 0; i < 200; ++i) {
+    const Value subkey = Tuple{Bytes(dht::make_tag(dht::kOwnerTag, owner.openssh())), i};
+    const Record record{key, subkey.to_msgpack(), "\x01", swarm.unix_now() + 3600};
+    ASSERT_FALSE(swarm.write(holder, dht::sign(owner, record).value()).error);
+  }
+  Node& reader = swarm.add({.seeds = {0}, .client_only = true});
+  int checked = 0;
+  int checked_before_others_ran = 0;
+  reader.dht().add_validator([&](const Record& /*record*/) -> Result<> {
+    if (++checked == 1) swarm.after({}, [&] { checked_before_others_ran = checked; });
+    return {};
+  });
+  EXPECT_EQ(swarm.read(reader, key).records.size(), 200);
+  EXPECT_EQ(checked_before_others_ran, 64);
 }
 
 }  // namespace

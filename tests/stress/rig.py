@@ -43,9 +43,9 @@ def cpu_percent(daemons, seconds):
     return (cpu_seconds(processes) - before) / seconds / len(processes) * 100
 
 
-def ulimit(count):
+def ulimit(count, kind=resource.RLIMIT_NOFILE):
     """For preexec_fn."""
-    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))
+    return lambda: resource.setrlimit(kind, (count, count))
 
 
 def together(function, items):

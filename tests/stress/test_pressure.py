@@ -1,12 +1,14 @@
 """A daemon that is short of descriptors, memory or time."""
 
+import resource
 import statistics
 
+from admins import AdminTest
 from daemons import wait_until
 from rig import StressTest, descriptors, memory, ulimit
 
 
-class Resources(StressTest):
+class Resources(StressTest, AdminTest):
     def test_more_peers_than_descriptors_come_and_go(self):
         node = self.on_disk("node", preexec_fn=ulimit(1024))
         at_rest = descriptors(node.process)
@@ -28,6 +30,10 @@ class Resources(StressTest):
         # All with all, they would need 1,560.
         crowd = self.start("load", "crowd", self.daemon(), 40, preexec_fn=ulimit(1024))
         self.assertEqual(self.finish(crowd), ["40"])
+
+    def test_the_bound_in_memory_follows_the_limit_of_the_process(self):
+        node = self.admin_daemon(preexec_fn=ulimit(1 << 30, resource.RLIMIT_DATA))
+        self.assertEqual(node.api("status")["max_bytes"], 1 << 28)
 
     def test_whatever_one_key_has_acknowledged_can_be_read(self):
         said = self.finish(self.start("load", "bulky", self.on_disk("node"), 40, 7 << 20))

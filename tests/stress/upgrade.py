@@ -1,4 +1,4 @@
-"""Upgrades a swarm of an earlier release, whose programs are in HIVEKAD_OLD_BIN, a node at a time."""
+"""Upgrades a swarm of the release whose programs are in HIVEKAD_OLD_BIN, a node at a time."""
 
 import os
 import unittest
