@@ -61,6 +61,7 @@ class Collector {
  private:
   void write() {
     std::vector<PutBatch> batches;
+    batches.reserve(records_.size());
     for (std::size_t i = 0; i < records_.size(); ++i) {
       batches.push_back({{&records_[i], 1}, {Arrival::repair, writers_[i]}});
     }

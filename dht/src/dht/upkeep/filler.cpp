@@ -87,14 +87,15 @@ void Filler::find_sources() {
 
   Exploration exploration{
       .places = {self}, .width = replicas, .starting_points = filled, .wants_filled = true};
-  explore(searches_, std::move(exploration), [this, round = round_](std::vector<Contact> found) {
-    if (round != round_) return;
-    is_exploring_ = false;
-    // After a restart of the whole swarm nobody is filled, and anybody may have records.
-    const Contacts::Table& table = searches_.contacts.table();
-    add_sources(found.empty() ? table.nearest(table.self(), table.size()) : std::move(found));
-    poll();
-  });
+  explore(searches_, std::move(exploration),
+          [this, round = round_](const std::vector<Contact>& found) {
+            if (round != round_) return;
+            is_exploring_ = false;
+            // After a restart of the whole swarm nobody is filled, and anybody may have records.
+            const Contacts::Table& table = searches_.contacts.table();
+            add_sources(found.empty() ? table.nearest(table.self(), table.size()) : found);
+            poll();
+          });
 }
 
 void Filler::add_sources(const std::vector<Contact>& contacts) {

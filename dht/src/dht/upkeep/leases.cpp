@@ -31,7 +31,7 @@ Leases::~Leases() {
   }
 }
 
-void Leases::keep(LeaseId id, Terms terms, Duration timeout) {
+void Leases::keep(LeaseId id, Terms&& terms, Duration timeout) {
   Lease& lease = leases_.try_emplace(id, std::move(terms), context_.schedule).first->second;
   lease.slot = slot_of(lease.terms.record.subkey).value();
   index_.emplace(lease.terms.record.key, lease.slot, id);
@@ -62,6 +62,7 @@ void Leases::close_all(std::function<void()> done) {
   if (leases_.empty()) return done();
   on_all_closed_ = std::move(done);
   std::vector<LeaseId> ids;
+  ids.reserve(leases_.size());
   for (const auto& [id, lease] : leases_) ids.push_back(id);
   for (const LeaseId id : ids) close(id, [] {});
 }

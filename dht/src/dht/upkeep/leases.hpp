@@ -46,7 +46,7 @@ class Leases {
 
   /// Makes the first write at once, with that deadline. If that fails, the lease ends. Otherwise it
   /// takes the place of an older lease on the same slot.
-  void keep(LeaseId id, Terms terms, Duration timeout);
+  void keep(LeaseId id, Terms&& terms, Duration timeout);
 
   /// Writes another value now, which the renewals go on with if that succeeds.
   void update(LeaseId id, std::string value, Duration timeout, Handler done);
