@@ -87,6 +87,22 @@ TEST_P(Shrinking, EightOfTenStopAndNoRecordIsLost) {
 
 INSTANTIATE_TEST_SUITE_P(Spacings, Shrinking, testing::Values(0, 700));
 
+TEST(Stop, DoesNotRelyOnAFormerHolderThatIsJustGivingItsCopyUp) {
+  for (Duration pause = 4s; pause < 20s; pause += 500ms) {
+    Simulator swarm(8);
+    swarm.grow(1);
+    const auto records = fill(swarm, swarm[0], 50);
+    swarm.grow(12);
+    // For some pause, its erasure is on the way to the disk while the others are leaving.
+    swarm[0].faults.delay = 1s;
+    swarm.run_for(pause);
+    for (std::size_t i = 1; i < swarm.size(); ++i) swarm[i].stop();
+    ASSERT_TRUE(swarm.run_until([&] { return swarm.nearest({}, 2).size() == 1; }, 1min));
+    swarm.run_for(1min);
+    EXPECT_EQ(count_readable(swarm, swarm[0], records), records.size()) << to_seconds(pause);
+  }
+}
+
 TEST(Stop, CountsWhatNobodyWouldTake) {
   Simulator swarm(4);
   swarm.grow(2);

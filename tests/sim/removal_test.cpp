@@ -71,6 +71,21 @@ TEST_F(Removal, AShortReplacementEndsOnTimeAndTheLongValueStaysAway) {
   EXPECT_EQ(read(), Values{});
 }
 
+TEST(LoneRemoval, IsNotMissedByAStoreWhileItsOnlyHolderCannotRead) {
+  Simulator swarm(2);
+  swarm.grow(1);
+  const Record old = swarm.random_record();
+  ASSERT_FALSE(swarm.write(swarm[0], old).error);
+  ASSERT_FALSE(swarm.remove(swarm[0], old.key).error);
+  swarm[0].faults = {.is_full = true, .read_failures = 1};
+  swarm.grow(8);
+  // An acknowledgement would be false: the removal would win once the disk is back.
+  const Record later{old.key, old.subkey, "new", old.expiration - 60};
+  EXPECT_TRUE(swarm.write(swarm[1], later).error);
+  swarm[0].faults = {};
+  EXPECT_FALSE(swarm.write(swarm[1], later).error);
+}
+
 TEST_F(Removal, TakesOneSubkeyOrAWholeDictionary) {
   for (const char* name : {"a", "b", "c"}) ASSERT_FALSE(store(name, name, 24h).error);
   ASSERT_FALSE(swarm.remove(swarm.any_running(), key, Value("b").to_msgpack()).error);

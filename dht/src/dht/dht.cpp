@@ -104,17 +104,25 @@ void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
   const Instant began = context_.environment.now();
   contacts_.heard(from, request.sender);
   FillTicket ticket = 0;
+  std::vector<std::size_t> doubtful;
   if (const auto* put = std::get_if<Put>(&request.body)) {
     repairer_.on_received(from, *put);
     if (put->purpose == Put::Purpose::repair) filler_.on_repair();
   } else if (const auto* find = std::get_if<Find>(&request.body)) {
     if (find->want == Find::Want::digest && find->queries.size() > 1) filler_.on_repair();
+    if (find->want == Find::Want::digest) doubtful = releaser_.doubtful_among(find->queries);
   } else if (const auto fill = std::get<Ping>(request.body).fill; fill && request.sender.node_id) {
     ticket = repairer_.fill({*request.sender.node_id, from}, *fill);
   }
-  auto on_served = [this, began, ticket, kind = request.body.index(),
+  auto on_served = [this, began, ticket, doubtful = std::move(doubtful),
+                    kind = request.body.index(),
                     respond = std::move(respond)](Result<Reply> reply) {
     if (auto* pong = reply ? std::get_if<Pong>(&reply->body) : nullptr) pong->fill = ticket;
+    if (auto* found = reply ? std::get_if<FindReply>(&reply->body) : nullptr) {
+      // The asker may leave on our word. If the digests differ it sends the key, which we then
+      // keep.
+      for (const std::size_t index : doubtful) ++found->answers[index].digest;
+    }
     if (const auto* put = reply ? std::get_if<PutReply>(&reply->body) : nullptr) {
       for (const auto& [nearest, receipt] : put->answers) {
         ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));

@@ -80,6 +80,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
 
   void read_obstacles(std::vector<std::size_t> indexes) {
     ReadPlan plan = kLatest;
+    plan.is_strict = true;
     std::vector<Id> keys;
     for (const std::size_t index : indexes) {
       const Record& record = outcomes_[index].record;

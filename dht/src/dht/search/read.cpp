@@ -265,7 +265,11 @@ class Read : public Search {
     Entry merged = plan_.survey || repairs ? reading.copies.merged() : reading.copies.take_merged();
     merged.drop_expired(now);
     if (is_whole) outcome.records = std::move(merged).records();
-    if (!is_visible(outcome.records, now)) outcome.error = why_nothing(outcome, reading, *target);
+    if (!is_visible(outcome.records, now)) {
+      outcome.error = why_nothing(outcome, reading, *target);
+    } else if (plan_.is_strict && !has_witness(*target, reading)) {
+      outcome.error = doubt_about(reading);
+    }
     if (plan_.survey) {
       outcome.versions = versions_of(reading, *target);
     } else if (repairs && is_whole) {
@@ -283,13 +287,7 @@ class Read : public Search {
       has_heard_holder = has_heard_holder || (copy != nullptr && copy->is_whole);
       if (failed == nullptr && copy != nullptr && copy->error) failed = copy;
     }
-    for (const Copies::Copy& copy : reading.copies.all()) {
-      // One that broke off was sending records, and one that cannot read the key may well have
-      // some.
-      if (copy.is_whole || !copy.error) continue;
-      if (!copy.pages.empty() || copy.error->code == ErrorCode::refused)
-        return could_not_tell(&copy);
-    }
+    if (auto doubt = doubt_about(reading)) return *doubt;
     if (!outcome.records.empty()) return no_such_record();
     // Stock peers go on naming the dead for a long time, so among them that proves nothing.
     if (!outcome.local_only) {
@@ -301,6 +299,17 @@ class Read : public Search {
     if (has_read_own && owner_.is_whole_swarm()) return no_such_record();
     outcome.is_alone = has_read_own;
     return {ErrorCode::unreachable, "no peer could be reached, and there is no local record"};
+  }
+
+  /// A holder that broke off was sending records, and one that cannot read the key may have some.
+  static std::optional<Error> doubt_about(const Reading& reading) {
+    for (const Copies::Copy& copy : reading.copies.all()) {
+      if (copy.is_whole || !copy.error) continue;
+      if (!copy.pages.empty() || copy.error->code == ErrorCode::refused) {
+        return could_not_tell(&copy);
+      }
+    }
+    return std::nullopt;
   }
 
   static Error could_not_tell(const Copies::Copy* failed) {

@@ -26,6 +26,8 @@ struct ReadPlan {
   std::function<void(const Hop&)> trace;
   /// If there are any, one for each key, as Find::Query::subkey. Such a read repairs nothing.
   std::vector<std::string> subkeys;
+  /// Fails if a holder could not read the key and no witness answered, even with a value in hand.
+  bool is_strict = false;
 };
 
 /// The plan of a read that hears every replica.
