@@ -15,10 +15,11 @@ hivekad_library(dht
   schedule.cpp
   search/compare.cpp
   search/copies.cpp
+  search/evidence.cpp
   search/explore.cpp
   search/overwrite.cpp
   search/read.cpp
-  search/read_repair.cpp
+  search/repairs.cpp
   search/search.cpp
   search/write.cpp
   server.cpp

@@ -30,6 +30,7 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       leases_(searches_),
       watches_(searches_, joiner_) {
   searches_.is_whole_swarm = [this] { return joiner_.is_healthy() && !contacts_.misses_members(); };
+  server_.is_releasing = std::bind_front(&Releaser::is_releasing, &releaser_);
 }
 
 void Dht::start(const std::vector<PeerId>& old_peers) {
@@ -103,35 +104,35 @@ void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
                 std::size_t reply_bytes) {
   const Instant began = context_.environment.now();
   contacts_.heard(from, request.sender);
-  FillTicket ticket = 0;
-  std::vector<std::size_t> doubtful;
-  if (const auto* put = std::get_if<Put>(&request.body)) {
+  auto& served = context_.metrics_of(request.body.index()).served;
+  if (auto* put = std::get_if<Put>(&request.body)) {
     repairer_.on_received(from, *put);
     if (put->purpose == Put::Purpose::repair) filler_.on_repair();
-  } else if (const auto* find = std::get_if<Find>(&request.body)) {
-    if (find->want == Find::Want::digest && find->queries.size() > 1) filler_.on_repair();
-    if (find->want == Find::Want::digest) doubtful = releaser_.doubtful_among(find->queries);
-  } else if (const auto fill = std::get<Ping>(request.body).fill; fill && request.sender.node_id) {
-    ticket = repairer_.fill({*request.sender.node_id, from}, *fill);
-  }
-  auto on_served = [this, began, ticket, doubtful = std::move(doubtful),
-                    kind = request.body.index(),
-                    respond = std::move(respond)](Result<Reply> reply) {
-    if (auto* pong = reply ? std::get_if<Pong>(&reply->body) : nullptr) pong->fill = ticket;
-    if (auto* found = reply ? std::get_if<FindReply>(&reply->body) : nullptr) {
-      // The asker may leave on our word. If the digests differ it sends the key, which we then
-      // keep.
-      for (const std::size_t index : doubtful) ++found->answers[index].digest;
-    }
-    if (const auto* put = reply ? std::get_if<PutReply>(&reply->body) : nullptr) {
-      for (const auto& [nearest, receipt] : put->answers) {
+    auto on_put = [this, began, &served, respond = std::move(respond)](Result<Reply> reply) {
+      for (const auto& [nearest, receipt] : std::get<PutReply>(reply->body).answers) {
         ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));
       }
-    }
-    context_.metrics_of(kind).served.add(context_.environment.now() - began);
-    respond(std::move(reply));
-  };
-  server_.serve(from, std::move(request), reply_bytes, std::move(on_served));
+      served.add(context_.environment.now() - began);
+      respond(std::move(reply));
+    };
+    return server_.put(from, request.sender, std::move(*put), std::move(on_put));
+  }
+  const auto* find = std::get_if<Find>(&request.body);
+  if (find != nullptr && find->want == Find::Want::digest && find->queries.size() > 1) {
+    filler_.on_repair();
+  }
+  Result<Reply> reply = find != nullptr ? server_.find(from, request.sender, *find, reply_bytes)
+                                        : pong(from, request);
+  served.add(context_.environment.now() - began);
+  respond(std::move(reply));
+}
+
+Reply Dht::pong(const PeerId& from, const Request& ping) {
+  const auto fill = std::get<Ping>(ping.body).fill;
+  const auto& node_id = ping.sender.node_id;
+  Pong body{context_.environment.unix_now()};
+  if (fill && node_id) body.fill = repairer_.fill({*node_id, from}, *fill);
+  return {context_.sender(), body};
 }
 
 std::string Dht::problem() const {

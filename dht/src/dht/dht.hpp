@@ -62,7 +62,8 @@ class Dht {
   // The environment's events.
 
   void wake() { context_.schedule.wake(); }
-  /// As Server::serve.
+  /// A put is answered once it is written, and any other request before this returns.
+  /// `reply_bytes` is as for Server::find.
   void serve(const PeerId& from, Request request, Server::Respond respond,
              std::size_t reply_bytes = kBatchBytes);
   void on_reply(const PeerId& from, RequestId id, Reply reply) {
@@ -92,6 +93,7 @@ class Dht {
   std::size_t subscriptions() const { return watchers_.size(); }
 
  private:
+  Reply pong(const PeerId& from, const Request& ping);
   void tell(std::span<const PeerId> peers);
   bool push(const PeerId& to, const Notice& notice);
   void on_put(std::span<const Record> records, std::span<const Receipt> receipts);

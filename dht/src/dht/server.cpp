@@ -27,16 +27,6 @@ void reduce_to_digest(FindReply::Answer& answer) {
 
 }  // namespace
 
-void Server::serve(const PeerId& from, Request request, std::size_t reply_bytes, Respond respond) {
-  if (const auto* body = std::get_if<Find>(&request.body)) {
-    respond(find(from, request.sender, *body, reply_bytes));
-  } else if (auto* records = std::get_if<Put>(&request.body)) {
-    put(from, request.sender, std::move(*records), std::move(respond));
-  } else {
-    respond(Reply{context_.sender(), Pong{context_.environment.unix_now()}});
-  }
-}
-
 Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find& request,
                            std::size_t reply_bytes) {
   FindReply reply;
@@ -69,6 +59,9 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
     }
     if (!wants_records) {
       reduce_to_digest(answer);
+      // The asker may leave on our word. A digest that differs makes it send the key, which we
+      // then keep.
+      if (is_releasing(key)) ++answer.digest;
     } else if (sender.revision == 0) {
       legacy::show(answer.page, context_.environment.unix_now());
     }
@@ -123,11 +116,8 @@ void Server::put_for_legacy_writer(std::vector<Record> records, const PutOptions
       const std::string_view subkey = tried[i].is_plain() ? std::string_view() : tried[i].subkey;
       auto page = store_.read(tried[i].key, {{}, kBatchBytes, kBatchKeys, subkey});
       if (!page) continue;
-      Entry held;
-      for (Record& record : page->records) {
-        bytes_read += size_of(record);
-        held.merge(std::move(record));
-      }
+      for (const Record& record : page->records) bytes_read += size_of(record);
+      const Entry held(std::move(page->records));
       if (auto record = page->more ? std::nullopt : legacy::rewritten(tried[i], held)) {
         again.push_back(std::move(*record));
         positions.push_back(i);

@@ -12,7 +12,7 @@
 
 namespace hivekad::dht {
 
-/// Answers requests from the store and the routing table.
+/// Answers finds and puts from the store and the routing table.
 class Server {
  public:
   /// An error is a refusal of the whole request.
@@ -22,14 +22,16 @@ class Server {
          Watchers& watchers)
       : context_(context), contacts_(contacts), gate_(gate), store_(store), watchers_(watchers) {}
 
-  /// A put is answered once it is written, and any other request before this returns. Once a find
-  /// has read `reply_bytes` of records, it leaves the rest to be asked for again.
-  void serve(const PeerId& from, Request request, std::size_t reply_bytes, Respond respond);
-
- private:
+  /// Once it has read `reply_bytes` of records, it leaves the rest to be asked for again.
   Result<Reply> find(const PeerId& from, const Sender& sender, const Find& request,
                      std::size_t reply_bytes);
+  /// Responds once the records are written, and never with an error.
   void put(const PeerId& from, const Sender& sender, Put request, Respond respond);
+
+  /// Whether this node may be about to give its copy of the key up.
+  std::function<bool(const Id&)> is_releasing;
+
+ private:
   void put_for_legacy_writer(std::vector<Record> records, const PutOptions& options,
                              LocalStore::PutHandler done);
   Receipt admit(const Record& record, UnixTime now, Instant deadline) const;

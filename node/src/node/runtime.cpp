@@ -57,8 +57,9 @@ void Runtime::leave(Duration timeout, std::function<void()> done) {
         std::min(leave_by_, net::Clock::now() + std::min<Duration>(delay, std::chrono::years(100)));
     leave_deadline_.start_at(leave_by_, done);
   };
+  const bool was_leaving = is_leaving();
   end_after(timeout);
-  if (std::exchange(has_left_, true)) return;
+  if (was_leaving) return;
   switchboard_.endpoints.abort_all({ErrorCode::cancelled, "the node has stopped"});
   saved_peers_.flush();
   dht_.leave(network_.native_peers(), [this, end_after] {
@@ -68,7 +69,7 @@ void Runtime::leave(Duration timeout, std::function<void()> done) {
 }
 
 StopResult Runtime::say_goodbye() {
-  if (!has_left_) leave({}, [] {});
+  if (!is_leaving()) leave({}, [] {});
   dht_.say_goodbye(network_.native_peers());
   StopResult result{.records_left = dht_.hand_over().records_left()};
   if (result.records_left == 0 || dht_.hand_over().has_no_successor()) return result;

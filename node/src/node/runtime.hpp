@@ -50,6 +50,7 @@ class Runtime {
   Peer describe(const dht::Contact& contact);
 
  private:
+  bool is_leaving() const { return leave_by_ != net::Clock::time_point::max(); }
   net::HostOptions with_events(net::HostOptions options);
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
@@ -66,7 +67,6 @@ class Runtime {
   Switchboard switchboard_;
   net::Timer leave_deadline_;
   net::Clock::time_point leave_by_ = net::Clock::time_point::max();
-  bool has_left_ = false;
   bool has_handed_over_ = false;
 };
 

@@ -40,6 +40,14 @@ struct StoreOptions {
 
   /// The subkeys and values under one key, in memory too. A reader has to hold all of them.
   std::uint64_t max_key_bytes = std::uint64_t{256} << 20;
+
+  /// For tools that fill a folder and cannot know the bounds of the node that will use it.
+  static StoreOptions unbounded() {
+    return {.max_bytes = INT64_MAX,
+            .max_writer_bytes = INT64_MAX,
+            .max_subkeys = INT64_MAX,
+            .max_key_bytes = INT64_MAX};
+  }
 };
 
 /// A store that ends with the process.

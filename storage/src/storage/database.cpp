@@ -102,11 +102,11 @@ void Database::open_to_write() {
     status = rocksdb::Status::Corruption(status.getState());
   }
   check(status, "cannot open the store");
-  if (folder_.is_new()) {
+  if (!folder_.is_new()) report_loss(logs.empty(), is_log_damaged);
+  // A young store has its node id only in the log, and may have lost it with that.
+  if (std::string id; db_->Get({}, kNodeIdRow, &id).IsNotFound()) {
     check(db_->Put({}, kNodeIdRow, Id::random().bytes()), "cannot make the store");
     check(db_->SyncWAL(), "cannot make the store");
-  } else {
-    report_loss(logs.empty(), is_log_damaged);
   }
   folder_.mark_complete().value();
   tally_.note_manifest();

@@ -39,6 +39,8 @@ class Database {
   /// `records` is how many there are afterwards.
   void write(rocksdb::WriteBatch& batch, std::uint64_t records);
   bool has_failed() const { return has_failed_; }
+  bool syncs() const { return write_options_.sync; }
+  bool is_read_only() const { return is_read_only_; }
 
   /// Starts to rewrite the files without what has been erased, unless that is under way.
   bool compact(bool is_short_of_room);

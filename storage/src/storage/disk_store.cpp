@@ -75,10 +75,7 @@ class DatabaseReader final : public RowReader {
 
 class DiskRows final : public Rows {
  public:
-  DiskRows(Folder folder, const StoreOptions& options)
-      : database_(std::move(folder), options),
-        syncs_(options.sync),
-        is_read_only_(options.read_only) {}
+  DiskRows(Folder folder, const StoreOptions& options) : database_(std::move(folder), options) {}
 
   std::optional<std::string_view> get(std::string_view key) override {
     if (const auto change = changes_.find(key); change != changes_.end()) return change->second;
@@ -170,7 +167,7 @@ class DiskRows final : public Rows {
   }
 
   bool needs_rebuild() const override {
-    return !is_read_only_ && database_.tally().needs_rebuild();
+    return !database_.is_read_only() && database_.tally().needs_rebuild();
   }
 
   void on_rebuilt() override {
@@ -190,7 +187,7 @@ class DiskRows final : public Rows {
   }
 
   bool is_quick(std::size_t bytes) const override {
-    return !syncs_ && bytes <= kMaxQuickBytes && !is_short_ && !database_.has_failed() &&
+    return !database_.syncs() && bytes <= kMaxQuickBytes && !is_short_ && !database_.has_failed() &&
            !database_.monitor().is_busy() && Clock::now() >= cautious_until_.load();
   }
 
@@ -211,8 +208,6 @@ class DiskRows final : public Rows {
   }
 
   Database database_;
-  const bool syncs_;
-  const bool is_read_only_;
   const rocksdb::ReadOptions latest_;
   std::optional<DatabaseReader> reader_;
   /// The open batch, with no value for an erased row. RocksDB takes rows faster in order.
@@ -242,14 +237,9 @@ Result<std::unique_ptr<Store>> open_disk_store(const std::filesystem::path& fold
     settled.max_bytes = options.max_bytes.value_or(
         std::min(StoreOptions::kDefaultDiskBytes, claimed.space().total / 2));
     auto rows = std::make_unique<storage::DiskRows>(std::move(claimed), settled);
-    // A store that is young has it only in the log, and may have lost it with that.
     const auto id = Id::from_bytes(rows->get(storage::kNodeIdRow).value_or(""));
-    if (id || options.read_only)
-      return storage::make_store(std::move(rows), id ? *id : Id(), settled);
-    const Id fresh = Id::random();
-    rows->set(std::string(storage::kNodeIdRow), std::string(fresh.bytes()));
-    rows->commit(0);
-    return storage::make_store(std::move(rows), fresh, settled);
+    return storage::make_store(std::move(rows), options.read_only && !id ? Id() : id.value(),
+                               settled);
   } catch (const Exception& failure) {
     return in_folder(storage::explain_in(folder, {failure.code(), failure.what()}).message);
   } catch (const std::runtime_error& failure) {

@@ -23,15 +23,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr StoreOptions kNoBounds{.max_bytes = UINT64_MAX,
-                                 .max_writer_bytes = UINT64_MAX,
-                                 .max_subkeys = UINT64_MAX,
-                                 .max_key_bytes = UINT64_MAX};
-
 /// Merges the rows that are found into a new store.
 class Collector {
  public:
-  explicit Collector(const fs::path& folder) : store_(open_disk_store(folder, kNoBounds).value()) {}
+  explicit Collector(const fs::path& folder)
+      : store_(open_disk_store(folder, StoreOptions::unbounded()).value()) {}
 
   void take(std::string_view row, std::string_view content) {
     if (row == storage::kNodeIdRow || row == storage::kOwnerRow)

@@ -154,12 +154,9 @@ struct ImportRecords {
   }
 
   Result<> into_folder(BackupReader& reader) {
-    // The node's bounds are not known here, and it keeps what it finds when it starts.
-    const auto store =
-        open_disk_store(node::DataDir(data_dir).records(), {.max_bytes = INT64_MAX,
-                                                            .max_subkeys = INT64_MAX,
-                                                            .sync = true,
-                                                            .max_key_bytes = INT64_MAX});
+    StoreOptions options = StoreOptions::unbounded();
+    options.sync = true;
+    const auto store = open_disk_store(node::DataDir(data_dir).records(), options);
     if (!store) return store.error();
     dht::Validators validators;
     return for_each_block(reader, [&](std::vector<Record> records) {

@@ -12,6 +12,11 @@ namespace hivekad::dht {
 /// The records of one key, merged in memory from any number of sources.
 class Entry {
  public:
+  Entry() = default;
+  explicit Entry(std::vector<Record> records) {
+    for (Record& record : records) merge(std::move(record));
+  }
+
   /// A record with an unusable subkey is `invalid`, and changes nothing.
   Verdict merge(Record record, Arrival arrival = Arrival::repair);
 

@@ -26,22 +26,14 @@ std::string describe(const Obstacle& obstacle, const Record& record, UnixTime no
   std::array<char, 32> date{};
   std::strftime(date.data(), date.size(), "%F %T", gmtime_r(&seconds, &parts));
   return fmt::format(
-      "{} is there, and lives until {} UTC, for {:.0f} s more; to overwrite it, ask for replace "
-      "(--replace)",
-      obstacle.ends > record.ends() ? "a value that expires later"
-                                    : "a different value with the same expiration",
+      "{}, and lives until {} UTC, for {:.0f} s more; to overwrite it, ask for replace (--replace)",
+      explain({obstacle.ends > record.ends() ? Verdict::superseded : Verdict::conflict}),
       date.data(), std::max(obstacle.ends - now, 0.0));
 }
 
 /// Whether a read has to show what is in the record's way.
 bool needs_a_look(const WriteOutcome& outcome) {
   return outcome.is_defeated() || (!outcome.error && !outcome.is_witnessed);
-}
-
-Entry entry_of(std::vector<Record> records) {
-  Entry entry;
-  for (Record& record : records) entry.merge(std::move(record));
-  return entry;
 }
 
 /// Reads what is in the way of some records and writes them again, until each has won or has to
@@ -109,7 +101,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
     }
     Record& record = outcome.record;
     const UnixTime now = context_.environment.unix_now();
-    const auto obstacle = obstacle_to(record, entry_of(std::move(found.records)));
+    const auto obstacle = obstacle_to(record, Entry(std::move(found.records)));
     // The gate refuses one that has expired.
     if (!obstacle || (record.ends() <= now && !record.is_removal())) return !was_written;
     if (!plan_.replace && !obstacle->yields_to(record)) {
@@ -166,7 +158,7 @@ std::vector<Record> removals_for(const Id& key, const std::string& subkey, std::
     targets.push_back({key, field, {}, std::max(expiration, now + kMaxClockOffsetSeconds)});
   };
   if (subkey != kNoSubkey) {
-    const Entry entry = entry_of(std::move(held));
+    const Entry entry(std::move(held));
     const Record* record = entry.find(subkey);
     if (record != nullptr && record->ends() > now) add(record->subkey, record->expiration);
   } else {

@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <span>
 #include <unordered_map>
 #include <utility>
 
 #include "core/errors.hpp"
 #include "dht/search/copies.hpp"
-#include "dht/search/read_repair.hpp"
+#include "dht/search/evidence.hpp"
+#include "dht/search/repairs.hpp"
 #include "dht/search/search.hpp"
 #include "dht/search/trace.hpp"
-
-// A read ends on the word of a witness: a node that has been filled. Whatever such a node lacks of
-// a key is on nodes that are nearer to the key, or nowhere, so the read has to hear those as well.
 
 namespace hivekad::dht {
 namespace {
@@ -138,9 +135,10 @@ class Read : public Search {
     if (!reading.copies.check(owner_.gate, context_.environment.unix_now(), allowance_)) {
       return wait_for_next_slice(target);
     }
-    if (plan_.survey) return !has_candidate(target, State::slow);
+    const Evidence evidence{target.lookup, reading.copies};
+    if (plan_.survey) return !evidence.has_candidate(State::slow);
     if (outcomes_[target.index].local_only && progress == Progress::done &&
-        !has_candidate(target, State::fresh) && !has_candidate(target, State::slow)) {
+        !evidence.has_candidate(State::fresh) && !evidence.has_candidate(State::slow)) {
       return true;
     }
     return reading.copies.has_value(context_.environment.unix_now())
@@ -151,7 +149,7 @@ class Read : public Search {
   bool conclude_found(Target& target, Reading& reading) {
     if (!reading.copies.do_all_agree() && widen(target, replicas_)) return false;
     // Without a witness this may be an old value, or a part of a dictionary.
-    return has_witness(target, reading) || !look_farther(target, reading);
+    return Evidence{target.lookup, reading.copies}.has_witness() || !look_farther(target, reading);
   }
 
   bool conclude_absent(Target& target, Reading& reading, Progress progress) {
@@ -160,9 +158,10 @@ class Read : public Search {
         target.lookup.nearest_answered(replicas_).size() < replicas_) {
       return false;
     }
-    const bool is_sure = has_witness(target, reading) || has_asked_everybody(target);
+    const Evidence evidence{target.lookup, reading.copies};
+    const bool is_sure = evidence.has_witness() || evidence.has_asked_everybody();
     if (!is_sure && look_farther(target, reading)) return false;
-    if (is_awaiting_nearer_than_witness(target, reading)) return false;
+    if (evidence.awaits_peer_nearer_than_witness()) return false;
     if (!is_sure) return wait_for_witness(target, reading);
     if (!reading.is_in_flux || std::exchange(reading.has_looked_again, true)) return true;
     target.lookup.restart();
@@ -189,39 +188,8 @@ class Read : public Search {
         if (target.lookup.asked(contact.peer)) ask(target, contact.peer, {target.index});
       }
     }
-    return has_candidate(target, State::asked) || is_awaiting_nearer_than_witness(target, reading);
-  }
-
-  static bool has_candidate(const Target& target, State state) {
-    return std::ranges::count(target.lookup.candidates(), state, &Lookup<Id>::Candidate::state) !=
-           0;
-  }
-
-  static bool is_witness(const Reading& reading, const PeerId& peer) {
-    const Copies::Copy* copy = reading.copies.find(peer);
-    return copy != nullptr && copy->is_witness();
-  }
-
-  static bool has_witness(const Target& target, const Reading& reading) {
-    std::size_t answered = 0;
-    for (const auto& candidate : target.lookup.candidates()) {
-      if (candidate.state != State::answered) continue;
-      if (is_witness(reading, candidate.contact.peer)) return true;
-      if (++answered == target.lookup.width()) break;
-    }
-    return false;
-  }
-
-  static bool has_asked_everybody(const Target& target) {
-    return target.lookup.width() == kBucketSize && target.lookup.candidates().size() < kBucketSize;
-  }
-
-  static bool is_awaiting_nearer_than_witness(const Target& target, const Reading& reading) {
-    for (const auto& candidate : target.lookup.candidates()) {
-      if (candidate.state == State::slow) return true;
-      if (candidate.state == State::answered && is_witness(reading, candidate.contact.peer)) break;
-    }
-    return false;
+    const Evidence evidence{target.lookup, reading.copies};
+    return evidence.has_candidate(State::asked) || evidence.awaits_peer_nearer_than_witness();
   }
 
   bool wait_for_next_slice(Target& target) {
@@ -260,6 +228,7 @@ class Read : public Search {
       return;
     }
     const UnixTime now = outcome.time = context_.environment.unix_now();
+    const Evidence evidence{target->lookup, reading.copies};
     const bool is_whole = reading.copies.has_whole_records();
     const bool repairs = plan_.subkeys.empty() && !reading.copies.do_all_agree();
     Entry merged = plan_.survey || repairs ? reading.copies.merged() : reading.copies.take_merged();
@@ -267,70 +236,29 @@ class Read : public Search {
     if (is_whole) outcome.records = std::move(merged).records();
     if (!is_visible(outcome.records, now)) {
       outcome.error = why_nothing(outcome, reading, *target);
-    } else if (plan_.is_strict && !has_witness(*target, reading)) {
-      outcome.error = doubt_about(reading);
+    } else if (plan_.is_strict && !evidence.has_witness()) {
+      outcome.error = evidence.doubt();
     }
     if (plan_.survey) {
-      outcome.versions = versions_of(reading, *target);
+      outcome.versions = evidence.versions();
     } else if (repairs && is_whole) {
       plan_repairs(reading, *target, outcome.records);
     }
   }
 
   Error why_nothing(ReadOutcome& outcome, const Reading& reading, const Target& target) const {
-    const Copies::Copy* failed = nullptr;
-    bool has_heard_holder = false;
-    const auto& candidates = target.lookup.candidates();
-    for (const auto& candidate :
-         std::span(candidates).first(std::min(candidates.size(), replicas_))) {
-      const Copies::Copy* copy = reading.copies.find(candidate.contact.peer);
-      has_heard_holder = has_heard_holder || (copy != nullptr && copy->is_whole);
-      if (failed == nullptr && copy != nullptr && copy->error) failed = copy;
-    }
-    if (auto doubt = doubt_about(reading)) return *doubt;
+    const Evidence evidence{target.lookup, reading.copies};
+    if (auto doubt = evidence.doubt()) return *doubt;
     if (!outcome.records.empty()) return no_such_record();
     // Stock peers go on naming the dead for a long time, so among them that proves nothing.
     if (!outcome.local_only) {
-      return has_heard_holder || reading.has_heard_stock_peer ? no_such_record()
-                                                              : could_not_tell(failed);
+      return reading.has_heard_stock_peer ? no_such_record() : evidence.absence(replicas_);
     }
     const Copies::Copy* own = reading.copies.find(context_.self.peer);
     const bool has_read_own = own != nullptr && own->is_whole;
     if (has_read_own && owner_.is_whole_swarm()) return no_such_record();
     outcome.is_alone = has_read_own;
     return {ErrorCode::unreachable, "no peer could be reached, and there is no local record"};
-  }
-
-  /// A holder that broke off was sending records, and one that cannot read the key may have some.
-  static std::optional<Error> doubt_about(const Reading& reading) {
-    for (const Copies::Copy& copy : reading.copies.all()) {
-      if (copy.is_whole || !copy.error) continue;
-      if (!copy.pages.empty() || copy.error->code == ErrorCode::refused) {
-        return could_not_tell(&copy);
-      }
-    }
-    return std::nullopt;
-  }
-
-  static Error could_not_tell(const Copies::Copy* failed) {
-    const Error error{ErrorCode::unreachable, "could not tell whether the key is there"};
-    if (failed == nullptr) return fail(error.code, "{}: its holders do not answer", error.message);
-    return fail(error.code, "{}: {}: {}", error.message, failed->holder.peer.to_string(),
-                failed->error->message);
-  }
-
-  static std::vector<ReadOutcome::Version> versions_of(const Reading& reading,
-                                                       const Target& target) {
-    std::vector<ReadOutcome::Version> versions;
-    std::size_t live = 0;
-    for (const auto& candidate : target.lookup.candidates()) {
-      const Copies::Copy* copy = reading.copies.find(candidate.contact.peer);
-      if (copy != nullptr && copy->error) versions.push_back({copy->holder, *copy->error});
-      if (copy == nullptr || !copy->is_whole) continue;
-      versions.push_back({copy->holder, copy->records()});
-      if (++live == target.lookup.width()) break;
-    }
-    return versions;
   }
 
   void plan_repairs(const Reading& reading, const Target& target,
@@ -341,13 +269,13 @@ class Read : public Search {
       if (holders++ == replicas_) break;
       const Copies::Copy* copy = reading.copies.find(candidate.contact.peer);
       if (copy != nullptr && copy->is_whole)
-        repair_.add(copy->holder.peer, copy->records(), latest);
+        repairs_.add_missing(copy->holder.peer, copy->records(), latest);
     }
   }
 
   void on_end() override {
     if (trace_) trace_->on_end();
-    repair_.send(owner_);
+    repairs_.send(owner_);
     done_(std::move(outcomes_));
   }
 
@@ -362,7 +290,7 @@ class Read : public Search {
   std::vector<std::size_t> unwitnessed_;
   unsigned looks_ = 0;
   Alarm next_look_;
-  ReadRepair repair_;
+  Repairs repairs_;
   std::vector<ReadOutcome> outcomes_;
   ReadHandler done_;
 };

@@ -202,8 +202,11 @@ void Search::send(Batch batch) {
     search->advance();
   };
   if (const PeerId& self = context_.self.peer; sent->batch.peer == self) {
-    return owner_.server.serve(self, {context_.sender(), std::move(request)}, kBatchBytes,
-                               on_outcome);
+    if (const auto* find = std::get_if<Find>(&request)) {
+      return on_outcome(owner_.server.find(self, context_.sender(), *find, kBatchBytes));
+    }
+    return owner_.server.put(self, context_.sender(), std::get<Put>(std::move(request)),
+                             on_outcome);
   }
   const auto on_slow = [sent] {
     const auto search = sent->search.lock();

@@ -1,12 +1,12 @@
 #include "dht/search/write.hpp"
 
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <set>
 #include <utility>
 
 #include "core/errors.hpp"
+#include "dht/search/repairs.hpp"
 #include "dht/search/search.hpp"
 
 namespace hivekad::dht {
@@ -17,14 +17,6 @@ std::vector<Id> keys_of(const std::vector<Record>& records) {
   keys.reserve(records.size());
   for (const Record& record : records) keys.push_back(record.key);
   return keys;
-}
-
-std::string explain(const Receipt& receipt) {
-  if (receipt.verdict == Verdict::superseded) return "a value that expires later is there";
-  if (receipt.verdict == Verdict::conflict) {
-    return "a different value with the same expiration is there";
-  }
-  return receipt.detail.empty() ? std::string(to_string(receipt.verdict)) : receipt.detail;
 }
 
 /// Until a key is settled its peers are only asked for contacts. Then they get the record, and so
@@ -114,12 +106,7 @@ class Write : public Search {
       return;
     const auto other = std::ranges::find_if(
         answered, [&](const Contact& holder) { return holder.peer != context_.self.peer; });
-    if (other == answered.end()) return;
-    auto& [put, bytes] = reminders_[other->peer];
-    if (bytes >= kBatchBytes || put.records.size() == kBatchKeys) return;
-    bytes += weight(target.index);
-    put.purpose = Put::Purpose::repair;
-    put.records.push_back(records_[target.index]);
+    if (other != answered.end()) repairs_.add(other->peer, records_[target.index]);
   }
 
   std::optional<Error> error_of(const WriteOutcome& outcome, const Error* cut_by) const {
@@ -146,8 +133,7 @@ class Write : public Search {
   }
 
   void on_end() override {
-    for (auto& [peer, reminder] : reminders_)
-      owner_.requests.send(peer, std::move(reminder.first), {});
+    repairs_.send(owner_);
     for (std::size_t i = 0; i < records_.size(); ++i) outcomes_[i].record = std::move(records_[i]);
     done_(std::move(outcomes_));
   }
@@ -157,12 +143,19 @@ class Write : public Search {
   Put::Purpose purpose_;
   /// The records that some holder has refused without comparing them with what it has.
   std::set<std::size_t> unjudged_;
-  /// At most one request for each peer, and its size.
-  std::map<PeerId, std::pair<Put, std::size_t>> reminders_;
+  Repairs repairs_;
   WriteHandler done_;
 };
 
 }  // namespace
+
+std::string explain(const Receipt& receipt) {
+  if (receipt.verdict == Verdict::superseded) return "a value that expires later is there";
+  if (receipt.verdict == Verdict::conflict) {
+    return "a different value with the same expiration is there";
+  }
+  return receipt.detail.empty() ? std::string(to_string(receipt.verdict)) : receipt.detail;
+}
 
 bool WriteOutcome::is_defeated() const {
   return std::ranges::any_of(refusals, is_defeat, &Answer::receipt);

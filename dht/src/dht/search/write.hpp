@@ -40,4 +40,7 @@ using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;
 void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
            std::size_t holders = kBucketSize, Arrival arrival = Arrival::write);
 
+/// Why a holder refused a record, in words for the user.
+std::string explain(const Receipt& receipt);
+
 }  // namespace hivekad::dht

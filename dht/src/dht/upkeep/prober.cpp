@@ -22,13 +22,8 @@ constexpr Duration kBetweenClockWarnings = 10min;
 
 }  // namespace
 
-void Prober::stop() {
-  is_stopped_ = true;
-  next_round_.cancel();
-}
-
 void Prober::probe(const PeerId& peer) {
-  if (is_stopped_ || !under_way_.insert(peer).second) return;
+  if (!under_way_.insert(peer).second) return;
   const UnixTime sent = context_.environment.unix_now();
   const auto on_pong = [this, peer, sent](Result<Reply> reply) {
     under_way_.erase(peer);

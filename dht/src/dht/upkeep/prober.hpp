@@ -17,7 +17,6 @@ class Prober {
         next_round_(context.schedule) {}
 
   void start() { round(); }
-  void stop();
 
   /// Pings the peer now, unless a ping is under way.
   void probe(const PeerId& peer);
@@ -31,7 +30,6 @@ class Prober {
   Alarm next_round_;
   std::set<PeerId> under_way_;
   Instant next_clock_warning_ = Instant::min();
-  bool is_stopped_ = false;
 };
 
 }  // namespace hivekad::dht

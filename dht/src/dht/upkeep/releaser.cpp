@@ -27,14 +27,6 @@ void Releaser::on_put(std::span<const Record> records) {
   for (const Record& record : records) unchanged_.erase(record.key);
 }
 
-std::vector<std::size_t> Releaser::doubtful_among(std::span<const Find::Query> queries) const {
-  std::vector<std::size_t> indexes;
-  for (std::size_t i = 0; i < queries.size() && !unchanged_.empty(); ++i) {
-    if (unchanged_.contains(queries[i].key)) indexes.push_back(i);
-  }
-  return indexes;
-}
-
 void Releaser::stop() {
   is_stopped_ = true;
   sweep_.reset();

@@ -23,8 +23,8 @@ class Releaser {
   void add(const Id& key);
   /// What we have stored since a comparison began was not a part of it.
   void on_put(std::span<const Record> records);
-  /// The places of the keys that we may be about to give up, and so cannot vouch for.
-  std::vector<std::size_t> doubtful_among(std::span<const Find::Query> queries) const;
+  /// Whether we may be about to give the key up, and so cannot vouch for it.
+  bool is_releasing(const Id& key) const { return unchanged_.contains(key); }
 
   void stop();
 

@@ -49,7 +49,7 @@ void Watch::stop() {
 void Watch::dismiss(const PeerId& pusher) {
   const Find farewell{.queries = {{terms_.key}}, .interest = Interest{id_}};
   if (pusher == context_.self.peer) {
-    searches_.server.serve(pusher, {context_.sender(), farewell}, 0, [](auto&& /*reply*/) {});
+    static_cast<void>(searches_.server.find(pusher, context_.sender(), farewell, 0));
   } else {
     searches_.requests.send(pusher, farewell, {});
   }

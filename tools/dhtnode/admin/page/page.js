@@ -23,7 +23,7 @@ function problemsOf(status) {
   const problems = [];
   if (status.problem) problems.push(["bad", status.problem]);
   if (status.storage_problem && status.storage_problem !== status.problem) {
-    problems.push(["warning", `The store refuses records: ${status.storage_problem}`]);
+    problems.push(["warning", `The store has a problem: ${status.storage_problem}`]);
   }
   if (!status.holds_records) {
     problems.push(["warning", "Peers cannot dial this node directly, so it holds no records for them."]);

@@ -1,4 +1,4 @@
-#include "dht/search/read_repair.hpp"
+#include "dht/search/repairs.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,11 +7,18 @@
 
 namespace hivekad::dht {
 
-void ReadRepair::add(const PeerId& holder, const std::vector<Record>& held,
-                     const std::vector<Record>& latest) {
+bool Repairs::add(const PeerId& holder, const Record& record) {
+  Batch& batch = batches_[holder];
+  if (batch.bytes >= kBatchBytes || batch.records.size() == kBatchKeys) return false;
+  batch.bytes += size_of(record);
+  batch.records.push_back(record);
+  return true;
+}
+
+void Repairs::add_missing(const PeerId& holder, const std::vector<Record>& held,
+                          const std::vector<Record>& latest) {
   if (held == latest) return;
-  Entry theirs;
-  for (const Record& record : held) theirs.merge(record);
+  const Entry theirs(held);
   // Stock peers keep no floor, and would be sent one on every read. It matters only to a holder
   // that has something for it to remove.
   const bool skip_floor = latest.size() > 1 && std::ranges::none_of(held, [&](const Record& old) {
@@ -19,14 +26,11 @@ void ReadRepair::add(const PeerId& holder, const std::vector<Record>& held,
                           });
   for (const Record& record : latest) {
     if (theirs.contains(record) || (skip_floor && record.is_plain())) continue;
-    Batch& batch = batches_[holder];
-    if (batch.bytes >= kBatchBytes || batch.records.size() == kBatchKeys) return;
-    batch.bytes += size_of(record);
-    batch.records.push_back(record);
+    if (!add(holder, record)) return;
   }
 }
 
-void ReadRepair::send(Searches& searches) {
+void Repairs::send(Searches& searches) {
   for (auto& [peer, batch] : std::exchange(batches_, {})) {
     if (peer != searches.context.self.peer) {
       searches.requests.send(peer, Put{Put::Purpose::repair, 0, std::move(batch.records)}, {});

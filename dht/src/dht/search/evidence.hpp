@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "dht/routing/lookup.hpp"
+#include "dht/search/copies.hpp"
+#include "dht/search/read.hpp"
+
+namespace hivekad::dht {
+
+/// What the answers so far prove about one key.
+///
+/// A read ends on the word of a witness, which is a node that has been filled. Whatever a witness
+/// lacks of a key is on nodes that are nearer to the key, or nowhere, so the read has to hear those
+/// as well.
+struct Evidence {
+  const Lookup<Id>& lookup;
+  const Copies& copies;
+
+  bool has_candidate(Lookup<Id>::State state) const;
+  /// Whether a witness is among the nearest peers that have answered.
+  bool has_witness() const;
+  bool has_asked_everybody() const;
+  bool awaits_peer_nearer_than_witness() const;
+
+  /// The error to report if some holder may have records that we did not get.
+  std::optional<Error> doubt() const;
+  /// For a key of which nothing was found: `not_found` if one of its holders has answered, and
+  /// otherwise `unreachable`.
+  Error absence(std::size_t replicas) const;
+  /// What each of the nearest peers has, or why it did not say.
+  std::vector<ReadOutcome::Version> versions() const;
+};
+
+}  // namespace hivekad::dht

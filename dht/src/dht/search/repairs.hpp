@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "dht/search/search.hpp"
+
+namespace hivekad::dht {
+
+/// The records that a read or a write has found holders to lack. Each holder gets one request at
+/// most, and what does not fit is left to a later read, or to upkeep.
+class Repairs {
+ public:
+  /// Returns false if the holder's request is full.
+  bool add(const PeerId& holder, const Record& record);
+  /// Adds what `latest` has and `held` lacks. Both are of one key, in the order of a Page.
+  void add_missing(const PeerId& holder, const std::vector<Record>& held,
+                   const std::vector<Record>& latest);
+  void send(Searches& searches);
+
+ private:
+  struct Batch {
+    std::vector<Record> records;
+    std::size_t bytes = 0;
+  };
+
+  std::map<PeerId, Batch> batches_;
+};
+
+}  // namespace hivekad::dht
