@@ -25,7 +25,7 @@ hivekad_benchmark(size hivekad::hivekad swarm_work)
 hivekad_benchmark(calls hivekad::hivekad)
 hivekad_benchmark(calls_floor hivekad::core Boost::headers OpenSSL::Crypto hivekad_deps::sodium)
 hivekad_bench_program(barrier_rank hivekad::hivekad)
-hivekad_bench_program(crowd hivekad::net)
+hivekad_bench_program(crowd hivekad::dht hivekad::net)
 
 find_library(HIVEKAD_OPENDHT opendht)
 if(HIVEKAD_OPENDHT)

@@ -17,7 +17,7 @@
 #include <hivekad/value.hpp>
 
 #include "dht/wire/stock.hpp"
-#include "net/calls/unary.hpp"
+#include "net/rpc/unary.hpp"
 
 namespace {
 

@@ -7,9 +7,9 @@
 
 #include <hivekad/value.hpp>
 
-#include "dht/routing/table.hpp"
 #include "dht/wire/native.hpp"
 #include "dht/wire/stock.hpp"
+#include "routing/table.hpp"
 
 namespace hivekad::dht {
 namespace {

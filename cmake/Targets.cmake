@@ -8,11 +8,14 @@ if(PROJECT_IS_TOP_LEVEL AND HIVEKAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${HIVEKAD_CCACHE})
 endif()
 
+# With PUBLIC_HEADERS_ONLY, the target sees of our libraries only what an installed tree has.
 function(hivekad_configure target)
+  if(NOT "PUBLIC_HEADERS_ONLY" IN_LIST ARGN)
+    set_target_properties(${target} PROPERTIES HIVEKAD_SEES_PRIVATE_HEADERS ON)
+  endif()
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
-    HIVEKAD_OWN_TARGET ON
     POSITION_INDEPENDENT_CODE ON
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   # Options structs are meant to be initialized in part, and GCC 12 sees overlaps in std::string's
@@ -24,19 +27,26 @@ function(hivekad_configure target)
     $<$<BOOL:${HIVEKAD_WERROR}>:-Werror>)
 endfunction()
 
+# The include path of the current folder's private headers, for the targets that may see those.
+macro(hivekad_private_headers variable)
+  set(${variable}
+    $<BUILD_INTERFACE:$<$<BOOL:$<TARGET_PROPERTY:HIVEKAD_SEES_PRIVATE_HEADERS>>:${CMAKE_CURRENT_SOURCE_DIR}/src>>)
+endmacro()
+
 # The library of the current folder, as hivekad::NAME. Its public headers are in include/hivekad,
 # and those that only our own folders share are in src/NAME, beside the sources. A target sees the
 # headers of just the folders that it links, so a wrong-way include fails to build.
 function(hivekad_library name)
-  list(TRANSFORM ARGN PREPEND src/${name}/)
-  add_library(hivekad_${name} STATIC ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg PUBLIC_HEADERS_ONLY "" "")
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND src/${name}/ OUTPUT_VARIABLE sources)
+  add_library(hivekad_${name} STATIC ${sources})
   add_library(hivekad::${name} ALIAS hivekad_${name})
-  hivekad_configure(hivekad_${name})
-  # A project that adds us as a subdirectory has its own "core/" and "net/", so it must not see ours.
-  set(sees_src $<OR:$<BOOL:${PROJECT_IS_TOP_LEVEL}>,$<BOOL:$<TARGET_PROPERTY:HIVEKAD_OWN_TARGET>>>)
-  target_include_directories(hivekad_${name} PUBLIC
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-    $<BUILD_INTERFACE:$<${sees_src}:${CMAKE_CURRENT_SOURCE_DIR}/src>>)
+  hivekad_configure(hivekad_${name} ${ARGN})
+  hivekad_private_headers(private_headers)
+  target_include_directories(hivekad_${name}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    INTERFACE ${private_headers}
+    PRIVATE src)
   set_target_properties(hivekad_${name} PROPERTIES EXPORT_NAME ${name})
   set_property(GLOBAL APPEND PROPERTY HIVEKAD_LIBRARIES hivekad_${name})
 endfunction()

@@ -2,7 +2,10 @@ hivekad_library(core
   bytes.cpp
   check.cpp
   crypto.cpp
+  draft_file.cpp
   files.cpp
+  id.cpp
+  key_files.cpp
   keys.cpp
   memory_limit.cpp
   owner_key.cpp

@@ -1,11 +1,12 @@
+add_subdirectory(routing)
+
 hivekad_library(dht
   dht.cpp
   peers/contacts.cpp
   peers/requests.cpp
   records/cache.cpp
   records/entry.cpp
-  records/gate.cpp
-  records/id.cpp
+  records/record_filter.cpp
   records/legacy.cpp
   records/local_store.cpp
   records/merge.cpp
@@ -20,26 +21,26 @@ hivekad_library(dht
   search/overwrite.cpp
   search/read.cpp
   search/repairs.cpp
-  search/search.cpp
+  search/query.cpp
   search/write.cpp
   server.cpp
-  upkeep/courier.cpp
+  upkeep/record_pusher.cpp
   upkeep/filler.cpp
   upkeep/hand_over.cpp
   upkeep/joiner.cpp
   upkeep/key_cursor.cpp
   upkeep/leases.cpp
-  upkeep/prober.cpp
+  upkeep/liveness_checker.cpp
   upkeep/reclaimer.cpp
   upkeep/refresher.cpp
   upkeep/releaser.cpp
-  upkeep/repairer.cpp
+  upkeep/replicator.cpp
   upkeep/sweep.cpp
   validators/signatures.cpp
   validators/tags.cpp
   validators/types.cpp
   validators/validators.cpp
-  watch/enlist.cpp
+  watch/subscribe.cpp
   watch/view.cpp
   watch/watch.cpp
   watch/watchers.cpp
@@ -50,5 +51,5 @@ hivekad_library(dht
   wire/stock_decode.cpp
   wire/stock_encode.cpp
   wire/stock_fit.cpp)
-target_link_libraries(hivekad_dht PUBLIC hivekad::core)
+target_link_libraries(hivekad_dht PUBLIC hivekad::core $<BUILD_INTERFACE:hivekad_routing>)
 hivekad_use_headers(dht hivekad_deps::msgpack hivekad_deps::protozero)

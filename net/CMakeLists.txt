@@ -1,6 +1,6 @@
 hivekad_library(net
   address_book.cpp
-  admission.cpp
+  connection_gater.cpp
   host.cpp
   descriptor_share.cpp
   limits.cpp
@@ -8,18 +8,14 @@ hivekad_library(net
   multiaddr.cpp
   multiaddr_parts.cpp
   stream.cpp
-  calls/channel.cpp
-  calls/framing.cpp
-  calls/pipeline_client.cpp
-  calls/pipeline_server.cpp
-  calls/unary.cpp
+  turn_lock.cpp
   host/acceptor.cpp
   host/connection.cpp
   host/dial.cpp
   host/dialler.cpp
   host/handshake.cpp
-  host/pace.cpp
-  host/pool.cpp
+  host/fair_scheduler.cpp
+  host/connection_manager.cpp
   host/private_pipe.cpp
   host/services.cpp
   host/stream_state.cpp
@@ -27,7 +23,7 @@ hivekad_library(net
   io/resolver.cpp
   io/socket.cpp
   io/tcp.cpp
-  search/address_search.cpp
+  search/peer_routing.cpp
   search/kad_messages.cpp
   nat/autonat.cpp
   nat/dial_back.cpp
@@ -37,6 +33,15 @@ hivekad_library(net
   relay/messages.cpp
   relay/reservations.cpp
   relay/service.cpp
+  rpc/channel.cpp
+  rpc/framing.cpp
+  rpc/memory_budget.cpp
+  rpc/pipeline_client.cpp
+  rpc/pipeline_server.cpp
+  rpc/router.cpp
+  rpc/session_client.cpp
+  rpc/session_server.cpp
+  rpc/unary.cpp
   wire/fields.cpp
   wire/identify.cpp
   wire/message_reader.cpp
@@ -47,6 +52,6 @@ hivekad_library(net
   wire/upgrade.cpp
   wire/yamux.cpp)
 target_link_libraries(hivekad_net
-  PUBLIC hivekad::core hivekad::dht Threads::Threads
+  PUBLIC hivekad::core $<BUILD_INTERFACE:hivekad_routing> Threads::Threads
   PRIVATE OpenSSL::Crypto hivekad_deps::sodium)
 hivekad_use_headers(net Boost::headers hivekad_deps::protozero)

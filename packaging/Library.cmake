@@ -2,10 +2,10 @@
 include(CMakePackageConfigHelpers)
 
 get_property(libraries GLOBAL PROPERTY HIVEKAD_LIBRARIES)
-install(TARGETS ${libraries} EXPORT hivekad
+install(TARGETS ${libraries} hivekad_all EXPORT hivekad
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-foreach(library IN LISTS libraries)
+foreach(library IN LISTS libraries ITEMS hivekad_all)
   get_target_property(folder ${library} SOURCE_DIR)
   if(EXISTS ${folder}/include)
     install(DIRECTORY ${folder}/include/ TYPE INCLUDE COMPONENT development)

@@ -14,8 +14,8 @@ set(sources call.cpp coordination.cpp endpoint.cpp exchange.cpp interpreter.cpp 
   value_size.cpp values.cpp)
 list(TRANSFORM sources PREPEND src/)
 nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
-hivekad_configure(hivekad_python)
-target_link_libraries(hivekad_python PRIVATE hivekad::coordination hivekad_deps::dlpack)
+hivekad_configure(hivekad_python PUBLIC_HEADERS_ONLY)
+target_link_libraries(hivekad_python PRIVATE hivekad::hivekad hivekad_deps::dlpack)
 # Other modules, such as torch, bring their own Asio and fmt.
 target_link_options(hivekad_python PRIVATE LINKER:--exclude-libs,ALL)
 

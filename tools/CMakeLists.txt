@@ -1,7 +1,6 @@
-find_package(CLI11 2 REQUIRED)
 find_package(spdlog REQUIRED)
 
-# CLI11 and spdlog are slow to compile, so each is included by one file here.
+# spdlog is slow to compile, so it is included by one file here.
 add_library(hivekad_tools STATIC
   common/admin_address.cpp
   common/command_line.cpp
@@ -13,6 +12,7 @@ add_library(hivekad_tools STATIC
   common/generate/generate.cpp
   common/generate/man.cpp
   common/generate/zsh.cpp
+  common/help.cpp
   common/log_limit.cpp
   common/logging.cpp
   common/node_flags.cpp
@@ -20,11 +20,9 @@ add_library(hivekad_tools STATIC
   common/record_pages.cpp
   common/signals.cpp
   common/units.cpp)
-hivekad_configure(hivekad_tools)
+hivekad_configure(hivekad_tools PUBLIC_HEADERS_ONLY)
 target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(hivekad_tools
-  PUBLIC hivekad::node hivekad::storage hivekad::tensor
-  PRIVATE hivekad::net CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(hivekad_tools PUBLIC hivekad::node PRIVATE spdlog::spdlog)
 
 add_executable(dhtnode
   dhtnode/admin/admin.cpp
@@ -53,7 +51,6 @@ add_executable(dhttool
   dhttool/inspect/checkup.cpp
   dhttool/inspect/doctor.cpp
   dhttool/inspect/nodes.cpp
-  dhttool/inspect/prober.cpp
   dhttool/inspect/trace.cpp
   dhttool/keys.cpp
   dhttool/main.cpp
@@ -69,11 +66,11 @@ add_executable(dhttool
   dhttool/run/copy.cpp
   dhttool/run/job_signals.cpp
   dhttool/run/job_swarm.cpp
-  dhttool/run/keeper.cpp
+  dhttool/run/subreaper.cpp
   dhttool/run/lines.cpp
   dhttool/run/output.cpp
   dhttool/run/processes.cpp
-  dhttool/run/roster.cpp
+  dhttool/run/launchers.cpp
   dhttool/run/run.cpp
   dhttool/run/supervisor.cpp
   dhttool/run/writer.cpp
@@ -83,8 +80,7 @@ add_executable(dhttool
   dhttool/watch.cpp)
 
 foreach(program IN ITEMS dhtnode dhttool)
-  hivekad_configure(${program})
-  target_link_libraries(${program} PRIVATE hivekad_tools)
+  hivekad_configure(${program} PUBLIC_HEADERS_ONLY)
+  target_link_libraries(${program} PRIVATE hivekad_tools Boost::headers)
 endforeach()
-target_link_libraries(dhtnode PRIVATE hivekad::net)
-target_link_libraries(dhttool PRIVATE hivekad::coordination hivekad::net)
+target_link_libraries(dhttool PRIVATE hivekad::hivekad OpenSSL::Crypto)

@@ -62,12 +62,12 @@ class Barrier:
     @property
     def round(self) -> int:
         """The first round that has not ended for this rank."""
-        return self._native.progress()[0]
+        return self._native.round()
 
     @property
     def missing(self) -> list[int]:
         """The ranks that had not arrived when the last wait() timed out."""
-        return self._native.progress()[1]
+        return self._native.missing()
 
 
 class Registry(Part[_native.Registry]):

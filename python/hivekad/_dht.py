@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from . import _lifetime, _mail, _native, _options
@@ -10,7 +10,7 @@ from ._errors import InvalidArgumentError, StoppedError, TimedOutError, Unreacha
 from ._lifetime import Closable, Running
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT, Outcomes, Records
-from ._results import Peer, Status, ValueWithExpiration
+from ._results import Holder, Peer, Record, Status, ValueWithExpiration
 from ._validators import SigningKey, Validator, native_validator
 from ._watch import Lease, Watch
 
@@ -220,6 +220,24 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     def status(self) -> Status:
         """How the node is doing."""
         return self._node.status()
+
+    def metrics(self) -> dict[str, Any]:
+        """What the node has counted since it started, under the names of the C++ Metrics."""
+        return self._node.metrics()
+
+    def holders(self, key: Any, timeout: float | None = CALL_TIMEOUT) -> list[Holder]:
+        """The nodes nearest to the key, nearest first, and what each of them has."""
+        return self._node.holders(key, timeout).get()
+
+    def scan(self) -> Iterator[Record]:
+        """The live records that this node itself holds, in the order of their key ids.
+
+        It is no snapshot: a record that arrives meanwhile may be left out.
+        """
+        position: bytes | None = bytes(20)
+        while position is not None:
+            records, position = self._node.scan(position).get()
+            yield from records
 
     def peers(self) -> list[Peer]:
         """The routing table, nearest first."""

@@ -74,7 +74,7 @@ class Change(NamedTuple):
 
 
 class Record(NamedTuple):
-    """What a validator judges. Holders know a key only by its key_id().
+    """What a validator judges, and what scan() gives. Holders know a key only by its key_id().
 
     `owner` is the fingerprint of the key that signed it, and the signature has been verified.
     """
@@ -97,17 +97,34 @@ class Removal(Record):
     __slots__ = ()
 
 
-class Status(NamedTuple):
-    """How a node is doing. It is healthy if it has peers, or was given none to join.
-
-    A damaged store also makes it unhealthy.
-    """
-
+class _StatusFields(NamedTuple):
     healthy: bool
     reachability: Literal["unknown", "direct", "relayed", "unreachable"]
     peers: int
     records: int
     bytes: int
+
+
+class Status(_StatusFields):
+    """How a node is doing. It unpacks into its first five fields.
+
+    It is healthy if it has peers or was given none to join, and its store is not damaged.
+    `problem` says why it is not, and `storage_problem` why its store has lately refused records or
+    failed, as when it is full. Both are empty if all is well.
+    """
+
+    problem: str = ""
+    storage_problem: str = ""
+
+    def __repr__(self) -> str:
+        reasons = "".join(f", {name}={text!r}" for name, text in vars(self).items() if text)
+        return f"{super().__repr__()[:-1]}{reasons})"
+
+
+def status_of(*fields: Any) -> Status:
+    status = Status(*fields[:-2])
+    status.problem, status.storage_problem = fields[-2:]
+    return status
 
 
 class Peer(NamedTuple):
@@ -116,6 +133,14 @@ class Peer(NamedTuple):
     peer_id: PeerID
     node_id: bytes
     addresses: list[str]
+
+
+class Holder(NamedTuple):
+    """A node near a key. `version` is what it has, or why it has nothing or did not answer."""
+
+    peer: Peer
+    version: GetOutcome
+    up_to_date: bool
 
 
 class TensorDescription(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import _native
-from ._errors import ForkError, MalformedError
+from ._errors import ForkError
 from ._lifetime import Closable
 from ._native import Tensor
 from ._peer_id import PeerID
@@ -68,24 +68,13 @@ class Stream(Closable):
 
     def send_tensors(self, tensors: Iterable[object], timeout: float | None = CALL_TIMEOUT) -> None:
         """Sends arrays or tensors as frames, after one that has their shapes and dtypes."""
-        shared = [Tensor(tensor) for tensor in tensors]
-        head = [[list(tensor.shape), tensor.dtype, tensor.requires_grad] for tensor in shared]
-        self.send_frames([_native.pack(head), *shared], timeout)
+        self._native.send_tensors(list(tensors), timeout)
 
     def receive_tensors(
         self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
     ) -> list[Tensor]:
         """What send_tensors() sent, in the memory into which it was received."""
-        frames = self._native.receive_frames(max_bytes, timeout)
-        tensors = []
-        try:
-            head, *bodies = frames
-            for (shape, dtype, flag), body in zip(_native.unpack(head), bodies, strict=True):
-                tensors.append(body.view(shape, dtype))
-                tensors[-1].requires_grad = bool(flag)
-        except (TypeError, ValueError) as error:
-            raise MalformedError(f"the frames hold no tensors: {error}") from None
-        return tensors
+        return self._native.receive_tensors(max_bytes, timeout)
 
     def close(self) -> None:
         """Ends both directions. What has been sent still arrives."""

@@ -121,6 +121,18 @@ nb::object Call::get() {
   return result();
 }
 
+nb::object Call::get_to_the_end() {
+  try {
+    return get();
+  } catch (...) {
+    without_gil([state = state_] {
+      std::unique_lock lock(state->mutex);
+      state->changed.wait(lock, [&] { return state->is_finished.load(); });
+    });
+    throw;
+  }
+}
+
 bool Call::cancel() {
   require_generation(born_);
   is_given_up_ = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -9,10 +10,13 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <unistd.h>
+
+#include <hivekad/errors.hpp>
 
 #include "interpreter.hpp"
 #include "values.hpp"
@@ -34,10 +38,15 @@ class Call {
       });
     };
   }
+  /// The same for a callback that has no argument.
+  std::function<void()> finisher() const {
+    return [state = state_] { state->finish([]() -> nb::object { return nb::none(); }); };
+  }
   /// Stopped by cancel().
   std::stop_token token();
 
-  /// For a call that has no async_ twin: runs `work(stop_token)` on a thread of its own.
+  /// For serving or fetching a model, which has no async_ form: runs `work(stop_token)` on a thread
+  /// of its own.
   static Call in_background(auto work, auto convert) {
     Call call;
     call.run([work = std::move(work), convert](const std::stop_token& stop) -> Outcome {
@@ -58,6 +67,8 @@ class Call {
   nb::object result();
   /// Waits for the result, and cancels the call if that is interrupted.
   nb::object get();
+  /// As get(), for an operation that borrows from the caller: it has ended when this throws.
+  nb::object get_to_the_end();
   /// Returns is_cancelled().
   bool cancel();
 
@@ -95,6 +106,36 @@ class Call {
   nb::object result_;
 };
 
+/// Calls `start(call)` without the GIL, which the async_ calls of services need: once their node
+/// has stopped, they take its mutex.
+Call started(const auto& start) {
+  Call call;
+  without_gil([&] { start(call); });
+  return call;
+}
+
+/// For a wait that loses nothing when it times out. It calls `wait(timeout)` in short steps, so as
+/// to notice Ctrl-C. `waiting_for` ends the message of a timeout.
+auto in_steps(Duration timeout, std::string_view waiting_for, const auto& wait) {
+  require_may_wait();
+  const Instant deadline = deadline_after(Instant::clock::now(), timeout);
+  for (;;) {
+    const Instant start = Instant::clock::now();
+    const Duration step = std::clamp<Duration>(deadline - start, {}, kSignalInterval);
+    auto result = without_gil([&] { return wait(step); });
+    const Instant now = Instant::clock::now();
+    // An early timeout is not this step's: it is why a stream was reset.
+    if (result || result.error().code != ErrorCode::timed_out || now < start + step) {
+      return std::move(result).value();
+    }
+    check_signals();
+    if (now >= deadline) {
+      throw Exception(fail(ErrorCode::timed_out, "timed out after {:g} s {}", to_seconds(timeout),
+                           waiting_for));
+    }
+  }
+}
+
 /// As Call::in_background(...).get(). Only the main thread gets signals, so others do the work
 /// themselves.
 nb::object blocking(auto work, auto convert) {
@@ -115,20 +156,16 @@ inline constexpr auto as_handle = [](const auto& result) { return handle_of(resu
 
 /// share(), for what may have failed to start.
 template <class T>
-Result<std::shared_ptr<T>> share_result(Result<T> result, std::shared_ptr<void> needs = {}) {
+Result<std::shared_ptr<T>> share_result(Result<T> result) {
   if (!result) return result.error();
-  return share(std::move(*result), std::move(needs));
+  return share(std::move(*result));
 }
 
-/// For close() and stop(), which wait for handlers.
+/// For what has an async_close(), whose callback waits for the running handlers.
 template <class T>
-Call closing(std::shared_ptr<T> object, void (T::*close)()) {
-  return Call::in_background(
-      [object = std::move(object), close](const auto&) {
-        (*object.*close)();
-        return Result<>();
-      },
-      as_none);
+Call closing(const Handle<T>& self) {
+  return started(
+      [&object = *self.get()](const Call& call) { object.async_close(call.finisher()); });
 }
 
 /// Hands a log line to the package's own thread. It never blocks.

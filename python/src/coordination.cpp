@@ -5,6 +5,7 @@
 #include <hivekad/job_file.hpp>
 #include <hivekad/launch.hpp>
 #include <hivekad/registry.hpp>
+#include <hivekad/text.hpp>
 
 #include "call.hpp"
 #include "node.hpp"
@@ -16,38 +17,38 @@ constexpr auto as_list = [](const auto& result) {
   return list_of(result.value(), [](const Value& item) { return to_python(item); });
 };
 
-/// `wait(object, options)`, in the background.
-Call waiting(const auto& self, Arg timeout, auto wait, auto convert) {
-  return Call::in_background(
-      [object = self.get(), most = to_timeout(timeout), wait = std::move(wait)](
-          const std::stop_token& stop) { return wait(*object, WaitOptions{most, stop}); },
-      convert);
+/// Calls an async_ method with the arguments, its options and a callback.
+template <class Options = WaitOptions>
+Call waiting(const auto& self, auto method, Arg timeout, auto convert, const auto&... arguments) {
+  return started([&, &object = *self.get(), most = to_timeout(timeout)](Call& call) {
+    (object.*method)(arguments..., Options{most, call.token()}, call.finisher(convert));
+  });
 }
 
-/// A Barrier is for one thread at a time, but its round may be asked for during a wait.
-struct Meeting {
-  explicit Meeting(std::shared_ptr<Barrier> shared) : barrier(std::move(shared)) { note(); }
-
-  Result<std::vector<Value>> wait(const Value& value, const WaitOptions& options) {
-    const std::lock_guard lock(wait_mutex);
-    auto values = barrier->wait(value, options);
-    note();
-    return values;
-  }
-  void note() {
-    const std::lock_guard lock(progress_mutex);
-    progress = Tuple{barrier->round(), List(barrier->missing().begin(), barrier->missing().end())};
-  }
-  Value last_note() {
-    const std::lock_guard lock(progress_mutex);
-    return progress;
-  }
-
-  std::shared_ptr<Barrier> barrier;
-  std::mutex wait_mutex;
-  std::mutex progress_mutex;
-  Value progress;
+/// Barrier::missing() may not be read during a wait, so each wait leaves a copy here.
+struct MissingRanks {
+  std::mutex mutex;
+  List ranks;
 };
+
+struct SharedBarrier {
+  std::shared_ptr<Barrier> barrier;
+  std::shared_ptr<MissingRanks> missing = std::make_shared<MissingRanks>();
+};
+
+Call enter(const Handle<SharedBarrier>& self, Arg given, Arg timeout) {
+  return started(
+      [shared = *self.get(), value = to_value(given), most = to_timeout(timeout)](Call& call) {
+        const auto on_outcome = [shared, finish = call.finisher(as_list)](auto values) {
+          const auto& ranks = shared.barrier->missing();
+          std::unique_lock lock(shared.missing->mutex);
+          shared.missing->ranks = List(ranks.begin(), ranks.end());
+          lock.unlock();
+          finish(std::move(values));
+        };
+        shared.barrier->async_wait(value, {most, call.token()}, on_outcome);
+      });
+}
 
 void bind_barrier(nb::module_& module) {
   add(module, "create_barrier",
@@ -56,18 +57,18 @@ void bind_barrier(nb::module_& module) {
                                      to_integer(rank, "rank"), to_integer(size, "size"),
                                      to_count(round, "round"), to_duration(ttl, "ttl")};
         return handle_of(without_gil([&, &host = node.get()] {
-          return std::make_shared<Meeting>(share(Barrier::create(*host, options).value(), host));
+          return std::make_shared<SharedBarrier>(
+              SharedBarrier{share(Barrier::create(*host, options).value())});
         }));
       });
-  using Self = Handle<Meeting>;
+  using Self = Handle<SharedBarrier>;
   nb::class_<Self> type(module, "Barrier");
-  add(type, "wait", [](const Self& self, Arg given, Arg timeout) {
-    const auto wait = [value = to_value(given)](Meeting& meeting, const WaitOptions& options) {
-      return meeting.wait(value, options);
-    };
-    return waiting(self, timeout, wait, as_list);
+  add(type, "wait", enter);
+  add(type, "round", [](const Self& self) { return self->barrier->round(); });
+  add(type, "missing", [](const Self& self) {
+    const std::lock_guard lock(self->missing->mutex);
+    return to_python(self->missing->ranks);
   });
-  add(type, "progress", [](const Self& self) { return to_python(self->last_note()); });
 }
 
 RegistryOptions to_registry_options(Arg name, Arg dispatchers, Arg workers, Arg ttl) {
@@ -75,46 +76,36 @@ RegistryOptions to_registry_options(Arg name, Arg dispatchers, Arg workers, Arg 
           to_integer(workers, "workers"), to_duration(ttl, "ttl")};
 }
 
-/// Binds a method's arguments, all but its options.
-auto step(auto method, auto... arguments) {
-  return [=](auto& object, const WaitOptions& options) {
-    return (object.*method)(arguments..., options);
-  };
-}
-
 void bind_registry(nb::module_& module) {
   add(module, "create_registry",
       [](const NodeHandle& node, Arg name, Arg dispatchers, Arg workers, Arg ttl) {
         const RegistryOptions options = to_registry_options(name, dispatchers, workers, ttl);
-        return handle_of(without_gil([&, &host = node.get()] {
-          return share(Registry::create(*host, options).value(), host);
-        }));
+        return handle_of(without_gil(
+            [&, &host = node.get()] { return share(Registry::create(*host, options).value()); }));
       });
   using Self = Handle<Registry>;
   nb::class_<Self> type(module, "Registry");
   add(type, "register_dispatcher", [](const Self& self, Arg id, Arg address, Arg timeout) {
-    const auto claim = step(&Registry::register_dispatcher, to_integer(id, "dispatcher"),
-                            to_text(address, "address"));
-    return waiting(self, timeout, claim, as_none);
+    return waiting(self, &Registry::async_register_dispatcher, timeout, as_none,
+                   to_integer(id, "dispatcher"), to_text(address, "address"));
   });
   add(type, "wait_for_dispatcher", [](const Self& self, Arg id, Arg timeout) {
-    return waiting(self, timeout,
-                   step(&Registry::wait_for_dispatcher, to_integer(id, "dispatcher")), as_value);
+    return waiting(self, &Registry::async_wait_for_dispatcher, timeout, as_value,
+                   to_integer(id, "dispatcher"));
   });
   add(type, "register_worker", [](const Self& self, Arg id, Arg worker, Arg timeout) {
-    const auto enter = step(&Registry::register_worker, to_integer(id, "dispatcher"),
-                            to_integer(worker, "worker"));
-    return waiting(self, timeout, enter, as_none);
+    return waiting(self, &Registry::async_register_worker, timeout, as_none,
+                   to_integer(id, "dispatcher"), to_integer(worker, "worker"));
   });
   add(type, "wait_for_workers", [](const Self& self, Arg id, Arg timeout) {
-    return waiting(self, timeout, step(&Registry::wait_for_workers, to_integer(id, "dispatcher")),
-                   as_list);
+    return waiting(self, &Registry::async_wait_for_workers, timeout, as_list,
+                   to_integer(id, "dispatcher"));
   });
   add(type, "shut_down", [](const Self& self, Arg timeout) {
-    return waiting(self, timeout, step(&Registry::shut_down), as_none);
+    return waiting(self, &Registry::async_shut_down, timeout, as_none);
   });
   add(type, "wait_for_shutdown", [](const Self& self, Arg timeout) {
-    return waiting(self, timeout, step(&Registry::wait_for_shutdown), as_none);
+    return waiting(self, &Registry::async_wait_for_shutdown, timeout, as_none);
   });
 }
 
@@ -125,12 +116,21 @@ nb::object subscribe(const Handle<Events>& self, Arg topic, Arg function, Arg on
                                         bytes_of(event.sender.bytes()), event.missed));
     });
   };
-  return blocking(
-      [events = self.get(), name = to_text(topic, "topic"), handler, is_once = to_flag(once),
-       options = CallOptions{to_timeout(timeout)}](const std::stop_token&) {
-        return is_once ? events->once(name, handler, options) : events->on(name, handler, options);
-      },
-      as_value);
+  const auto method = to_flag(once) ? &Events::async_once : &Events::async_on;
+  return waiting<CallOptions>(self, method, timeout, as_value, to_text(topic, "topic"), handler)
+      .get();
+}
+
+nb::object emit(const Handle<Events>& self, Arg topic, Arg payload, Arg timeout) {
+  require_may_wait();
+  const std::string name = to_text(topic, "topic");
+  const Value value = to_value(payload);
+  static_cast<void>(to_timeout(timeout));  // A bad one is refused even where it is not needed.
+  // Only the first event of a topic has to wait, and the others spare the hop to the loop's thread.
+  const auto count = without_gil(
+      [&, &events = *self.get()] { return events.emit(name, value, {Duration::zero()}); });
+  if (count || count.error().code != ErrorCode::timed_out) return as_value(count);
+  return waiting<CallOptions>(self, &Events::async_emit, timeout, as_value, name, value).get();
 }
 
 void bind_events(nb::module_& module) {
@@ -138,33 +138,28 @@ void bind_events(nb::module_& module) {
       [](const NodeHandle& node, Arg job, Arg bytes, Arg ttl, Arg patience) {
         const EventsOptions options{to_text(job, "job"), to_count(bytes, "max_buffer_bytes"),
                                     to_duration(ttl, "ttl"), to_duration(patience, "patience")};
-        return handle_of(without_gil([&, &host = node.get()] {
-          return share(Events::start(*host, options).value(), host);
-        }));
+        return handle_of(without_gil(
+            [&, &host = node.get()] { return share(Events::start(*host, options).value()); }));
       });
   using Self = Handle<Events>;
   nb::class_<Self> type(module, "Events");
-  add(type, "emit", [](const Self& self, Arg topic, Arg payload, Arg timeout) {
-    return blocking([events = self.get(), name = to_text(topic, "topic"), value = to_value(payload),
-                     most = to_timeout(timeout)](
-                        const std::stop_token&) { return events->emit(name, value, {most}); },
-                    as_value);
-  });
+  add(type, "emit", emit);
   add(type, "on", subscribe);
   add(type, "off", [](const Self& self, Arg handler) {
-    return blocking([events = self.get(), id = to_count(handler, "handler")](
-                        const std::stop_token&) { return events->off(id); },
-                    [](bool was_there) { return nb::bool_(was_there); });
+    return started([&events = *self.get(), id = to_count(handler, "handler")](const Call& call) {
+             events.async_off(id,
+                              call.finisher([](bool was_there) { return nb::bool_(was_there); }));
+           })
+        .get();
   });
   add(type, "wait_for_subscribers", [](const Self& self, Arg topic, Arg count, Arg timeout) {
-    const auto wait =
-        step(&Events::wait_for_subscribers, to_text(topic, "topic"), to_count(count, "count"));
-    return waiting(self, timeout, wait, as_value);
+    return waiting(self, &Events::async_wait_for_subscribers, timeout, as_value,
+                   to_text(topic, "topic"), to_count(count, "count"));
   });
   add(type, "flush", [](const Self& self, Arg timeout) {
-    return waiting(self, timeout, step(&Events::flush), as_none);
+    return waiting(self, &Events::async_flush, timeout, as_none);
   });
-  add(type, "close", [](const Self& self) { return closing(self.get(), &Events::close); });
+  add(type, "close", &closing<Events>);
 }
 
 void write_job(Arg path, Arg job) {
@@ -179,16 +174,14 @@ void write_job(Arg path, Arg job) {
 }
 
 nb::object read_job(Arg path, Arg timeout) {
-  return blocking(
-      [where = to_path(path, "path"), most = to_timeout(timeout)](const std::stop_token& stop) {
-        return read_job_file(where, {most, stop});
-      },
-      [](const Result<JobFile>& job) {
-        const RegistryOptions& registry = job->registry;
-        return to_python(Tuple{registry.name, registry.dispatchers, registry.workers,
-                               to_seconds(registry.ttl), List(job->seeds.begin(), job->seeds.end()),
-                               job->swarm_key, to_seconds(job->timeout), job->fields});
-      });
+  const std::filesystem::path where = to_path(path, "path");
+  const JobFile job =
+      in_steps(to_timeout(timeout), "waiting for the job file '" + printable(where.string()) + "'",
+               [&](Duration step) { return read_job_file(where, {step}); });
+  const RegistryOptions& registry = job.registry;
+  return to_python(Tuple{registry.name, registry.dispatchers, registry.workers,
+                         to_seconds(registry.ttl), List(job.seeds.begin(), job.seeds.end()),
+                         job.swarm_key, to_seconds(job.timeout), job.fields});
 }
 
 nb::object read_launch() {

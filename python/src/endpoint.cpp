@@ -63,15 +63,16 @@ void add_handler(const Self& self, Arg given, Arg function) {
   without_gil([&, &endpoint = *self.get()] { (endpoint.*Add)(name, handler).value(); });
 }
 
-template <class T,
-          Result<T> (Endpoint::*Open)(const Callee&, const std::string&, const RpcOptions&)>
+template <class T, auto Open>
 nb::object open_stream(const Self& self, Arg peer, Arg name, Arg timeout) {
-  return blocking(
-      [endpoint = self.get(), callee = to_callee(peer), handler = to_text(name, "name"),
-       most = to_timeout(timeout)](const std::stop_token& stop) {
-        return share_result((*endpoint.*Open)(callee, handler, {most, stop}));
-      },
+  require_may_wait();
+  Call call;
+  // Shared at once, so that a stream which nobody takes is closed without the GIL.
+  const auto finish = call.finisher(
       [](const auto& stream) { return handle_of(std::make_shared<Slot<T>>(stream.value())); });
+  (*self.get().*Open)(to_callee(peer), to_text(name, "name"), {to_timeout(timeout), call.token()},
+                      [finish](Result<T> stream) { finish(share_result(std::move(stream))); });
+  return call.get();
 }
 
 Call call_value(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) {
@@ -89,10 +90,11 @@ Call call_unary(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) 
 }
 
 nb::object wait_for_peers(const Self& self, Arg count, Arg timeout) {
-  return blocking(
-      [endpoint = self.get(), least = to_count(count, "count"), most = to_timeout(timeout)](
-          const std::stop_token& stop) { return endpoint->wait_for_peers(least, {most, stop}); },
-      [](const auto& peers) { return list_of(peers.value(), peer_of); });
+  Call call;
+  self->async_wait_for_peers(
+      to_count(count, "count"), {to_timeout(timeout), call.token()},
+      call.finisher([](const auto& peers) { return list_of(peers.value(), peer_of); }));
+  return call.get();
 }
 
 }  // namespace
@@ -115,10 +117,10 @@ void bind_endpoint(nb::module_& module) {
   });
   add(type, "call", call_value);
   add(type, "call_unary", call_unary);
-  add(type, "open_stream", &open_stream<Stream, &Endpoint::open_stream>);
-  add(type, "call_streaming", &open_stream<ItemStream, &Endpoint::call_streaming>);
+  add(type, "open_stream", &open_stream<Stream, &Endpoint::async_open_stream>);
+  add(type, "call_streaming", &open_stream<ItemStream, &Endpoint::async_call_streaming>);
   add(type, "wait_for_peers", wait_for_peers);
-  add(type, "close", [](const Self& self) { return closing(self.get(), &Endpoint::close); });
+  add(type, "close", &closing<Endpoint>);
 }
 
 }  // namespace hivekad::python

@@ -8,10 +8,9 @@
 #include <dlpack/dlpack.h>
 
 #include <hivekad/dlpack.hpp>
+#include <hivekad/errors.hpp>
 
-#include "core/errors.hpp"
 #include "interpreter.hpp"
-#include "tensor/dtype.hpp"
 #include "tensors.hpp"
 #include "values.hpp"
 
@@ -48,7 +47,7 @@ DType dtype_of_buffer(const Py_buffer& view) {
   std::string_view code = view.format;
   if (code.find_first_of("@=<") == 0) code.remove_prefix(1);
   for (const Format& format : kFormats) {
-    if (format.code == code && std::cmp_equal(tensor::element_size(format.dtype), view.itemsize)) {
+    if (format.code == code && std::cmp_equal(element_size(format.dtype), view.itemsize)) {
       return format.dtype;
     }
   }
@@ -63,7 +62,7 @@ Array from_buffer(Arg object) {
   const Tensor::Shape shape(view.shape, view.shape + view.ndim);
   const DType dtype = dtype_of_buffer(view);
   const std::span bytes(static_cast<char*>(view.buf), static_cast<std::size_t>(view.len));
-  if (PyBuffer_IsContiguous(&view, 'C') != 0 && tensor::is_aligned(bytes.data(), dtype)) {
+  if (PyBuffer_IsContiguous(&view, 'C') != 0 && is_aligned(bytes.data(), dtype)) {
     return {Tensor::borrow(shape, dtype, bytes, keep(memory)).value(), view.readonly != 0};
   }
   Tensor copy = Tensor::zeros(shape, dtype).value();
@@ -137,7 +136,7 @@ int export_buffer(PyObject* self, Py_buffer* view, int flags) {
 
   const std::size_t axes = tensor.shape().size();
   auto* layout = new Layout(2 * axes);
-  view->itemsize = static_cast<Py_ssize_t>(tensor::element_size(tensor.dtype()));
+  view->itemsize = static_cast<Py_ssize_t>(element_size(tensor.dtype()));
   auto stride = static_cast<std::size_t>(view->itemsize);
   for (std::size_t axis = axes; axis-- > 0;) {
     (*layout)[axis] = tensor.shape()[axis];

@@ -61,13 +61,12 @@ void claim_disk();
 
 void dispose(unsigned born, std::function<void()> destroy);
 
-/// Gives the object an owner that any thread may drop, with the GIL or without. `needs` outlives
-/// it. After a fork, which copies no threads, it is never destroyed.
+/// Gives the object an owner that any thread may drop, with the GIL or without. After a fork, which
+/// copies no threads, it is never destroyed.
 template <class T>
-std::shared_ptr<T> share(T object, std::shared_ptr<void> needs = {}) {
-  return {new T(std::move(object)), [born = generation(), needs](T* shared) mutable {
-            dispose(born, [shared, needs = std::move(needs)] { delete shared; });
-          }};
+std::shared_ptr<T> share(T object) {
+  return {new T(std::move(object)),
+          [born = generation()](T* shared) { dispose(born, [shared] { delete shared; }); }};
 }
 
 /// What a Python object has of a shared one.

@@ -27,8 +27,10 @@ nb::object serve(const NodeHandle& node, Arg model, Arg version, Arg ttl, Arg de
                              to_progress(progress)};
   const auto start = [&](auto source) {
     return blocking(
-        [host = node.get(), source = std::move(source), options](const std::stop_token&) {
-          return share_result(ServedModel::start(*host, source, options), host);
+        [host = node.get(), source = std::move(source), options](const std::stop_token& stop) {
+          ServeOptions stoppable = options;
+          stoppable.stop = stop;
+          return share_result(ServedModel::start(*host, source, stoppable));
         },
         as_handle);
   };
@@ -41,15 +43,17 @@ nb::object serve(const NodeHandle& node, Arg model, Arg version, Arg ttl, Arg de
 }
 
 nb::object offers(const NodeHandle& node, Arg schema, Arg timeout) {
-  return blocking([host = node.get(), hash = Bytes(to_bytes(schema, "schema_hash")),
-                   most = to_timeout(timeout)](
-                      const std::stop_token&) { return list_offers(*host, hash, {most}); },
-                  [](const auto& found) {
-                    return list_of(found.value(), [](const ModelOffer& offer) {
-                      return named("ModelOffer", info_of(offer.model), peer_of(offer.peer),
-                                   texts_of(offer.addresses));
-                    });
-                  });
+  return blocking(
+      [host = node.get(), hash = Bytes(to_bytes(schema, "schema_hash")),
+       most = to_timeout(timeout)](const std::stop_token& stop) {
+        return list_offers(*host, hash, {most, stop});
+      },
+      [](const auto& found) {
+        return list_of(found.value(), [](const ModelOffer& offer) {
+          return named("ModelOffer", info_of(offer.model), peer_of(offer.peer),
+                       texts_of(offer.addresses));
+        });
+      });
 }
 
 nb::object fetched_of(const Result<FetchedModel>& fetched) {

@@ -2,8 +2,9 @@
 
 #include "node.hpp"
 
+#include <hivekad/key_files.hpp>
+
 #include "call.hpp"
-#include "core/keys.hpp"
 
 namespace hivekad::python {
 namespace {
@@ -14,7 +15,7 @@ nb::object start(Arg given) {
   return handle_of(without_gil([&] {
     // A new key is one that hivemind can read too.
     if (!options.identity_file.empty()) {
-      load_or_create_key(options.identity_file, KeyType::rsa).value();
+      load_or_create_identity(options.identity_file, KeyType::rsa).value();
     }
     return share(Node::start(options).value());
   }));
@@ -37,17 +38,55 @@ const char* name_of(Reachability reachability) {
 nb::object status(const NodeHandle& self) {
   const auto [now, reachability] =
       without_gil([&node = *self.get()] { return std::pair(node.status(), node.reachability()); });
-  return named("Status", now.healthy, name_of(reachability), now.peers, now.records, now.bytes);
+  return call_package("_results", "status_of", now.healthy, name_of(reachability), now.peers,
+                      now.records, now.bytes, text_of(now.problem), text_of(now.storage_problem));
+}
+
+nb::dict dict_of(const Histogram& histogram) {
+  nb::dict result;
+  result["count"] = histogram.count();
+  result["total_seconds"] = histogram.total_seconds;
+  result["bounds"] = to_python(List(Histogram::kBounds.begin(), Histogram::kBounds.end()));
+  result["buckets"] = to_python(List(histogram.buckets.begin(), histogram.buckets.end()));
+  return result;
+}
+
+nb::object metrics(const NodeHandle& self) {
+  const Metrics now = without_gil([&node = *self.get()] { return node.metrics(); });
+  nb::dict result;
+  for (const auto& [name, kind] :
+       {std::pair("ping", now.ping), {"find", now.find}, {"put", now.put}}) {
+    nb::dict requests;
+    requests["served"] = dict_of(kind.served);
+    requests["answered"] = dict_of(kind.answered);
+    requests["timed_out"] = kind.timed_out;
+    requests["failed"] = kind.failed;
+    result[name] = requests;
+  }
+  nb::dict verdicts;
+  for (std::size_t i = 0; i < now.verdicts.size(); ++i) {
+    verdicts[text_of(to_string(static_cast<Verdict>(i)))] = now.verdicts.at(i);
+  }
+  result["verdicts"] = verdicts;
+  result["store_read_failures"] = now.store_read_failures;
+  result["internal_errors"] = now.internal_errors;
+  result["peers_joined"] = now.peers_joined;
+  result["peers_left"] = now.peers_left;
+  result["bytes_received"] = now.bytes_received;
+  result["bytes_sent"] = now.bytes_sent;
+  return result;
 }
 
 nb::object peers(const NodeHandle& self) {
-  return list_of(without_gil([&node = *self.get()] { return node.peers(); }), [](const Peer& peer) {
-    return named("Peer", peer_of(peer.peer_id), bytes_of(peer.node_id.bytes()),
-                 texts_of(peer.addresses));
-  });
+  return list_of(without_gil([&node = *self.get()] { return node.peers(); }), entry_of);
 }
 
 }  // namespace
+
+nb::object entry_of(const Peer& peer) {
+  return named("Peer", peer_of(peer.peer_id), bytes_of(peer.node_id.bytes()),
+               texts_of(peer.addresses));
+}
 
 void bind_node(nb::module_& module) {
   add(module, "start_node", start);
@@ -55,13 +94,18 @@ void bind_node(nb::module_& module) {
   nb::class_<NodeHandle> type(module, "Node");
   add(type, "join", [](const NodeHandle& self, Arg timeout) {
     Call call;
-    self->async_join({to_timeout(timeout)}, call.finisher(as_none));
+    self->async_join({to_timeout(timeout), call.token()}, call.finisher(as_none));
     return call;
   });
   add(type, "stop", [](const NodeHandle& self) {
-    return Call::in_background(
-        [node = self.get()](const auto& /*stop*/) { return node->stop(); },
-        [](const StopResult& result) { return nb::int_(result ? 0 : result.records_left); });
+    const auto records_left = [node = self.get()](bool /*has_stopped*/) {
+      // This also ends the node's thread.
+      const StopResult result = without_gil([&] { return node->stop(); });
+      return nb::int_(result ? 0 : result.records_left);
+    };
+    return started([&, &node = *self.get()](const Call& call) {
+      node.async_stop(std::bind_front(call.finisher(records_left), true));
+    });
   });
   add(type, "add_validator", [](const NodeHandle& self, Arg given) {
     require_may_wait();
@@ -73,6 +117,7 @@ void bind_node(nb::module_& module) {
     return texts_of(without_gil([&node = *self.get()] { return node.addresses(); }));
   });
   add(type, "status", status);
+  add(type, "metrics", metrics);
   add(type, "peers", peers);
   bind_records(module, type);
 }

@@ -14,6 +14,9 @@ NodeOptions to_node_options(Arg given);
 /// From a function, or a schema as _validators.py describes it.
 Validator to_validator(Arg validator);
 
+/// A Peer of the package.
+nb::object entry_of(const Peer& peer);
+
 void bind_records(nb::module_& module, nb::class_<NodeHandle>& node);
 
 }  // namespace hivekad::python

@@ -2,8 +2,9 @@
 #include <optional>
 #include <string>
 
+#include <hivekad/errors.hpp>
+
 #include "call.hpp"
-#include "core/errors.hpp"
 #include "node.hpp"
 
 namespace hivekad::python {

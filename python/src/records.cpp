@@ -84,8 +84,9 @@ void set_lifetime(auto& terms, Arg expiration, Arg ttl) {
   }
 }
 
-GetOptions to_get_options(Arg latest, Arg enough, Arg timeout) {
-  GetOptions options{.latest = to_flag(latest), .timeout = to_timeout(timeout)};
+GetOptions to_get_options(Arg latest, Arg enough, Arg timeout, Call& call) {
+  GetOptions options{
+      .latest = to_flag(latest), .timeout = to_timeout(timeout), .stop = call.token()};
   if (!options.latest && !enough.is_none()) {
     options.fresh_until = to_real(enough, "sufficient_expiration_time");
   }
@@ -110,6 +111,7 @@ Call store(const NodeHandle& self, Arg key, Arg given, Arg expiration, Arg subke
   const Key id = to_value(key);
   const auto value = to_stored(node, given);
   Call call;
+  options.stop = call.token();
   const auto finish = call.finisher(Answer{is_detailed});
   value ? node.async_store(id, *value, options, finish) : finish(refused_by(node, value.error()));
   return call;
@@ -117,7 +119,7 @@ Call store(const NodeHandle& self, Arg key, Arg given, Arg expiration, Arg subke
 
 Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_detailed) {
   Call call;
-  self->async_remove(to_value(key), {to_value(subkey), to_timeout(timeout)},
+  self->async_remove(to_value(key), {to_value(subkey), to_timeout(timeout), call.token()},
                      call.finisher([is_detailed](const StoreResult& result) -> nb::object {
                        if (is_detailed) return Answer{true}(result);
                        if (result || result.error->code == ErrorCode::not_found)
@@ -129,7 +131,7 @@ Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_de
 
 Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg timeout, bool is_detailed) {
   Call call;
-  self->async_get(to_value(key), to_get_options(latest, enough, timeout),
+  self->async_get(to_value(key), to_get_options(latest, enough, timeout, call),
                   call.finisher(Answer{is_detailed}));
   return call;
 }
@@ -150,8 +152,9 @@ Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg replace, Arg time
         {.key = to_value(row[0]), .value = std::move(*value), .subkey = to_value(row[3])});
     set_lifetime(writes.back(), row[2], ttl);
   }
-  const StoreManyOptions options{.timeout = to_timeout(timeout), .replace = to_flag(replace)};
   Call call;
+  const StoreManyOptions options{
+      .timeout = to_timeout(timeout), .replace = to_flag(replace), .stop = call.token()};
   const auto on_stored =
       [too_large = std::move(too_large),
        finish = call.finisher(Answer{is_detailed})](std::vector<StoreResult> results) {
@@ -170,7 +173,7 @@ Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg tim
   std::vector<Key> keys;
   for (const Arg key : given) keys.emplace_back(to_value(key));
   Call call;
-  self->async_get_many(keys, to_get_options(latest, enough, timeout),
+  self->async_get_many(keys, to_get_options(latest, enough, timeout, call),
                        call.finisher(Answer{is_detailed}));
   return call;
 }
@@ -178,21 +181,57 @@ Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg tim
 Call keep_alive(const NodeHandle& self, Arg key, Arg value, Arg subkey, Arg ttl, Arg linger,
                 Arg timeout) {
   Call call;
-  self->async_keep_alive(
-      to_value(key), to_stored(*self.get(), value).value(),
-      {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout), to_flag(linger)},
-      call.finisher(
-          [](Result<Lease>& lease) { return handle_of(share(std::move(lease.value()))); }));
+  self->async_keep_alive(to_value(key), to_stored(*self.get(), value).value(),
+                         {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout),
+                          to_flag(linger), call.token()},
+                         call.finisher([](Result<Lease>& lease) {
+                           return handle_of(share(std::move(lease.value())));
+                         }));
   return call;
 }
 
 Call update(const Handle<Lease>& self, const NodeHandle& node, Arg value, Arg timeout) {
   Call call;
-  self->async_update(to_stored(*node.get(), value).value(), {to_timeout(timeout)},
+  self->async_update(to_stored(*node.get(), value).value(), {to_timeout(timeout), call.token()},
                      call.finisher([](const StoreResult& result) {
                        if (result.error) throw Exception(*result.error);
                        return nb::none();
                      }));
+  return call;
+}
+
+Call holders(const NodeHandle& self, Arg key, Arg timeout) {
+  const auto holder_of = [](const Holder& holder) {
+    return named("Holder", entry_of(holder.peer), Answer{true}(holder.version), holder.up_to_date);
+  };
+  Call call;
+  self->async_holders(
+      to_value(key), {to_timeout(timeout), call.token()},
+      call.finisher([holder_of](const auto& found) { return list_of(found.value(), holder_of); }));
+  return call;
+}
+
+/// Gives the records that readers see, and where the next page starts, or None.
+nb::object page_of(const Result<Scan>& page) {
+  const UnixTime now = unix_now();
+  nb::list records;
+  for (std::size_t i = 0; i < page->records.size(); ++i) {
+    if (!is_listed(page->records, i, now)) continue;
+    const Item item = to_item(page->records[i]);
+    records.append(named("Record", bytes_of(page->records[i].key.bytes()), to_python(item.subkey),
+                         to_python(item.value), item.expiration,
+                         item.owner.empty() ? nb::none() : text_of(item.owner)));
+  }
+  const auto& next = page->next;
+  return nb::make_tuple(records,
+                        next ? bytes_of(std::string(next->key.bytes()) + next->after) : nb::none());
+}
+
+Call scan_page(const NodeHandle& self, Arg position) {
+  const std::string bytes = to_bytes(position, "position");
+  const Id key = Id::from_bytes(bytes.substr(0, Id::kSize)).value();
+  Call call;
+  self->async_scan({{key, bytes.substr(Id::kSize)}}, call.finisher(&page_of));
   return call;
 }
 
@@ -230,6 +269,8 @@ void bind_records(nb::module_& module, nb::class_<NodeHandle>& node) {
   add(node, "store_many", store_many);
   add(node, "get_many", get_many);
   add(node, "keep_alive", keep_alive);
+  add(node, "holders", holders);
+  add(node, "scan", scan_page);
   add(node, "watch", watch);
 
   nb::class_<Handle<Lease>> lease(module, "Lease");

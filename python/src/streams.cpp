@@ -1,11 +1,7 @@
 #include "streams.hpp"
 
-#include <algorithm>
-#include <chrono>
-
 #include "binding.hpp"
 #include "call.hpp"
-#include "core/errors.hpp"
 #include "tensors.hpp"
 
 namespace hivekad::python {
@@ -14,38 +10,20 @@ namespace {
 using Bytestream = Handle<Slot<Stream>>;
 using Items = Handle<Slot<ItemStream>>;
 
-/// `send(stream, options)`. An interrupted send closes the stream, since the peer has only a part.
-nb::object sending(const auto& self, Arg timeout, auto send) {
-  return blocking(
-      [stream = self->use(), options = CallOptions{to_timeout(timeout)},
-       send = std::move(send)](const std::stop_token& stop) {
-        const std::stop_callback on_stop(stop, [&] { stream->close(); });
-        return send(*stream, options);
-      },
-      as_none);
-}
-
-/// `receive(stream, timeout)`. One that times out loses nothing, so it is made in short steps.
-auto receiving(const auto& self, Arg given, const auto& receive) {
-  using Clock = std::chrono::steady_clock;
+/// `send(stream, options, done)`. What it borrows is free again when this returns or throws.
+nb::object sending(const auto& self, Arg timeout, const auto& send) {
   require_may_wait();
   const auto stream = self->use();
-  const Duration timeout = to_timeout(given);
-  const auto deadline = Clock::now() + timeout;
-  for (;;) {
-    const auto start = Clock::now();
-    const Duration step = std::clamp<Duration>(deadline - start, {}, kSignalInterval);
-    auto result = without_gil([&] { return receive(*stream, step); });
-    // An early timeout is not this step's: it is why the stream was reset.
-    if (result || result.error().code != ErrorCode::timed_out || Clock::now() < start + step) {
-      return std::move(result).value();
-    }
-    check_signals();
-    if (Clock::now() >= deadline) {
-      throw Exception(
-          fail(ErrorCode::timed_out, "nothing whole came within {:g} s", to_seconds(timeout)));
-    }
-  }
+  Call call;
+  send(*stream, CallOptions{to_timeout(timeout), call.token()}, call.finisher(as_none));
+  return call.get_to_the_end();
+}
+
+/// `receive(stream, timeout)`.
+auto receiving(const auto& self, Arg timeout, const auto& receive) {
+  const auto stream = self->use();
+  return in_steps(to_timeout(timeout), "with nothing whole received",
+                  [&](Duration step) { return receive(*stream, step); });
 }
 
 auto receive_message(const auto& self, Arg max_bytes, Arg timeout, auto method) {
@@ -54,23 +32,50 @@ auto receive_message(const auto& self, Arg max_bytes, Arg timeout, auto method) 
                    [&](auto& stream, Duration step) { return (stream.*method)({most, step}); });
 }
 
-/// The local tensor outlives the send, so that its buffer is let go here, with the GIL.
+// The tensors here outlive their sends, so that their buffers are let go with the GIL.
+
 nb::object send_buffer(const auto& self, Arg data, Arg timeout, auto method) {
   const Tensor tensor = to_tensor(data).tensor;
-  return sending(self, timeout, [tensor, method](auto& stream, const CallOptions& options) {
-    return (stream.*method)(tensor.bytes(), options);
+  return sending(self, timeout, [&](auto& stream, const CallOptions& options, auto done) {
+    (stream.*method)({tensor.bytes(), nullptr}, options, std::move(done));
   });
 }
 
-nb::object send_frames(const Bytestream& self, Arg frames, Arg timeout) {
+std::vector<Tensor> to_tensors(Arg objects) {
   std::vector<Tensor> tensors;
-  for (const Arg frame : frames) tensors.push_back(to_tensor(frame).tensor);
-  return sending(self, timeout, [tensors](Stream& stream, const CallOptions& options) {
-    std::vector<FrameView> views;
-    views.reserve(tensors.size());
-    for (const Tensor& tensor : tensors) views.push_back({tensor.bytes()});
-    return stream.send_frames(views, options);
+  for (const Arg object : objects) tensors.push_back(to_tensor(object).tensor);
+  return tensors;
+}
+
+nb::object send_frames(const Bytestream& self, Arg frames, Arg timeout) {
+  const std::vector<Tensor> tensors = to_tensors(frames);
+  std::vector<FrameView> views;
+  views.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) views.push_back({tensor.bytes()});
+  return sending(self, timeout, [&](Stream& stream, const CallOptions& options, auto done) {
+    stream.async_send_frames(views, options, std::move(done));
   });
+}
+
+nb::object send_tensors(const Bytestream& self, Arg given, Arg timeout) {
+  std::vector<Tensor> tensors = to_tensors(given);
+  std::vector<Tensor> borrowed;
+  for (Tensor& tensor : tensors) {
+    borrowed.push_back(
+        Tensor::borrow(tensor.shape(), tensor.dtype(), tensor.mutable_bytes()).value());
+    borrowed.back().set_requires_grad(tensor.requires_grad());
+  }
+  return sending(self, timeout, [&](Stream& stream, const CallOptions& options, auto done) {
+    stream.async_send_tensors(borrowed, options, std::move(done));
+  });
+}
+
+nb::object receive_tensors(const Bytestream& self, Arg max_bytes, Arg timeout) {
+  const std::uint64_t most = to_count(max_bytes, "max_bytes");
+  const auto tensors = receiving(self, timeout, [&](Stream& stream, Duration step) {
+    return stream.receive_tensors({.max_bytes = most, .timeout = step});
+  });
+  return list_of(tensors, tensor_of);
 }
 
 nb::object receive_frames(const Bytestream& self, Arg max_bytes, Arg timeout) {
@@ -93,7 +98,7 @@ void bind_bytestream(nb::module_& module) {
   nb::class_<Bytestream> type(module, "Stream");
   add(type, "peer_id", [](const Bytestream& self) { return peer_of(self->use()->peer()); });
   add(type, "write", [](const Bytestream& self, Arg data, Arg timeout) {
-    return send_buffer(self, data, timeout, &Stream::write);
+    return send_buffer(self, data, timeout, &Stream::async_write);
   });
   add(type, "read", [](const Bytestream& self, Arg max_bytes, Arg timeout) {
     const std::uint64_t most = to_count(max_bytes, "max_bytes");
@@ -101,24 +106,26 @@ void bind_bytestream(nb::module_& module) {
         self, timeout, [&](Stream& stream, Duration step) { return stream.read(most, {step}); }));
   });
   add(type, "send_bytes", [](const Bytestream& self, Arg data, Arg timeout) {
-    return send_buffer(self, data, timeout, &Stream::send_bytes);
+    return send_buffer(self, data, timeout, &Stream::async_send_bytes);
   });
   add(type, "receive_bytes", [](const Bytestream& self, Arg max_bytes, Arg timeout) {
     return bytes_of(receive_message(self, max_bytes, timeout, &Stream::receive_bytes));
   });
   add(type, "send_frames", send_frames);
   add(type, "receive_frames", receive_frames);
+  add(type, "send_tensors", send_tensors);
+  add(type, "receive_tensors", receive_tensors);
   add(type, "close", &close<Stream>);
 }
 
 void bind_items(nb::module_& module) {
   nb::class_<Items> type(module, "ItemStream");
   add(type, "send", [](const Items& self, Arg item, Arg timeout) {
-    return send_buffer(self, item, timeout, &ItemStream::send);
+    return send_buffer(self, item, timeout, &ItemStream::async_send);
   });
   add(type, "finish", [](const Items& self, Arg timeout) {
-    return sending(self, timeout, [](ItemStream& items, const CallOptions& options) {
-      return items.finish(options);
+    return sending(self, timeout, [](ItemStream& items, const CallOptions& options, auto done) {
+      items.async_finish(options, std::move(done));
     });
   });
   add(type, "receive", [](const Items& self, Arg max_bytes, Arg timeout) {

@@ -7,7 +7,6 @@
 #include <hivekad/tensor_message.hpp>
 
 #include "interpreter.hpp"
-#include "tensor/dtype.hpp"
 #include "values.hpp"
 
 namespace hivekad::python {
@@ -155,8 +154,7 @@ SchemaOptions to_schema_options(Arg device, Arg requires_grad) {
 void bind_tensors(nb::module_& module) {
   bind_tensor(module);
   bind_messages(module);
-  add(module, "can_require_grad",
-      [](Arg dtype) { return tensor::can_require_grad(to_dtype(dtype)); });
+  add(module, "can_require_grad", [](Arg dtype) { return can_require_grad(to_dtype(dtype)); });
   add(module, "read_schema", read_descriptions);
   add(module, "schema_hash",
       [](Arg descriptions) { return to_python(schema_hash(to_descriptions(descriptions))); });

@@ -6,13 +6,13 @@
 #include <utility>
 #include <variant>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "value_size.hpp"
 
 namespace hivekad::python {
 namespace {
 
-constexpr Duration kForEver = std::chrono::years(100);
 /// The default bound of a stream's messages, and 2 GB of Values.
 constexpr std::uint64_t kMaxBytes = std::uint64_t{4} << 30;
 constexpr std::uint64_t kMaxItems = 48 << 20;
@@ -213,13 +213,13 @@ Duration to_duration(nb::handle object, const char* name) {
   const double seconds = to_real(object, name);
   if (std::isnan(seconds)) refuse(fmt::format("{} must be a number of seconds, not nan", name));
   // Twice, so that too long a time to live is still refused rather than shortened.
-  const double most = 2 * to_seconds(kForEver);
+  const double most = 2 * to_seconds(kForever);
   return std::chrono::round<Duration>(
       std::chrono::duration<double>(std::clamp(seconds, -most, most)));
 }
 
 Duration to_timeout(nb::handle object) {
-  return object.is_none() ? kForEver : std::clamp(to_duration(object, "timeout"), {}, kForEver);
+  return object.is_none() ? kForever : std::clamp(to_duration(object, "timeout"), {}, kForever);
 }
 
 std::string to_text(nb::handle object, const char* name) {

@@ -7,7 +7,7 @@ cache=${HIVEKAD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/hivekad}
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libboost-dev libsodium-dev libssl-dev libmsgpack-cxx-dev librocksdb-dev libprotozero-dev
-  libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libdlpack-dev
+  libspdlog-dev libfmt-dev nlohmann-json3-dev libdlpack-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3 openssl openssh-client)
 # The readers of the man pages, the completion and the unit.

@@ -1,10 +1,12 @@
 hivekad_test(coordination
   SOURCES
-    actor.cpp
     barrier_test.cpp
     events_test.cpp
+    example_test.cpp
     models_test.cpp
     registry_test.cpp
+    simulated_events_test.cpp
     simulated_test.cpp
+    simulated_transport.cpp
   LIBRARIES hivekad::hivekad hivekad_simulator)
 hivekad_test_program(faulty_holder SOURCES faulty_holder.cpp LIBRARIES hivekad::hivekad)

@@ -59,8 +59,8 @@ TEST(Barriers, ATimeoutNamesTheMissingAndTheRoundCanBeEnteredAgain) {
   Barrier barrier = Barrier::create(nodes[0], {"job", "b", 0, 6}).value();
   for (int time = 0; time < 2; ++time) {
     EXPECT_TRUE(
-        fails(barrier.wait({}, {100ms}), ErrorCode::timed_out,
-              "barrier 'b', round 0: timed out after 0.1 s with 2 of 6 ranks; missing: 1-3, 5"));
+        fails(barrier.wait({}, {0s}), ErrorCode::timed_out,
+              "barrier 'b', round 0: timed out after 0 s with 2 of 6 ranks; missing: 1-3, 5"));
     EXPECT_EQ(barrier.missing(), (std::vector<std::int64_t>{1, 2, 3, 5}));
   }
   std::vector<std::future<Values>> others;
@@ -113,12 +113,51 @@ TEST(Barriers, EndAtAStopATooLargeValueOrTheNodesEnd) {
   EXPECT_TRUE(fails(ended.get(), ErrorCode::cancelled, "the node has stopped"));
 }
 
+TEST(Barriers, AThousandWaitsTakeNoThreads) {
+  constexpr int kRanks = 1000;
+  auto nodes = swarm_of(3);
+  const std::size_t threads = thread_count();
+  std::vector<Barrier> barriers;
+  std::atomic<int> released = 0;
+  for (int rank = 0; rank < kRanks; ++rank) {
+    const BarrierOptions options{"job", std::to_string(rank / 10), rank % 10, 11};
+    barriers.push_back(Barrier::create(nodes[rank % 3], options).value());
+    barriers.back().async_wait(rank, {kPatience}, [&, rank](const Values& values) {
+      EXPECT_EQ(values.value().at(rank % 10), Value(rank));
+      ++released;
+    });
+  }
+  EXPECT_TRUE(eventually([&] { return nodes[0].status().records == kRanks; }));
+  EXPECT_EQ(released, 0);
+  EXPECT_EQ(thread_count(), threads);
+  for (int group = 0; group < kRanks / 10; ++group) {
+    EXPECT_TRUE(
+        succeeds(Barrier::create(nodes[0], {"job", std::to_string(group), 10, 11})->wait()));
+  }
+  EXPECT_TRUE(eventually([&] { return released == kRanks; }));
+}
+
+TEST(Barriers, SurviveTheMoveOfTheirNodeAndEndTheirWaitWhenDestroyed) {
+  std::vector<Node> nodes = swarm_of(1);
+  std::optional<Barrier> barrier = Barrier::create(nodes[0], {"job", "b", 0, 2}).value();
+  Registry registry = Registry::create(nodes[0], {"r", 1, 1}).value();
+  nodes.reserve(100);
+  EXPECT_TRUE(succeeds(registry.register_worker(0, 0)));
+  std::promise<Values> ended;
+  barrier->async_wait({}, {}, [&](Values values) { ended.set_value(std::move(values)); });
+  EXPECT_TRUE(fails(barrier->wait(), ErrorCode::invalid_argument, "another call is waiting"));
+  barrier.reset();
+  EXPECT_TRUE(fails(ended.get_future().get(), ErrorCode::cancelled));
+  nodes.clear();
+  EXPECT_TRUE(fails(registry.wait_for_shutdown(), ErrorCode::cancelled, "the node has stopped"));
+}
+
 TEST(Barriers, ANodeWithoutItsSwarmDoesNotMeetAlone) {
   Node seed = Node::start().value();
   const auto addresses = seed.addresses();
   seed.stop();
   Node node = Node::start({.initial_peers = addresses, .wait_for_join = false}).value();
-  EXPECT_TRUE(fails(arrive(node, {"job", "b", 0, 1}, 10ms).get(), ErrorCode::timed_out,
+  EXPECT_TRUE(fails(arrive(node, {"job", "b", 0, 1}, 0s).get(), ErrorCode::timed_out,
                     "no peer could be reached"));
 }
 

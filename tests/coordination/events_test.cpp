@@ -2,7 +2,6 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "coordination/events/inbox.hpp"
 #include "node/swarm.hpp"
 
 namespace hivekad::test {
@@ -179,18 +178,26 @@ TEST_F(EventStreams, RefuseWhatCannotWork) {
   EXPECT_TRUE(fails(events.on("t", first_.handler()), ErrorCode::cancelled));
 }
 
-TEST(EventInboxes, TakeARepeatedBatchOnceAndRefuseAMalformedOne) {
-  coordination::Inbox inbox;
-  const auto accept = [&](int acknowledged, int first, int count) {
-    return inbox.accept({}, List{7, acknowledged, first, List(count, List{"t", Bytes("\x01")})});
-  };
-  EXPECT_EQ(accept(0, 0, 2), Value(2));
-  EXPECT_EQ(accept(0, 0, 3), Value(3));
-  EXPECT_EQ(accept(0, 1, 1), Value(3));
-  EXPECT_EQ(accept(2, 10, 1), Value(11));
-  for (const int missed : {0, 0, 0, 7}) EXPECT_EQ(inbox.take({}).value().missed, missed);
-  EXPECT_THROW(accept(-1, 0, 1), std::invalid_argument);
-  EXPECT_THROW(inbox.accept({}, List{7, 0, 0, List{1}}), std::invalid_argument);
+TEST_F(EventStreams, AsynchronousEmitsKeepTheirOrderAcrossNewTopics) {
+  Events sender = events_on(0);
+  Events receiver = events_on(1);
+  for (const char* topic : {"a", "b", "c"})
+    ASSERT_TRUE(succeeds(receiver.on(topic, first_.handler())));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("a", 1, kPatiently)));
+  List sent;
+  for (int step = 0; step < 3000; ++step) {
+    sender.async_emit(std::string(1, "bac"[step % 3]), sent.emplace_back(step), {}, {});
+  }
+  EXPECT_TRUE(succeeds(sender.flush(kPatiently)));
+  EXPECT_EQ(first_.await(sent.size()), sent);
+}
+
+TEST_F(EventStreams, OutliveTheirNode) {
+  Events events = events_on(0);
+  ASSERT_TRUE(succeeds(events.on("t", first_.handler())));
+  nodes_.clear();
+  EXPECT_TRUE(fails(events.emit("t", 1), ErrorCode::cancelled, "the node has stopped"));
+  EXPECT_TRUE(fails(events.on("u", first_.handler()), ErrorCode::cancelled));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 #include <hivekad/endpoint.hpp>
 
-#include "coordination/models/offers.hpp"
-#include "coordination/models/source.hpp"
+#include "models/offers.hpp"
+#include "models/source.hpp"
 
 namespace hivekad::test {
 

@@ -3,8 +3,9 @@
 #include <list>
 #include <random>
 
+#include <hivekad/files.hpp>
+
 #include "coordination/faulty_holder.hpp"
-#include "core/files.hpp"
 #include "core/varint.hpp"
 #include "node/swarm.hpp"
 #include "support/temp_dir.hpp"

@@ -1,108 +1,59 @@
 // Barriers and registries in the simulator, under loss and churn.
 
 #include <algorithm>
-#include <cstdlib>
 #include <list>
-#include <set>
+#include <map>
 
-#include <gtest/gtest.h>
-
-#include "coordination/actor.hpp"
-#include "coordination/meeting.hpp"
-#include "coordination/registry/roster.hpp"
-#include "support/results.hpp"
+#include "coordination/barrier_round.hpp"
+#include "coordination/registry/member.hpp"
+#include "coordination/world.hpp"
 
 namespace hivekad::sim {
 namespace {
 
-using coordination::Board;
-using coordination::Roster;
+using coordination::Member;
 using test::fails;
 using test::succeeds;
+using Values = Result<std::vector<Value>>;
 
-constexpr std::size_t kHolders = 16;
+const WaitOptions kUsualWait;
 
-/// HIVEKAD_SEEDS asks for a long run.
-std::uint64_t seeds(std::uint64_t usual) {
-  const char* wanted = std::getenv("HIVEKAD_SEEDS");
-  return wanted == nullptr ? usual : std::stoull(wanted);
-}
-
-/// Holders that come and go, on a network that loses messages, and actors on clients of theirs.
-class World {
- public:
-  explicit World(std::uint64_t seed, double loss = 0.03)
-      : swarm(seed, {.jitter = 20ms}), seed_(seed), loss_(loss) {
-    swarm.grow(kHolders);
-  }
-  // A trace does not reach the actors' threads.
-  ~World() {
-    if (testing::Test::HasFailure() && !had_failed_) ADD_FAILURE() << "the seed was " << seed_;
-  }
-
-  Node& add_client() {
-    // Enough seeds that some outlive its joining.
-    std::vector<std::size_t> seeds(5);
-    std::ranges::generate(seeds, [&] { return any_holder().index; });
-    const double clock_offset = static_cast<double>(swarm.below(2000)) / 1000 - 1;
-    return swarm.add({.seeds = seeds, .client_only = true, .clock_offset = clock_offset});
-  }
-  Actor& act(Actor::Script script) {
-    return actors.emplace_back(swarm, add_client(), std::move(script));
-  }
-
-  /// Runs until all actors are done, and meanwhile replaces a holder of the key every few seconds.
-  bool finish(const std::optional<Id>& key, Duration limit = 20min) {
-    swarm.conditions.loss = loss_;
-    const auto is_done = [&] { return std::ranges::all_of(actors, &Actor::is_done); };
-    for (const Duration end = swarm.elapsed() + limit; swarm.elapsed() < end;) {
-      if (swarm.run_until(is_done, 1ms * swarm.below(8000))) return true;
-      if (!key) continue;
-      Node& doomed = *swarm.nearest(*key, 3)[swarm.below(3)];
-      swarm.chance(0.5) ? doomed.crash() : doomed.freeze();
-      swarm.add({.seeds = {any_holder().index, any_holder().index}});
-      if (swarm.run_until(is_done, 4s)) return true;
-    }
-    return false;
-  }
-
-  Simulator swarm;
-  std::list<Actor> actors;
-
- private:
-  Node& any_holder() { return *swarm.nearest(swarm.random_id(), 1)[0]; }
-
-  std::uint64_t seed_;
-  double loss_;
-  bool had_failed_ = testing::Test::HasFailure();
-};
-
-Result<std::vector<Value>> meet(Board& board, const BarrierOptions& options,
-                                Duration timeout = 5min) {
+Task<Values> meet(Transport& transport, BarrierOptions options, Duration timeout = 5min) {
   std::vector<std::int64_t> missing;
-  return coordination::meet(board, options, options.rank * 10, {timeout}, missing);
+  auto entering =
+      coordination::enter_round(transport, options, options.rank * 10, {timeout}, missing);
+  co_return co_await entering;
 }
 
-void dawdle(Board& board, Duration longest) {
-  board.pause({Duration(board.random() % longest.count())}).value();
+/// A rank on a client of its own, which expects its wait to end that way.
+void expect_at_barrier(World& world, const BarrierOptions& options, Duration timeout,
+                       const std::optional<Error>& expected) {
+  world.act([=](Transport& transport) -> Task<Result<>> {
+    auto meeting = meet(transport, options, timeout);
+    const Values values = co_await meeting;
+    EXPECT_TRUE(expected ? fails(values, expected->code, expected->message) : succeeds(values));
+    co_return Result<>();
+  });
 }
 
 TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
   constexpr int kRanks = 6;
   constexpr std::uint64_t kRounds = 6;
+  const std::vector<Value> all{0, 10, 20, 30, 40, 50};
   for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
     World world(seed);
     std::map<std::uint64_t, int> entered;
     for (int rank = 0; rank < kRanks; ++rank) {
-      world.act([&, rank](Board& board) {
+      world.act([&, rank](Transport& transport) -> Task<Result<>> {
         for (std::uint64_t round = 0; round < kRounds; ++round) {
-          dawdle(board, 5s);
+          (co_await dawdle(transport, 5s)).value();
           ++entered[round];
-          const auto values = meet(board, {"job", "step", rank, kRanks, round});
-          ASSERT_TRUE(succeeds(values));
-          EXPECT_EQ(entered[round], kRanks);
-          EXPECT_EQ(*values, (std::vector<Value>{0, 10, 20, 30, 40, 50}));
+          auto meeting = meet(transport, {"job", "step", rank, kRanks, round});
+          const Values values = co_await meeting;
+          EXPECT_EQ(values.value(), all);
+          EXPECT_EQ(entered[round], int{kRanks});
         }
+        co_return Result<>();
       });
     }
     EXPECT_TRUE(world.finish(coordination::key_of({"job", "step"})));
@@ -115,38 +66,26 @@ TEST(SimulatedBarrier, ARankThatRestartsCountsOnceAndArrivalsOutliveTheirProcess
     const Id key = coordination::key_of({"job", "b"});
     for (int life = 0; life < 3; ++life) {
       // Each life's arrival would expire before that of the one before.
-      world.act([&](Board& board) {
-        EXPECT_TRUE(fails(meet(board, {"job", "b", 0, 3, 0, 1h - life * 1min}, 20s),
-                          ErrorCode::timed_out, "with 1 of 3 ranks; missing: 1-2"));
-      });
+      expect_at_barrier(world, {"job", "b", 0, 3, 0, 1h - life * 1min}, 20s,
+                        Error{ErrorCode::timed_out, "with 1 of 3 ranks; missing: 1-2"});
       ASSERT_TRUE(world.finish(key));
     }
-    world.actors.clear();
-    for (const int rank : {1, 2}) {
-      world.act(
-          [rank](Board& board) { EXPECT_TRUE(succeeds(meet(board, {"job", "b", rank, 3}))); });
-    }
-    world.act([](Board& board) {
-      EXPECT_TRUE(
-          fails(meet(board, {"next job", "b", 2, 3}, 20s), ErrorCode::timed_out, "missing: 0-1"));
-    });
+    world.kill_all();
+    for (const int rank : {1, 2}) expect_at_barrier(world, {"job", "b", rank, 3}, 5min, {});
+    expect_at_barrier(world, {"next job", "b", 2, 3}, 20s,
+                      Error{ErrorCode::timed_out, "missing: 0-1"});
     EXPECT_TRUE(world.finish(key));
   }
 }
 
 TEST(SimulatedBarrier, DisputesAreToldToBothSides) {
-  // With seed 58, a look misses every copy of the rival's arrival.
-  for (std::uint64_t seed = 58; seed < 58 + seeds(4); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(20); ++seed) {
     World world(seed);
     for (const int i : {0, 1}) {
-      world.act([i](Board& board) {
-        EXPECT_TRUE(fails(meet(board, {"job", "sizes", i, 3 + i}), ErrorCode::refused,
-                          "disagree on the size"));
-      });
-      world.act([](Board& board) {
-        EXPECT_TRUE(fails(meet(board, {"job", "twins", 1, 3}), ErrorCode::refused,
-                          "two live processes claim rank 1"));
-      });
+      expect_at_barrier(world, {"job", "sizes", i, 3 + i}, 5min,
+                        Error{ErrorCode::refused, "disagree on the size"});
+      expect_at_barrier(world, {"job", "twins", 1, 3}, 5min,
+                        Error{ErrorCode::refused, "two live processes claim rank 1"});
     }
     EXPECT_TRUE(world.finish(coordination::key_of({"job", "twins"})));
   }
@@ -160,14 +99,18 @@ TEST(SimulatedBarrier, MessagesGrowLinearlyUpTo256Ranks) {
     world.swarm.run_for(3s);
     const Traffic before = world.swarm.traffic;
     for (int rank = 0; rank < size; ++rank) {
-      world.actors.emplace_back(world.swarm, *clients[rank], [=](Board& board) {
-        dawdle(board, 300ms);
-        EXPECT_EQ(meet(board, {"job", "b", rank, size})->size(), size);
+      world.act(*world.transport_on(*clients[rank]), [=](Transport& transport) -> Task<Result<>> {
+        (co_await dawdle(transport, 300ms)).value();
+        auto meeting = meet(transport, {"job", "b", rank, size});
+        const Values values = co_await meeting;
+        EXPECT_EQ(values->size(), size);
+        co_return Result<>();
       });
     }
     EXPECT_TRUE(world.finish({}));
     const Traffic& after = world.swarm.traffic;
-    return static_cast<double>(after.requests + after.notices - before.requests - before.notices) /
+    return static_cast<double>(after.requests + after.notifications - before.requests -
+                               before.notifications) /
            size;
   };
   const double among_few = messages_for_each(16);
@@ -178,20 +121,77 @@ TEST(SimulatedBarrier, MessagesGrowLinearlyUpTo256Ranks) {
   EXPECT_LT(among_many, 1.2 * among_few);
 }
 
+TEST(SimulatedWaits, KeepTheirDeadlinesAndStopAtOnceWhenNoHolderAnswers) {
+  using Wait = std::function<Task<Result<>>(Transport&, Member&, WaitOptions)>;
+  const auto ignoring_value = [](auto task) -> Task<Result<>> {
+    const auto outcome = co_await task;
+    if (!outcome) co_return outcome.error();
+    co_return Result<>();
+  };
+  std::vector<std::int64_t> missing;
+  const std::vector<Wait> waits = {
+      [&](auto& transport, auto&, const auto& wait) {
+        return ignoring_value(
+            coordination::enter_round(transport, {"", "b", 0, 2}, 1, wait, missing));
+      },
+      [](auto&, auto& member, const auto& wait) {
+        return member.register_dispatcher(0, "a", wait);
+      },
+      [](auto&, auto& member, const auto& wait) { return member.register_worker(0, 0, wait); },
+      [&](auto&, auto& member, const auto& wait) {
+        return ignoring_value(member.wait_for_workers(0, wait));
+      },
+      [](auto&, auto& member, const auto& wait) { return member.shut_down(wait); }};
+  for (const Wait& wait : waits) {
+    for (const bool is_stopped : {false, true}) {
+      World world(1, 0);
+      const auto transport = world.transport_on(world.add_client());
+      world.swarm.run_for(2s);
+      for (std::size_t i = 0; i < World::kHolders; ++i) world.swarm[i].freeze();
+      Member member(*transport, {"r", 1, 1});
+      std::stop_source stop;
+      if (is_stopped) world.swarm.after(300ms, [&] { stop.request_stop(); });
+      std::optional<Result<>> outcome;
+      service::when_done(wait(*transport, member, {is_stopped ? 1min : 300ms, stop.get_token()}),
+                         [&](const Result<>& end) { outcome = end; });
+      world.swarm.run_for(301ms);
+      ASSERT_TRUE(outcome);
+      EXPECT_TRUE(fails(outcome.value(), is_stopped ? ErrorCode::cancelled : ErrorCode::timed_out));
+    }
+  }
+}
+
 /// Claims dispatcher 0, and stays to keep its lease.
 struct Claimant {
-  Claimant(World& world, Node& node, const std::string& wanted, Duration spread) : address(wanted) {
-    world.actors.emplace_back(world.swarm, node, [this, spread](Board& board) {
-      dawdle(board, spread);
-      outcome =
-          roster.emplace(board, RegistryOptions{"r", 1, 1}).register_dispatcher(0, address, {2min});
+  Claimant(World& world, Node& node, std::string wanted, Duration spread)
+      : address(std::move(wanted)),
+        transport(world.transport_on(node)),
+        member(*transport, {"r", 1, 1}) {
+    world.act(*transport, [this, spread](Transport& self) -> Task<Result<>> {
+      (co_await dawdle(self, spread)).value();
+      auto claiming = member.register_dispatcher(0, address, {2min});
+      outcome = co_await claiming;
+      co_return Result<>();
     });
   }
 
   std::string address;
-  std::optional<Roster> roster;
+  std::shared_ptr<SimulatedTransport> transport;
+  Member member;
   Result<> outcome;
 };
+
+/// What a new member is told about dispatcher 0.
+Result<std::string> dispatcher_in(World& world, const std::optional<Id>& key) {
+  Result<std::string> address = call_cancelled();
+  world.act([&](Transport& transport) -> Task<Result<>> {
+    Member member(transport, {"r", 1, 1});
+    address = co_await member.wait_for_dispatcher(0, kUsualWait);
+    co_return Result<>();
+  });
+  EXPECT_TRUE(world.finish(key));
+  return address;
+}
 
 const Id kClaimed = coordination::dispatcher_key({"r"}, 0);
 
@@ -212,10 +212,7 @@ TEST(SimulatedRegistry, OfRacingClaimsExactlyOneWins) {
     for (const Claimant& claimant : claimants) {
       EXPECT_TRUE(claimant.outcome || fails(claimant.outcome, ErrorCode::refused, winner));
     }
-    world.act([&](Board& board) {
-      EXPECT_EQ(Roster(board, {"r", 1, 1}).wait_for_dispatcher(0, {}).value(), winner);
-    });
-    EXPECT_TRUE(world.finish(kClaimed));
+    EXPECT_EQ(dispatcher_in(world, kClaimed).value(), winner);
   }
 }
 
@@ -224,7 +221,7 @@ TEST(SimulatedRegistry, AcrossAPartitionBothMayWinAndAreThenNamed) {
   Node& west = world.add_client();
   Node& east = world.add_client();
   world.swarm.run_for(1s);
-  for (std::size_t i = 0; i < kHolders; ++i) world.swarm[i].side = i % 2;
+  for (std::size_t i = 0; i < World::kHolders; ++i) world.swarm[i].side = i % 2;
   east.side = 1;
   const Claimant first(world, west, "west:1", 1ms);
   const Claimant second(world, east, "east:1", 1ms);
@@ -234,11 +231,7 @@ TEST(SimulatedRegistry, AcrossAPartitionBothMayWinAndAreThenNamed) {
 
   for (std::size_t i = 0; i < world.swarm.size(); ++i) world.swarm[i].side = 0;
   world.swarm.run_for(2min);
-  world.act([](Board& board) {
-    EXPECT_TRUE(fails(Roster(board, {"r", 1, 1}).wait_for_dispatcher(0, {}), ErrorCode::refused,
-                      "both 'east:1' and 'west:1'"));
-  });
-  EXPECT_TRUE(world.finish({}));
+  EXPECT_TRUE(fails(dispatcher_in(world, {}), ErrorCode::refused, "both 'east:1' and 'west:1'"));
 }
 
 TEST(SimulatedRegistry, ADispatcherComesBackOnANewPortOnceItsLeaseHasLapsed) {
@@ -264,28 +257,31 @@ TEST(SimulatedRegistry, AJobMeetsAndShutsDown) {
     int served = 0;
     bool is_shutting_down = false;
     for (int id = 0; id < 2; ++id) {
-      world.act([&, id](Board& board) {
-        Roster roster(board, options);
-        dawdle(board, 10s);
-        EXPECT_TRUE(succeeds(roster.register_dispatcher(id, "host:" + std::to_string(id), {})));
-        EXPECT_EQ(roster.wait_for_workers(id, {}).value(),
-                  (std::vector<std::int64_t>{id, id + 2, id + 4}));
+      world.act([&, id](Transport& transport) -> Task<Result<>> {
+        Member member(transport, options);
+        (co_await dawdle(transport, 10s)).value();
+        auto registering = member.register_dispatcher(id, "host:" + std::to_string(id), {});
+        (co_await registering).value();
+        const auto workers = co_await member.wait_for_workers(id, kUsualWait);
+        EXPECT_EQ(workers.value(), (std::vector<std::int64_t>{id, id + 2, id + 4}));
         ++served;
-        while (id == 0 && served < 8) dawdle(board, 1s);
+        while (id == 0 && served < 8) (co_await dawdle(transport, 1s)).value();
         is_shutting_down = is_shutting_down || id == 0;
-        EXPECT_TRUE(succeeds(id == 0 ? roster.shut_down({}) : roster.wait_for_shutdown({})));
+        auto ending = id == 0 ? member.shut_down({}) : member.wait_for_shutdown({});
+        co_return co_await ending;
       });
     }
     for (int worker = 0; worker < 6; ++worker) {
-      world.act([&, worker](Board& board) {
-        Roster roster(board, options);
-        dawdle(board, 10s);
-        EXPECT_TRUE(succeeds(roster.register_worker(worker % 2, worker, {})));
-        EXPECT_EQ(roster.wait_for_dispatcher(worker % 2, {}).value(),
-                  "host:" + std::to_string(worker % 2));
+      world.act([&, worker](Transport& transport) -> Task<Result<>> {
+        Member member(transport, options);
+        (co_await dawdle(transport, 10s)).value();
+        (co_await member.register_worker(worker % 2, worker, kUsualWait)).value();
+        const auto address = co_await member.wait_for_dispatcher(worker % 2, kUsualWait);
+        EXPECT_EQ(address.value(), "host:" + std::to_string(worker % 2));
         ++served;
-        EXPECT_TRUE(succeeds(roster.wait_for_shutdown({})));
+        Result<> ended = co_await member.wait_for_shutdown(kUsualWait);
         EXPECT_TRUE(is_shutting_down);
+        co_return ended;
       });
     }
     EXPECT_TRUE(world.finish(coordination::workers_key(options, 0)));

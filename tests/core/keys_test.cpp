@@ -4,7 +4,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/files.hpp"
+#include <hivekad/files.hpp>
+
 #include "core/varint.hpp"
 #include "support/results.hpp"
 #include "support/temp_dir.hpp"

@@ -2,9 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
+
 #include "core/crypto.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
 #include "support/results.hpp"
 #include "support/temp_dir.hpp"
 

@@ -1,9 +1,8 @@
-#include "core/text.hpp"
-
 #include <gtest/gtest.h>
 
 #include <hivekad/bytes.hpp>
 #include <hivekad/peer_id.hpp>
+#include <hivekad/text.hpp>
 
 #include "support/results.hpp"
 

@@ -9,9 +9,9 @@
 #include <gtest/gtest.h>
 
 #include <hivekad/id.hpp>
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/text.hpp"
 #include "support/results.hpp"
 
 namespace hivekad {

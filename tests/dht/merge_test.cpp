@@ -9,9 +9,9 @@
 
 #include "dht/records/cache.hpp"
 #include "dht/records/entry.hpp"
-#include "dht/records/gate.hpp"
 #include "dht/records/legacy.hpp"
 #include "dht/records/outrank.hpp"
+#include "dht/records/record_filter.hpp"
 #include "support/results.hpp"
 
 namespace hivekad::dht {
@@ -135,14 +135,15 @@ TEST(Merge, RemovingTheLastSubkeyBringsNoPlainValueBack) {
   EXPECT_TRUE(visible(merged({plain("x", 10), subkey, removal_of(subkey)})).empty());
 }
 
-TEST(Gate, RefusesCutoffsThatCannotBeOrdered) {
+TEST(RecordFilter, RefusesCutoffsThatCannotBeOrdered) {
   const Config config;
-  const Gate gate(config);
+  const RecordFilter filter(config);
   const auto verdict = [&](const std::string& value, const Cutoff& cutoff) {
     Record record = plain(value, 200);
     record.cutoff = cutoff;
-    EXPECT_EQ(gate.is_readable(record, 100), gate.check(record, 100).verdict == Verdict::stored);
-    return gate.check(record, 100).verdict;
+    EXPECT_EQ(filter.is_readable(record, 100),
+              filter.check(record, 100).verdict == Verdict::stored);
+    return filter.check(record, 100).verdict;
   };
   EXPECT_EQ(verdict("x", {150}), Verdict::stored);
   EXPECT_EQ(verdict(std::string(kNone), {0}), Verdict::stored);
@@ -207,20 +208,21 @@ TEST(Merge, SubkeysCompareAsPythonDoes) {
   EXPECT_TRUE(test::fails(slot_of(""), ErrorCode::malformed));
 }
 
-TEST(Gate, NamesTheBoundAndBothNumbers) {
-  const Config config{
-      .max_value_bytes = 4, .max_subkey_bytes = 3, .max_lifetime = std::chrono::hours(1)};
-  const Gate gate(config);
-  EXPECT_EQ(gate.check(item("ab", "1234", 3700), 100).verdict, Verdict::stored);
-  EXPECT_EQ(gate.check(plain("12345", 200), 100).detail,
+TEST(RecordFilter, NamesTheBoundAndBothNumbers) {
+  const Config config{.limits = {.max_value_bytes = 4,
+                                 .max_subkey_bytes = 3,
+                                 .max_lifetime = std::chrono::hours(1)}};
+  const RecordFilter filter(config);
+  EXPECT_EQ(filter.check(item("ab", "1234", 3700), 100).verdict, Verdict::stored);
+  EXPECT_EQ(filter.check(plain("12345", 200), 100).detail,
             "a value of 5 bytes is over max_value_bytes, 4");
-  EXPECT_EQ(gate.check(item("abc", "", 200), 100).detail,
+  EXPECT_EQ(filter.check(item("abc", "", 200), 100).detail,
             "a subkey of 4 bytes is over max_subkey_bytes, 3");
-  EXPECT_EQ(gate.check(plain("", 3701), 100).detail,
+  EXPECT_EQ(filter.check(plain("", 3701), 100).detail,
             "a lifetime of 3601 s is over max_lifetime, 3600 s");
-  EXPECT_EQ(gate.check(plain("", 100), 100).verdict, Verdict::expired);
-  EXPECT_EQ(gate.check(plain("", NAN), 100).verdict, Verdict::invalid);
-  EXPECT_TRUE(gate.is_readable(plain("12345", 1e12), 100));
+  EXPECT_EQ(filter.check(plain("", 100), 100).verdict, Verdict::expired);
+  EXPECT_EQ(filter.check(plain("", NAN), 100).verdict, Verdict::invalid);
+  EXPECT_TRUE(filter.is_readable(plain("12345", 1e12), 100));
 }
 
 TEST(Cache, DropsItsOldestKeysToStayWithinItsBound) {

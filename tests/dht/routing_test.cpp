@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
-#include "dht/routing/lookup.hpp"
-#include "dht/routing/table.hpp"
+#include "routing/lookup.hpp"
+#include "routing/table.hpp"
 #include "sim/simulator.hpp"
 
 namespace hivekad::dht {

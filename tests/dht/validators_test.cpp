@@ -8,7 +8,8 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
+
 #include "dht/records/merge.hpp"
 #include "dht/validators/tags.hpp"
 #include "dht/wire/records.hpp"

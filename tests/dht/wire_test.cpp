@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/text.hpp"
 #include "dht/wire/native.hpp"
 #include "dht/wire/records.hpp"
 #include "sim/simulator.hpp"
@@ -88,11 +88,11 @@ TEST(NativeDialect, RequestsAreAsDocumented) {
   check({{kNode, 9}, Find{Find::Want::records, 20, {{kKey}, {kKey, "\x01"}}}},
         {1, 7, bytes_of(kNode), 9,
          List{1, 20, List{List(1, bytes_of(kKey)), List{bytes_of(kKey), Bytes("\x01")}}}});
-  check({{}, Find{Find::Want::digest, 0, {{kKey}}, Interest{5, 16, std::chrono::seconds(45)}}},
+  check({{}, Find{Find::Want::digest, 0, {{kKey}}, Subscription{5, 16, std::chrono::seconds(45)}}},
         {1, 7, nullptr, 0, List{2, 0, List(1, List(1, bytes_of(kKey))), List{5, 16, 45}}});
   check({{kNode, 9, kRevision, Phase::filling}, Ping{3}},
         {0, 7, bytes_of(kNode), 9, List{3}, 1, 1});
-  check({{}, Find{.queries = {{kKey, "", "\x02"}}, .wants_filled = true}},
+  check({{}, Find{.keys = {{kKey, "", "\x02"}}, .wants_filled = true}},
         {1, 7, nullptr, 0,
          List{0, 0, List(1, List{bytes_of(kKey), Bytes(""), Bytes("\x02")}), nullptr, true}});
   Record shortened = kRecord;
@@ -136,13 +136,13 @@ TEST(NativeDialect, RepliesAreAsDocumented) {
 
 TEST(NativeDialect, NoticesAreAsDocumented) {
   std::string message;
-  native::encode_notice(message, {5, {kRecord}});
+  native::encode_notification(message, {5, {kRecord}});
   EXPECT_EQ(*Value::from_msgpack(message),
             Value(List{126, 5, nullptr, 0, List{List(1, as_tuple(kRecord)), false}}));
   AddressMap addresses;
-  const auto notice = std::get<Notice>(*native::decode_reply(message, addresses));
-  EXPECT_EQ(notice.watch, 5);
-  EXPECT_EQ(notice.records, std::vector{kRecord});
+  const auto notification = std::get<Notification>(*native::decode_reply(message, addresses));
+  EXPECT_EQ(notification.watch, 5);
+  EXPECT_EQ(notification.records, std::vector{kRecord});
 }
 
 TEST(NativeDialect, LeavesRoomForLaterReleases) {

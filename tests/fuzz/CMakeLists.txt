@@ -2,7 +2,7 @@
 # them in step with the code and in reach of clang-tidy.
 set(fuzzers addresses backup config dht files handshake messages values yamux)
 set(addresses_uses hivekad::net)
-set(backup_uses hivekad::dht)
+set(backup_uses hivekad::dht OpenSSL::Crypto)
 set(dht_uses hivekad::storage)
 set(files_uses hivekad::storage hivekad::tensor)
 set(handshake_uses hivekad::net)
@@ -12,7 +12,7 @@ set(yamux_uses hivekad::net)
 function(hivekad_fuzz_sources target)
   hivekad_configure(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools
-    ${PROJECT_SOURCE_DIR}/node/include ${PROJECT_SOURCE_DIR}/node/coordination/src)
+    ${PROJECT_SOURCE_DIR}/node/include ${PROJECT_SOURCE_DIR}/services/models/src)
   target_link_libraries(${target} PRIVATE hivekad::core hivekad_deps::sodium ${ARGN})
 endfunction()
 
@@ -34,13 +34,13 @@ foreach(name IN LISTS fuzzers)
   add_dependencies(fuzzers ${name}_fuzz)
 endforeach()
 
-# Not hivekad_tools, which would bring the node, CLI11 and spdlog into this build.
+# Not hivekad_tools, which would bring the node and spdlog into this build.
 foreach(name IN ITEMS config_file files options units)
   target_sources(config_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS common/record_pages dhttool/records/backup_file)
   target_sources(backup_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/${name}.cpp)
 endforeach()
-# Nor hivekad::coordination, for the same reason.
+# Nor hivekad::models, for the same reason.
 target_sources(files_fuzz PRIVATE
-  ${PROJECT_SOURCE_DIR}/node/coordination/src/coordination/models/manifest.cpp)
+  ${PROJECT_SOURCE_DIR}/services/models/src/models/manifest.cpp)

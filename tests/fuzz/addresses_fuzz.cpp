@@ -1,9 +1,10 @@
 // Addresses, peer ids, keys and key files.
 
+#include <hivekad/text.hpp>
+
 #include "core/crypto.hpp"
 #include "core/owner_key.hpp"
 #include "core/swarm_key.hpp"
-#include "core/text.hpp"
 #include "fuzz/harness.hpp"
 #include "net/address_book.hpp"
 
@@ -41,8 +42,8 @@ void read_address_list(std::string_view input) {
           "a list comes back from its packed form");
   static const PeerId peer = fixed_key(1).peer_id();
   net::AddressBook book(1);
-  book.add_hearsay(peer, input, net::Link::network);
-  require(book.addresses(peer).size() <= net::AddressBook::kMaxHearsay, "hearsay is bounded");
+  book.add_unverified(peer, input, net::Link::network);
+  require(book.addresses(peer).size() <= net::AddressBook::kMaxUnverified, "hearsay is bounded");
 }
 
 void read_peer_id(std::string_view input) {

@@ -58,9 +58,9 @@ std::string native_reply(const Reply& reply) {
   return out;
 }
 
-std::string native_notice(const Notice& notice) {
+std::string native_notice(const Notification& notification) {
   std::string out;
-  native::encode_notice(out, notice);
+  native::encode_notification(out, notification);
   return out;
 }
 
@@ -149,9 +149,9 @@ class World final : Environment {
     if (!accepted(incoming)) return;
     if (auto* reply = std::get_if<native::IncomingReply>(&*incoming))
       answer(std::move(reply->reply));
-    if (auto* notice = std::get_if<Notice>(&*incoming)) {
-      notice->watch = watch_;
-      dht_.on_notice(peer(1), std::move(*notice));
+    if (auto* notification = std::get_if<Notification>(&*incoming)) {
+      notification->watch = watch_;
+      dht_.on_notification(peer(1), std::move(*notification));
     }
   }
 
@@ -167,7 +167,7 @@ class World final : Environment {
     const auto request = stock::decode_find(bytes);
     if (!accepted(request)) return;
     Find find{Find::Want::records, kBucketSize};
-    for (const Id& key : request->keys) find.queries.push_back({key});
+    for (const Id& key : request->keys) find.keys.push_back({key});
     Reply reply;
     dht_.serve(peer(1), {request->sender, std::move(find)},
                [&](Result<Reply> served) { reply = std::move(*served); });
@@ -196,8 +196,8 @@ class World final : Environment {
     sent_.push_back({to, id});
   }
 
-  bool push(const PeerId& /*to*/, const Notice& notice) override {
-    require(accepted(native::decode_reply(native_notice(notice), addresses_)),
+  bool push(const PeerId& /*to*/, const Notification& notification) override {
+    require(accepted(native::decode_reply(native_notice(notification), addresses_)),
             "our notice can be read");
     return true;
   }
@@ -278,7 +278,7 @@ std::vector<Parser> parsers() {
   const std::string find =
       step(kNativeRequest, native_request({sender, Find{Find::Want::records, 5, {{}}}}));
   const auto subscribe = [&](std::size_t min_subkeys) {
-    const Find request{.queries = {{}}, .interest = Interest{1, min_subkeys, 30s}};
+    const Find request{.keys = {{}}, .subscription = Subscription{1, min_subkeys, 30s}};
     return step(kNativeRequest, native_request({sender, request}));
   };
   return {

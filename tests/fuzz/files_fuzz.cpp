@@ -5,8 +5,8 @@
 #include <hivekad/schema.hpp>
 #include <hivekad/tensor_message.hpp>
 
-#include "coordination/models/manifest.hpp"
 #include "fuzz/harness.hpp"
+#include "models/manifest.hpp"
 #include "storage/format.hpp"
 
 namespace hivekad::fuzz {

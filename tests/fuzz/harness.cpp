@@ -8,8 +8,9 @@
 #include <fmt/core.h>
 #include <sodium.h>
 
+#include <hivekad/text.hpp>
+
 #include "core/crypto.hpp"
-#include "core/text.hpp"
 #include "core/varint.hpp"
 #include "support/temp_dir.hpp"
 

@@ -5,11 +5,11 @@
 
 #include "core/varint.hpp"
 #include "fuzz/harness.hpp"
-#include "net/calls/pipeline_messages.hpp"
-#include "net/calls/unary.hpp"
 #include "net/nat/autonat.hpp"
 #include "net/nat/petals_check.hpp"
 #include "net/relay/messages.hpp"
+#include "net/rpc/pipeline_messages.hpp"
+#include "net/rpc/unary.hpp"
 #include "net/search/kad_messages.hpp"
 #include "net/wire/fields.hpp"
 #include "net/wire/identify.hpp"
@@ -26,14 +26,14 @@ constexpr std::string_view kRaw = "raw";
 constexpr std::size_t kLongestMessage = 4096;
 
 void read_identify(std::string_view input) {
-  Identity identity;
+  IdentifyInfo identity;
   if (!accepted(merge_identity(input, identity))) return;
   require(identity.protocols.size() <= kMaxPeerProtocols &&
               identity.listen_addresses.size() <= kMaxPeerAddresses,
           "a peer's lists are bounded");
   static const PublicKey key = fixed_key(1).public_key();
   const std::string encoded = encode_identity(identity, key);
-  Identity again;
+  IdentifyInfo again;
   for (std::string_view rest = encoded; !rest.empty();) {
     merge_identity(take_prefixed(rest).value(), again).value();
   }
@@ -82,7 +82,7 @@ class Pair {
       // With no dial-back allowed, nothing that an input names is ever dialled.
       dial_backs_.emplace(loop_, DialBackLimits{.per_peer = 0, .in_all = 0});
       serve_autonat(loop_, *ours_, *dial_backs_).value();
-      serve_petals_check(loop_, *ours_, *dial_backs_).value();
+      serve_petals_check(loop_, *ours_, router_.emplace(loop_, *ours_), *dial_backs_).value();
       const auto echo = [](std::string_view payload, const UnaryReply& to) { to.send(payload); };
       add_unary_handler(*ours_, std::string(kEcho), echo).value();
       for (const std::string_view name : {kEcho, kAutoNatProtocol}) {
@@ -175,6 +175,7 @@ class Pair {
   std::optional<DialBacks> dial_backs_;
   std::optional<Host> ours_;
   std::optional<Host> theirs_;
+  std::optional<Router> router_;
   std::optional<UnaryCall> call_;
   std::string reply_;
 };

@@ -2,9 +2,9 @@
 
 #include <limits>
 
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/text.hpp"
 #include "fuzz/harness.hpp"
 
 namespace hivekad::fuzz {

@@ -14,7 +14,7 @@ using Kind = Yamux::Event::Kind;
 
 enum Action { kReceive, kOpen, kWrite, kFinish, kAbandon, kReset, kFlush, kLend, kActions };
 
-const Limits kLimits{.max_streams = 4};
+const net::Limits kLimits{.max_streams = 4};
 const std::string kLoan(std::size_t{2048} * 256, 'l');
 
 class Session {

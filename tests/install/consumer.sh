@@ -28,7 +28,7 @@ run_example() {
 # No user of the library should need what only the programs and the tests do.
 configure_consumer() {
   cmake -S "$work/consumer" -B "$1" -G Ninja -DWAY="$2" -DCHECKOUT="$root" -DRELEASE="$release" \
-    -DCMAKE_DISABLE_FIND_PACKAGE_{CLI11,spdlog,GTest,benchmark,Python3}=ON "${@:3}"
+    -DCMAKE_DISABLE_FIND_PACKAGE_{spdlog,GTest,benchmark,Python3}=ON "${@:3}"
 }
 
 # build_consumer BUILD WAY [CMAKE OPTION...]

@@ -24,7 +24,7 @@ std::string json_list(const Items& items, const Spell& spell) {
 std::string identify(Loop& loop, Host& host, const Multiaddr& address) {
   const PeerId id =
       *test::await<PeerId>(loop, [&](const auto& done) { host.connect(address, done); });
-  Identity identity;
+  IdentifyInfo identity;
   loop.run([&] { identity = host.peer(id)->identity; });
   return fmt::format(
       R"({{"id": "{}", "agent": "{}", "observed": "{}", "protocols": {}, "addresses": {}}})",

@@ -1,7 +1,7 @@
 hivekad_test(net
   SOURCES
     address_test.cpp
-    admission_test.cpp
+    gater_test.cpp
     calls_test.cpp
     host_test.cpp
     loop_test.cpp

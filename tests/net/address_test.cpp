@@ -1,7 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <hivekad/text.hpp>
+
 #include "core/keys.hpp"
-#include "core/text.hpp"
 #include "net/address_book.hpp"
 #include "net/harness.hpp"
 #include "support/results.hpp"
@@ -87,11 +88,11 @@ TEST(AddressBook, HearsayNeverDisplacesWhatWeKnow) {
   book.set_dialled(peer, own[1]);
   for (int port = 1; port < 50; ++port) {
     const auto lie = pack_addresses(std::vector{at("10.6.6.6:" + std::to_string(port))});
-    book.add_hearsay(peer, lie, Link::network);
-    book.add_hearsay(someone(), lie, Link::network);
+    book.add_unverified(peer, lie, Link::network);
+    book.add_unverified(someone(), lie, Link::network);
   }
   EXPECT_EQ(book.size(), 3);
-  EXPECT_EQ(book.addresses(peer).size(), 2 + AddressBook::kMaxHearsay);
+  EXPECT_EQ(book.addresses(peer).size(), 2 + AddressBook::kMaxUnverified);
   EXPECT_EQ(book.addresses(peer)[2], at("10.6.6.6:49"));
   EXPECT_EQ(unpack_addresses(book.packed(peer, Link::network)), (std::vector{own[1], own[0]}));
 }
@@ -112,8 +113,8 @@ TEST(AddressBook, KeepsLoopbackAddressesOnLoopback) {
   const std::string packed = pack_addresses(both) + pack_addresses(std::vector{at("0.0.0.0:1")});
   const PeerId near = someone();
   const PeerId far = someone();
-  book.add_hearsay(near, packed + "\2junk", Link::loopback);
-  book.add_hearsay(far, packed, Link::network);
+  book.add_unverified(near, packed + "\2junk", Link::loopback);
+  book.add_unverified(far, packed, Link::network);
   EXPECT_EQ(unpack_addresses(book.packed(near, Link::loopback)), both);
   EXPECT_EQ(unpack_addresses(book.packed(near, Link::network)), std::vector{both[1]});
   EXPECT_EQ(book.addresses(far), std::vector{both[1]});

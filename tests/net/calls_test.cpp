@@ -3,9 +3,9 @@
 #include <deque>
 #include <optional>
 
-#include "net/calls/unary.hpp"
 #include "net/hosts.hpp"
-#include "net/search/address_search.hpp"
+#include "net/rpc/unary.hpp"
+#include "net/search/peer_routing.hpp"
 
 namespace hivekad::test {
 namespace {
@@ -102,7 +102,7 @@ class Searching : public Hosts {
   }
 
   std::vector<Node*> nodes;
-  std::deque<std::optional<AddressSearch>> searches;
+  std::deque<std::optional<PeerRouting>> searches;
 };
 
 TEST_F(Searching, WalksToAPeerKnownOnlyByItsId) {

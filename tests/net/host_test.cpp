@@ -144,7 +144,7 @@ TEST_F(HostTest, ASilentAddressDoesNotHoldUpTheNextAndDialsAreShared) {
   Node& b = add();
   const Raw silent;
   const std::string packed = pack_addresses(std::vector{silent.listen(), b.address});
-  loop.run([&] { a.host->address_book().add_hearsay(b.id, packed, Link::loopback); });
+  loop.run([&] { a.host->address_book().add_unverified(b.id, packed, Link::loopback); });
   Call& first = open(a, b, "echo", "1");
   EXPECT_EQ(echoed(a, b, "2"), "2");
   until([&] { return first.data == "1"; });

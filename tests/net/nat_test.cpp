@@ -1,10 +1,10 @@
 #include <optional>
 
-#include "net/calls/unary.hpp"
 #include "net/hosts.hpp"
 #include "net/nat/autonat.hpp"
+#include "net/nat/observer_scope.hpp"
 #include "net/nat/petals_check.hpp"
-#include "net/nat/vantage.hpp"
+#include "net/rpc/unary.hpp"
 #include "net/wire/fields.hpp"
 
 namespace hivekad::test {
@@ -29,7 +29,8 @@ class DialBack : public Hosts {
     loop.run([&] {
       DialBacks& dial_backs = dial_backs_.emplace_back(loop, limits);
       serve_autonat(loop, *node.host, dial_backs).value();
-      serve_petals_check(loop, *node.host, dial_backs).value();
+      serve_petals_check(loop, *node.host, routers_.emplace_back(loop, *node.host), dial_backs)
+          .value();
     });
     return node;
   }
@@ -56,6 +57,7 @@ class DialBack : public Hosts {
 
  private:
   std::list<DialBacks> dial_backs_;
+  std::list<Router> routers_;
 };
 
 TEST_F(DialBack, ComesFromAnotherIdentity) {
@@ -123,21 +125,21 @@ TEST_F(DialBack, PetalsCheckSaysYesAndNo) {
       fails(petals_check(visible, server, "junk"), ErrorCode::handler_failed, "names no peer"));
 }
 
-TEST(Vantage, RanksPeersByWhatTheyCanTell) {
+TEST(ObserverScope, RanksPeersByWhatTheyCanTell) {
   const std::vector interfaces{at("10.0.0.5:0")};
-  const auto vantage = [&](std::string_view remote, std::string_view observed) {
-    return vantage_of(
-        {.remote_address = at(remote), .identity = {.observed_address = at(observed)}}, interfaces);
+  const auto scope = [&](std::string_view remote, std::string_view observed) {
+    return scope_of({.remote_address = at(remote), .identity = {.observed_address = at(observed)}},
+                    interfaces);
   };
-  EXPECT_EQ(vantage("10.0.0.5:1", "10.0.0.5:2"), Vantage::none);
-  EXPECT_EQ(vantage("/ip4/192.0.2.1/tcp/1/p2p-circuit", "10.0.0.5:2"), Vantage::none);
-  EXPECT_EQ(vantage("10.0.0.6:1", "10.0.0.5:2"), Vantage::neighbour);
-  EXPECT_EQ(vantage("192.0.2.1:1", "10.0.0.5:2"), Vantage::neighbour);
-  EXPECT_EQ(vantage("10.1.0.6:1", "10.1.0.1:2"), Vantage::beyond_nat);
-  EXPECT_EQ(vantage("192.0.2.1:1", "192.0.2.9:2"), Vantage::internet);
+  EXPECT_EQ(scope("10.0.0.5:1", "10.0.0.5:2"), ObserverScope::none);
+  EXPECT_EQ(scope("/ip4/192.0.2.1/tcp/1/p2p-circuit", "10.0.0.5:2"), ObserverScope::none);
+  EXPECT_EQ(scope("10.0.0.6:1", "10.0.0.5:2"), ObserverScope::neighbour);
+  EXPECT_EQ(scope("192.0.2.1:1", "10.0.0.5:2"), ObserverScope::neighbour);
+  EXPECT_EQ(scope("10.1.0.6:1", "10.1.0.1:2"), ObserverScope::beyond_nat);
+  EXPECT_EQ(scope("192.0.2.1:1", "192.0.2.9:2"), ObserverScope::internet);
 }
 
-TEST(Vantage, AFailureCountsOnlyWhereWeCouldHaveBeenReached) {
+TEST(ObserverScope, AFailureCountsOnlyWhereWeCouldHaveBeenReached) {
   const std::vector interfaces{at("10.0.0.5:0"), at("10.1.0.5:0")};
   const std::vector ours{at("10.0.0.5:4001")};
   EXPECT_TRUE(failure_counts(at("10.0.0.5:9"), ours, false, interfaces));

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "core/varint.hpp"
-#include "net/calls/pipeline_messages.hpp"
 #include "net/harness.hpp"
+#include "net/rpc/pipeline_messages.hpp"
 #include "net/thread_buffer.hpp"
 #include "net/wire/identify.hpp"
 #include "net/wire/upgrade.hpp"
@@ -198,10 +198,10 @@ TEST(Yamux, SendsLentBytesFromWhereTheyAreAndInOrder) {
 }
 
 TEST(Identify, SplitsALongAnswerAndMergesIt) {
-  Identity sent{.agent = "agent", .listen_addresses = {*Multiaddr::parse("10.0.0.1:1")}};
+  IdentifyInfo sent{.agent = "agent", .listen_addresses = {*Multiaddr::parse("10.0.0.1:1")}};
   sent.protocols.assign(200, std::string(100, 'p'));
   const std::string bytes = encode_identity(sent, PrivateKey::generate().public_key());
-  Identity merged;
+  IdentifyInfo merged;
   for (std::string_view rest = bytes; !rest.empty();) {
     const std::string_view message = take_prefixed(rest).value();
     EXPECT_LT(message.size(), 8192);

@@ -1,7 +1,9 @@
 hivekad_test(node
   SOURCES
     asio_test.cpp
+    async_test.cpp
     calls_test.cpp
+    cancel_test.cpp
     inspect_test.cpp
     lifecycle_test.cpp
     limits_test.cpp

@@ -56,6 +56,27 @@ TEST(OwnContext, ANodeStopsEvenIfTheContextNeverRan) {
   EXPECT_TRUE(fails(found.value(), ErrorCode::cancelled));
 }
 
+TEST(Tokens, ServeStreamsAndServicesToo) {
+  auto nodes = swarm_of(2);
+  Endpoint server(nodes[0]);
+  Endpoint client(nodes[1]);
+  const auto bounce = [](const Caller&, Stream& stream) { stream.send(*stream.receive()).value(); };
+  server.add_stream_handler("bounce", bounce).value();
+  Stream stream =
+      async_open_stream(client, nodes[0].peer_id(), "bounce", {}, asio::use_future).get().value();
+  EXPECT_TRUE(succeeds(async_send(stream, 7, {}, asio::use_future).get()));
+  EXPECT_EQ(async_receive(stream, {}, asio::use_future).get().value(), Value(7));
+  async_close(server, asio::use_future).get();
+
+  Barrier barrier = Barrier::create(nodes[0], {"job", "b", 0, 1}).value();
+  EXPECT_EQ(async_wait(barrier, 3, {}, asio::use_future).get().value(), std::vector<Value>{3});
+  Registry registry = Registry::create(nodes[0], {"r", 1, 1}).value();
+  EXPECT_TRUE(succeeds(async_register_worker(registry, 0, 0, {}, asio::use_future).get()));
+  Events events = Events::start(nodes[0]).value();
+  EXPECT_EQ(async_emit(events, "t", 1, {}, asio::use_future).get().value(), 0);
+  EXPECT_FALSE(async_scan(nodes[0], {}, asio::use_future).get()->records.empty());
+}
+
 TEST(Tokens, FuturesCarryTheOutcomes) {
   auto nodes = swarm_of(2);
   EXPECT_TRUE(succeeds(async_join(nodes[1], {}, asio::use_future).get()));

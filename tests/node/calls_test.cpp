@@ -136,7 +136,8 @@ TEST_F(Calls, OnePeerCannotTakeAllTheMemory) {
     streams.push_back(client.open_stream(callee, "echo").value());
     streams.back().write(announces_256_mib).value();
   }
-  EXPECT_TRUE(fails(streams.back().receive(), ErrorCode::refused, "over the limit of 1073741824"));
+  EXPECT_TRUE(
+      fails(streams.back().receive(), ErrorCode::refused, "one peer are over half of the limit"));
   EXPECT_TRUE(Endpoint(nodes[0]).call(callee, "echo", kLarge).value() == kLarge);
   streams.clear();
   EXPECT_TRUE(client.call(callee, "echo", kLarge).value() == kLarge);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <thread>
 #include <utility>
@@ -27,6 +28,10 @@ inline bool eventually(const std::function<bool()>& condition) {
     std::this_thread::sleep_for(5ms);
   }
   return true;
+}
+
+inline std::size_t thread_count() {
+  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
 }
 
 inline Node join(const Node& seed, NodeOptions options = {}) {

@@ -6,5 +6,5 @@ foreach(module IN LISTS modules)
   string(REGEX REPLACE "^test_" "python." name ${name})
   add_test(NAME ${name} COMMAND ${HIVEKAD_PYTHON} -m pytest -q -p no:cacheprovider ${module})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "PYTHONPATH=${path};HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin")
+    ENVIRONMENT "PYTHONPATH=${path};HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin;HIVEKAD_CALL_PEER=$<TARGET_FILE:call_peer>")
 endforeach()

@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <vector>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/errors.hpp"
 #include "dht/records/entry.hpp"
 #include "dht/wire/records.hpp"
 #include "sim/checks.hpp"

@@ -30,17 +30,17 @@ dht::Reply through_codec(const dht::Reply& reply) {
   return std::get<dht::native::IncomingReply>(decoded).reply.value();
 }
 
-dht::Notice through_codec(const dht::Notice& notice) {
+dht::Notification through_codec(const dht::Notification& notification) {
   std::string message;
   NoAddresses addresses;
-  dht::native::encode_notice(message, notice);
-  return std::get<dht::Notice>(dht::native::decode_reply(message, addresses).value());
+  dht::native::encode_notification(message, notification);
+  return std::get<dht::Notification>(dht::native::decode_reply(message, addresses).value());
 }
 
 void count(Traffic& traffic, const dht::Request& request) {
   ++traffic.requests;
   const auto* find = std::get_if<dht::Find>(&request.body);
-  if (find && find->want == dht::Find::Want::digest) traffic.keys_compared += find->queries.size();
+  if (find && find->want == dht::Find::Want::digest) traffic.keys_compared += find->keys.size();
   const auto* put = std::get_if<dht::Put>(&request.body);
   if (put && put->purpose == dht::Put::Purpose::repair) {
     traffic.records_repaired += put->records.size();
@@ -61,7 +61,7 @@ void Node::start(const std::vector<std::size_t>& old_peers) {
   dht::Config config{.peer_id = peer,
                      .random_seed = simulator_.random(),
                      .client_only = setup.client_only,
-                     .max_watches = setup.max_watches,
+                     .limits = {.max_watches = setup.max_watches},
                      .log = Logger(sink, LogLevel::warning)};
   for (const std::size_t seed : setup.seeds) config.seeds.push_back("node " + std::to_string(seed));
   state_ = State::running;
@@ -133,11 +133,11 @@ UnixTime Node::unix_now() const {
   return simulator_.unix_now() + setup.clock_offset;
 }
 
-dht::Instant Node::now() const {
-  return dht::Instant(24h + simulator_.elapsed());
+Instant Node::now() const {
+  return Instant(24h + simulator_.elapsed());
 }
 
-void Node::wake_at(dht::Instant when) {
+void Node::wake_at(Instant when) {
   after(when - now(), [this, latest = ++wake_ups_] {
     if (latest == wake_ups_) dht_->wake();
   });
@@ -169,12 +169,12 @@ void Node::send(const PeerId& to, dht::RequestId id, const dht::Request& request
       });
 }
 
-bool Node::push(const PeerId& to, const dht::Notice& notice) {
+bool Node::push(const PeerId& to, const dht::Notification& notification) {
   Node* watcher = simulator_.find(to);
   if (watcher->state_ == State::dead) return false;
-  ++simulator_.traffic.notices;
-  simulator_.transmit(*this, *watcher, [this, watcher, notice = through_codec(notice)] {
-    if (watcher->is_running()) watcher->dht_->on_notice(peer, notice);
+  ++simulator_.traffic.notifications;
+  simulator_.transmit(*this, *watcher, [this, watcher, notification = through_codec(notification)] {
+    if (watcher->is_running()) watcher->dht_->on_notification(peer, notification);
   });
   return true;
 }
@@ -209,9 +209,8 @@ void Node::lie(const dht::Request& request, dht::Reply& reply) {
     }
   };
   if (auto* found = std::get_if<dht::FindReply>(&reply.body)) {
-    const auto& queries = std::get<dht::Find>(request.body).queries;
-    for (std::size_t i = 0; i < queries.size(); ++i)
-      invent(queries[i].key, found->answers[i].nearest);
+    const auto& keys = std::get<dht::Find>(request.body).keys;
+    for (std::size_t i = 0; i < keys.size(); ++i) invent(keys[i].key, found->answers[i].nearest);
   } else if (auto* put = std::get_if<dht::PutReply>(&reply.body)) {
     const auto& records = std::get<dht::Put>(request.body).records;
     for (std::size_t i = 0; i < records.size(); ++i)

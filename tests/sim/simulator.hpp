@@ -45,7 +45,7 @@ struct NodeSetup {
   /// Answers with contacts that do not exist, and that are nearer to the key than any that do.
   bool lies = false;
   StoreOptions storage;
-  std::size_t max_watches = dht::Config().max_watches;
+  std::size_t max_watches = Limits().max_watches;
 };
 
 class Simulator;
@@ -90,12 +90,12 @@ class Node : private dht::Environment {
   std::uint64_t records_left = 0;
 
  private:
-  dht::Instant now() const override;
-  void wake_at(dht::Instant when) override;
+  Instant now() const override;
+  void wake_at(Instant when) override;
   void offload(std::function<void()> work, std::function<void()> done) override;
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
-  bool push(const PeerId& to, const dht::Notice& notice) override;
-  bool has_heard(const PeerId& /*peer*/, dht::Instant /*since*/) const override { return false; }
+  bool push(const PeerId& to, const dht::Notification& notification) override;
+  bool has_heard(const PeerId& /*peer*/, Instant /*since*/) const override { return false; }
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
   bool is_short_of_connections() const override;
   void dial_seed(std::size_t seed, std::function<void(Result<PeerId>)> done) override;
@@ -119,7 +119,7 @@ class Node : private dht::Environment {
 
 struct Traffic {
   std::uint64_t requests = 0;
-  std::uint64_t notices = 0;
+  std::uint64_t notifications = 0;
   /// Questions about digests, and records sent as repair.
   std::uint64_t keys_compared = 0;
   std::uint64_t records_repaired = 0;
@@ -142,6 +142,8 @@ class Simulator {
   std::vector<Node*> nearest(const Id& key, std::size_t count);
 
   void after(Duration delay, std::function<void()> action);
+  /// Runs the action when a message between the two arrives, if it does.
+  void transmit(const Node& from, const Node& to, std::function<void()> action);
   void run_for(Duration duration);
   /// Returns whether the condition, which is tested at that interval, came true in time.
   bool run_until(const std::function<bool()>& condition, Duration limit, Duration interval = 100ms);
@@ -184,8 +186,6 @@ class Simulator {
     }
   };
 
-  /// Runs the action when a message between the two arrives, if it does.
-  void transmit(const Node& from, const Node& to, std::function<void()> action);
   void step();
   template <class T>
   T wait(const std::function<void(std::function<void(T)>)>& call);

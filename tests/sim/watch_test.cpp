@@ -126,7 +126,7 @@ TEST(Watch, PollsHoldersThatCannotPush) {
   swarm.write(swarm[1], record_of(swarm, {}, 1));
   swarm.run_for(1100ms);
   EXPECT_EQ(watcher.story, Story{"+None 1"});
-  EXPECT_EQ(swarm.traffic.notices, 0);
+  EXPECT_EQ(swarm.traffic.notifications, 0);
 }
 
 TEST(Watch, FindsTheOneHolderThatCanPush) {
@@ -157,13 +157,13 @@ TEST(Watch, AThresholdCostsNoNoticeUntilItIsReached) {
   for (int i = 0; i < kWatchers; ++i) watchers.emplace_back(swarm[i], kWatchers);
   for (int i = 0; i < kWatchers; ++i) {
     EXPECT_EQ(watchers[0].batches, 0);
-    EXPECT_EQ(swarm.traffic.notices, 0);
+    EXPECT_EQ(swarm.traffic.notifications, 0);
     swarm.write(swarm[i], record_of(swarm, i, i));
   }
   swarm.run_for(20ms);
   for (const Watcher& watcher : watchers) EXPECT_EQ(watcher.state.size(), kWatchers);
   // One from each of two holders, and one more from each if a renewal crossed it.
-  EXPECT_LE(swarm.traffic.notices, 4 * kWatchers);
+  EXPECT_LE(swarm.traffic.notifications, 4 * kWatchers);
 
   swarm.write(swarm[0], record_of(swarm, "late", 0));
   swarm.run_for(1s);

@@ -22,7 +22,7 @@
 
 #include "dht/wire/native.hpp"
 #include "dht/wire/stock.hpp"
-#include "net/calls/unary.hpp"
+#include "net/rpc/unary.hpp"
 
 namespace {
 
@@ -36,7 +36,7 @@ constexpr int kRequestsAhead = 32;
 
 std::string find_request(dht::Find::Want want) {
   dht::Find find{want};
-  find.queries.assign(dht::native::kMaxBatch, {Id::of("huge")});
+  find.keys.assign(dht::native::kMaxBatch, {Id::of("huge")});
   std::string message;
   dht::native::encode_request(message, 1, {{}, find});
   return message;

@@ -54,6 +54,15 @@ inline void add_test_handlers(Endpoint& endpoint) {
   };
   endpoint.add_unary_handler("unary", echo_bytes).value();
   endpoint.add_stream_handler("values", echo_values).value();
+  const auto double_floats = [](const Caller&, Stream& stream) {
+    const std::vector<Tensor> tensors = stream.receive_tensors().value();
+    for (Tensor tensor : tensors) {
+      if (tensor.dtype() != DType::float32) continue;
+      for (float& element : tensor.as<float>()) element *= 2;
+    }
+    stream.send_tensors(tensors).value();
+  };
+  endpoint.add_stream_handler("double_floats", double_floats).value();
   endpoint.add_streaming_handler("twice", double_items).value();
 }
 

@@ -4,11 +4,11 @@
 #include <gtest/gtest.h>
 
 #include <hivekad/dlpack.hpp>
+#include <hivekad/files.hpp>
 #include <hivekad/tensor_message.hpp>
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
 #include "core/varint.hpp"
 #include "support/results.hpp"
 #include "tensor/floats.hpp"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "net/io/resolver.hpp"
 
 namespace hivekad::tools {
 
@@ -16,20 +16,18 @@ Result<std::string> parse_admin_address(std::string_view text) {
   if (address.ends_with('/')) address.pop_back();
   if (address.find_first_not_of("0123456789") == address.npos) address.insert(0, ":");
   if (address.starts_with(':') && address.rfind(':') == 0) address.insert(0, "127.0.0.1");
-  if (address.find('/') != address.npos || !net::Multiaddr::parse(address)) {
+  if (address.find('/') != address.npos || !Address::parse(address)) {
     return fail(ErrorCode::invalid_argument, "{} is not PORT, HOST:PORT or http://HOST:PORT",
                 in_quotes(text));
   }
   return address;
 }
 
-Result<std::vector<net::TcpTarget>> resolve_admin_address(const std::string& address) {
-  const auto parsed = net::Multiaddr::parse(address);
-  if (!parsed) return parsed.error();
-  const net::TcpTarget target = parsed->tcp().value();
-  if (!target.is_name()) return std::vector{target};
-  auto found = net::resolve(target);
-  if (found) std::ranges::stable_sort(*found, {}, &net::TcpTarget::kind);
+Result<std::vector<Address>> resolve_admin_address(const std::string& address) {
+  const auto parsed = Address::parse(address);
+  auto found = parsed ? parsed->resolve() : parsed.error();
+  // "/ip4" sorts before "/ip6".
+  if (found) std::ranges::stable_sort(*found, {}, [](const Address& it) { return it.text[3]; });
   return found;
 }
 

@@ -4,9 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include <hivekad/address.hpp>
 #include <hivekad/result.hpp>
-
-#include "net/multiaddr.hpp"
 
 // Where a daemon's admin server is.
 
@@ -17,6 +16,6 @@ namespace hivekad::tools {
 Result<std::string> parse_admin_address(std::string_view text);
 
 /// The IP addresses of HOST:PORT, at least one, with IPv4 first. It blocks.
-Result<std::vector<net::TcpTarget>> resolve_admin_address(const std::string& address);
+Result<std::vector<Address>> resolve_admin_address(const std::string& address);
 
 }  // namespace hivekad::tools

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/files.hpp"
-#include "core/byte_order_mark.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 
 namespace hivekad::tools {
 namespace {

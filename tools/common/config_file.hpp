@@ -10,7 +10,7 @@
 namespace hivekad::tools {
 
 /// Sets options from the file's "name = value" lines, except those for which `overridden` is true.
-/// An error names the file and the line, which CLI11's own reader cannot.
+/// An error names the file and the line.
 Result<> apply_config_file(const std::filesystem::path& path, const Options& options,
                            const std::function<bool(const Option&)>& overridden);
 

@@ -5,9 +5,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 
 namespace hivekad::tools {
 namespace {

@@ -6,9 +6,10 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 
+#include <hivekad/text.hpp>
+#include <hivekad/value.hpp>
+
 #include "common/options.hpp"
-#include "core/text.hpp"
-#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 namespace {

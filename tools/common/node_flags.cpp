@@ -2,17 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <hivekad/address.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/units.hpp"
-#include "core/text.hpp"
-#include "net/multiaddr.hpp"
 
 namespace hivekad::tools {
 namespace {
 
 /// Also takes an address that ends in the id, since that is what dhtnode prints.
 Result<PeerId> parse_peer_id(std::string_view text) {
-  if (const auto address = net::Multiaddr::parse(trim(text)); address && address->peer()) {
-    return *address->peer();
+  if (const auto address = Address::parse(trim(text)); address && address->peer) {
+    return *address->peer;
   }
   return PeerId::parse(trim(text));
 }
@@ -74,9 +75,9 @@ Options node_flags(NodeOptions& node) {
 }
 
 Result<std::string> parse_address(std::string_view text) {
-  const auto address = net::Multiaddr::parse(trim(text));
+  const auto address = Address::parse(trim(text));
   if (!address) return address.error();
-  return address->to_string();
+  return address->text;
 }
 
 }  // namespace hivekad::tools

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 
 namespace hivekad::tools {
 

@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "core/text.hpp"
-#include "dht/records/entry.hpp"
+#include <hivekad/text.hpp>
 
 namespace hivekad::tools {
 namespace {
@@ -57,17 +56,6 @@ Result<std::vector<Record>> from_rows(const Value& rows) {
     records.push_back(std::move(*record));
   }
   return records;
-}
-
-bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now) {
-  const Record& record = records[index];
-  if (record.ends() <= now) return false;
-  if (!record.is_plain()) return true;
-  for (const Record& next : records.subspan(index + 1)) {
-    if (next.key != record.key) break;
-    if (dht::hides_plain_value(next, now)) return false;
-  }
-  return true;
 }
 
 std::string cursor_of(const ScanPosition& position) {

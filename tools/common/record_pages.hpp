@@ -16,10 +16,6 @@ namespace hivekad::tools {
 List to_rows(std::vector<Record> records);
 Result<std::vector<Record>> from_rows(const Value& rows);
 
-/// Whether readers see this record of a Scan: it is no removal, and no plain value that subkeys
-/// have replaced.
-bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now);
-
 /// The key id and the subkey, in hex.
 std::string cursor_of(const ScanPosition& position);
 Result<ScanPosition> parse_cursor(std::string_view text);

@@ -7,9 +7,10 @@
 #include <optional>
 #include <span>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 
 namespace hivekad::tools {
 namespace {

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <hivekad/key_files.hpp>
 #include <hivekad/node.hpp>
 
 #include "common/command_line.hpp"
@@ -11,8 +12,6 @@
 #include "common/log_limit.hpp"
 #include "common/logging.hpp"
 #include "common/signals.hpp"
-#include "core/keys.hpp"
-#include "core/swarm_key.hpp"
 #include "dhtnode/admin/admin.hpp"
 #include "dhtnode/reports.hpp"
 #include "dhtnode/settings.hpp"
@@ -56,8 +55,8 @@ Result<> serve(const DaemonSettings& settings) {
   const StopSignals signals;
   NodeOptions options = settings.node;
   if (!settings.identity_path.empty()) {
-    if (auto key = load_or_create_key(settings.identity_path, KeyType::rsa); !key)
-      return key.error();
+    const auto identity = load_or_create_identity(settings.identity_path, KeyType::rsa);
+    if (!identity) return identity.error();
     options.identity_file = settings.identity_path;
   }
   const LogSink log = standard_error_log(options.log_level, settings.log_format);
@@ -101,7 +100,7 @@ Result<> run(const std::vector<std::string>& arguments) {
     if (auto completed = complete(settings); !completed) return completed;
     if (!settings.check_only) return serve(settings);
     if (const auto& file = settings.node.swarm_key_file; !file.empty()) {
-      if (const auto key = SwarmKey::load(file); !key) return key.error();
+      if (auto sound = check_swarm_key_file(file); !sound) return sound;
     }
     print(describe(settings));
     return {};

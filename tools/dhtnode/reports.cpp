@@ -5,16 +5,17 @@
 
 #include <fmt/core.h>
 
+#include <hivekad/address.hpp>
+
 #include "common/units.hpp"
-#include "net/multiaddr.hpp"
 
 namespace hivekad::tools {
 namespace {
 
 /// Lowest for the address that most peers can dial. A name counts as public.
 auto rank_of(const std::string& text) {
-  const auto address = net::Multiaddr::parse(text).value();
-  return std::tuple(!address.tcp(), address.is_loopback(), address.is_private(),
+  const auto address = Address::parse(text).value();
+  return std::tuple(address.host.empty(), address.is_loopback, address.is_private,
                     text.starts_with("/ip6/"));
 }
 

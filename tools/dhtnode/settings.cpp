@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/node_options.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/admin_address.hpp"
 #include "common/node_flags.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhtnode/limit_flags.hpp"
 #include "dhtnode/relay_flags.hpp"
-#include "node/limits.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -123,7 +124,8 @@ Result<> complete(DaemonSettings& settings) {
   if (settings.admin.empty() && !settings.admin_names.empty()) {
     return fail(ErrorCode::invalid_argument, "--admin-name needs --admin");
   }
-  if (const auto limits = node::settle(node.limits, node.storage); !limits) return limits.error();
+  if (const auto limits = effective_limits(node.limits, node.storage); !limits)
+    return limits.error();
   return {};
 }
 

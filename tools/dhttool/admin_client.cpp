@@ -1,22 +1,27 @@
 #include "dhttool/admin_client.hpp"
 
 #include <chrono>
-#include <future>
-#include <memory>
+#include <optional>
 #include <utility>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 
 #include "common/admin_address.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "net/io/tcp.hpp"
 
 namespace hivekad::tools {
 namespace {
 
+namespace asio = boost::asio;
 namespace http = boost::beast::http;
 
 /// Above a page that has the largest floor and the largest record after it.
@@ -36,64 +41,45 @@ Error refusal_in(const http::response<http::string_body>& response) {
   return {ErrorCode::refused, printable(*text, kMaxReasonBytes)};
 }
 
-/// One request on a connection of its own. It is made and destroyed on the loop.
-class Exchange final : net::Pipe::Reader {
- public:
-  Exchange(std::unique_ptr<net::Pipe> pipe, std::string_view request,
-           std::promise<Result<std::string>>& outcome)
-      : pipe_(std::move(pipe)), outcome_(outcome) {
-    parser_.body_limit(kMaxBodyBytes);
-    parser_.eager(true);
-    pipe_->set_reader(*this);
-    pipe_->write(request);
+/// One request, on a connection of its own.
+Result<std::string> ask(const Address& address, std::string_view request, Duration timeout) {
+  asio::io_context context;
+  asio::ip::tcp::socket socket(context);
+  boost::beast::flat_buffer buffer;
+  http::response_parser<http::string_body> parser;
+  parser.body_limit(kMaxBodyBytes);
+
+  const Instant deadline = deadline_after(Instant::clock::now(), timeout);
+  std::optional<boost::system::error_code> outcome;
+  const auto note = [&](boost::system::error_code error, auto&&...) { outcome = error; };
+  const auto step_succeeds = [&] {
+    outcome.reset();
+    context.restart();
+    context.run_until(deadline);
+    return outcome && !*outcome;
+  };
+  const auto failure = [&](const Error& otherwise) {
+    return outcome
+               ? otherwise
+               : fail(ErrorCode::timed_out, "no answer in {}", format_seconds(to_seconds(timeout)));
+  };
+  const auto broken = [&] {
+    return failure({ErrorCode::unreachable, outcome ? lower_case(outcome->message()) : ""});
+  };
+
+  socket.async_connect({asio::ip::make_address(address.host), address.port}, note);
+  if (!step_succeeds()) return broken();
+  asio::async_write(socket, asio::buffer(request), note);
+  if (!step_succeeds()) return failure(not_a_daemon());
+  http::async_read_header(socket, buffer, parser, note);
+  auto& response = parser.get();
+  if (!step_succeeds() || !response[http::field::server].starts_with("hivekad")) {
+    return failure(not_a_daemon());
   }
-
- private:
-  void on_data(std::span<char> data) override {
-    unparsed_.append(data.data(), data.size());
-    boost::beast::error_code error;
-    unparsed_.erase(0, parser_.put(boost::asio::buffer(unparsed_), error));
-    if (error && error != http::error::need_more) return finish(not_a_daemon());
-    auto& response = parser_.get();
-    if (parser_.is_header_done() && !response[http::field::server].starts_with("hivekad")) {
-      return finish(not_a_daemon());
-    }
-    if (!parser_.is_done()) return;
-    if (response.result() != http::status::ok) return finish(refusal_in(response));
-    finish(std::move(response.body()));
-  }
-
-  void on_drained() override {}
-
-  void on_closed(const Error& why) override {
-    finish(pipe_->established() && !parser_.got_some() ? not_a_daemon() : why);
-  }
-
-  void finish(Result<std::string> outcome) {
-    pipe_.reset();
-    outcome_.set_value(std::move(outcome));
-  }
-
-  std::unique_ptr<net::Pipe> pipe_;
-  std::promise<Result<std::string>>& outcome_;
-  http::response_parser<http::string_body> parser_;
-  std::string unparsed_;
-};
-
-Result<std::string> ask(const net::TcpTarget& target, std::string_view request, Duration timeout) {
-  std::promise<Result<std::string>> outcome;
-  auto future = outcome.get_future();
-  net::Loop loop;
-  std::unique_ptr<Exchange> exchange;
-  loop.run([&] {
-    auto pipe = net::tcp_connect(loop, target);
-    if (!pipe) return outcome.set_value(pipe.error());
-    exchange = std::make_unique<Exchange>(std::move(*pipe), request, outcome);
-  });
-  const bool is_over = future.wait_for(timeout) == std::future_status::ready;
-  loop.run([&] { exchange.reset(); });
-  if (is_over) return future.get();
-  return fail(ErrorCode::timed_out, "no answer in {}", format_seconds(to_seconds(timeout)));
+  http::async_read(socket, buffer, parser, note);
+  if (!step_succeeds()) return broken();
+  if (response.result() != http::status::ok) return refusal_in(response);
+  return std::move(response.body());
 }
 
 Error at(const std::string& address, const Error& error) {
@@ -121,7 +107,7 @@ Result<std::string> admin_get_bytes(const std::string& address, const std::strin
   // With no Host, which a browser always sends, any name of the daemon's machine will do.
   const std::string request = fmt::format("GET {} HTTP/1.0\r\n\r\n", path);
   std::optional<Error> first_failure;
-  for (const net::TcpTarget& target : *targets) {
+  for (const Address& target : *targets) {
     auto body = ask(target, request, timeout);
     if (body) return body;
     if (body.error().code != ErrorCode::unreachable) return at(address, body.error());

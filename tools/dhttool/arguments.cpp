@@ -2,10 +2,11 @@
 
 #include <utility>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/item.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/files.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "dht/records/merge.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -122,9 +123,7 @@ Result<Value> SubkeyArgument::read() const {
     return fail(ErrorCode::invalid_argument,
                 "--subkey: None marks a plain value, and is no subkey");
   }
-  if (const auto slot = dht::slot_of(subkey->to_msgpack()); !slot) {
-    return fail(ErrorCode::invalid_argument, "--subkey: {}", slot.error().message);
-  }
+  if (const auto sound = check_subkey(*subkey); !sound) return sound.error().within("--subkey");
   return subkey;
 }
 

@@ -4,11 +4,10 @@
 #include <optional>
 
 #include <hivekad/barrier.hpp>
+#include <hivekad/errors.hpp>
 
 #include "common/console.hpp"
 #include "common/units.hpp"
-#include "coordination/meeting.hpp"
-#include "core/errors.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/swarm.hpp"
@@ -54,7 +53,7 @@ struct WaitAtBarrier {
     if (!size) return fail(ErrorCode::invalid_argument, "no size: give --size N or set WORLD_SIZE");
     barrier.rank = static_cast<std::int64_t>(*rank);
     barrier.size = static_cast<std::int64_t>(*size);
-    if (auto sound = coordination::check(barrier); !sound) return sound;
+    if (auto sound = check(barrier); !sound) return sound;
     const auto ours = value ? ValueArgument::read(*value, form) : Value();
     if (!ours) return ours.error();
 

@@ -1,10 +1,10 @@
 // The call command.
 
 #include <hivekad/endpoint.hpp>
+#include <hivekad/errors.hpp>
 
 #include "common/console.hpp"
 #include "common/node_flags.hpp"
-#include "core/errors.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/swarm.hpp"

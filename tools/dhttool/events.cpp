@@ -3,15 +3,15 @@
 #include <condition_variable>
 #include <mutex>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/events.hpp>
+#include <hivekad/text.hpp>
 
 #include "common/console.hpp"
 #include "common/signals.hpp"
-#include "coordination/events/names.hpp"
-#include "core/text.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/feed.hpp"
+#include "dhttool/live_output.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {
@@ -39,7 +39,7 @@ struct EmitEvent {
   }
 
   Result<> run(Report& report) {
-    if (auto sound = coordination::check_topic(topic); !sound) return sound;
+    if (auto sound = check_topic(topic); !sound) return sound;
     const auto payload = value.read();
     if (!payload) return payload.error();
     auto node = swarm.join();
@@ -59,28 +59,28 @@ struct EmitEvent {
 struct ListenToEvents {
   std::string topic;
   EventsOptions settings;
-  Feed feed;
+  LiveOutput output;
   Swarm swarm{kForever};
 
   Options options() {
     return concat({{topic_option(topic), job_option(settings.job)},
-                   feed.options("events"),
+                   output.options("events"),
                    swarm.listening_options()});
   }
 
   void show(const Event& event, const Report& report) {
     if (report.is_json()) {
-      return feed.show({{"topic", event.topic},
-                        {"payload", event.payload},
-                        {"sender", event.sender.to_string()},
-                        {"missed", event.missed}});
+      return output.show({{"topic", event.topic},
+                          {"payload", event.payload},
+                          {"sender", event.sender.to_string()},
+                          {"missed", event.missed}});
     }
     if (event.missed != 0) {
       print_notice("dhttool", fmt::format("missed {} from {}", count_of(event.missed, "event"),
                                           event.sender.to_string()));
     }
     print_value_on_one_line(event.payload);
-    feed.end_line();
+    output.end_line();
   }
 
   Result<> listen(Node& node, const Report& report, const std::stop_token& stop) {
@@ -90,18 +90,18 @@ struct ListenToEvents {
     if (!events) return events.error();
     const auto subscribed = events->on(topic, [&](const Event& event) {
       const std::lock_guard lock(mutex);
-      if (!feed.is_over()) show(event, report);
+      if (!output.is_over()) show(event, report);
       shown.notify_one();
     });
     if (!subscribed) return subscribed.error();
     std::unique_lock lock(mutex);
     const bool is_over =
-        shown.wait_for(lock, stop, swarm.time_left(), [&] { return feed.is_over(); });
-    return is_over || stop.stop_requested() ? feed.outcome() : feed.timed_out(swarm.timeout());
+        shown.wait_for(lock, stop, swarm.time_left(), [&] { return output.is_over(); });
+    return is_over || stop.stop_requested() ? output.outcome() : output.timed_out(swarm.timeout());
   }
 
   Result<> run(Report& report) {
-    if (auto sound = coordination::check_topic(topic); !sound) return sound;
+    if (auto sound = check_topic(topic); !sound) return sound;
     Interruption interruption;
     auto node = swarm.join();
     if (!node) return node.error();

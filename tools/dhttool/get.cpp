@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/inspect/trace.hpp"
@@ -101,7 +102,7 @@ struct GetRecord {
       return {};
     }
     const Item* item =
-        found.find(owner.empty() ? wanted : with_tag(wanted, tag_of(found.items[0])));
+        found.find(owner.empty() ? wanted : with_tag(wanted, owner_tag_in(found.items[0].subkey)));
     if (item == nullptr) {
       const bool hint = owner.empty() && !owners_of(found).empty();
       return fail(ErrorCode::not_found, "no subkey {}: the key holds {}{}", preview(wanted),

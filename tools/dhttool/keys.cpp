@@ -1,11 +1,11 @@
 // The keys command, which reads one node and not the swarm.
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
 #include "common/record_pages.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "dht/validators/tags.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/owners.hpp"
 #include "dhttool/records/source.hpp"
@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kRow = "{:<40}  {:<16}  {:>8}  {:>6}  {}";
 
 Map document_of(const Record& record, UnixTime now) {
-  Map document = tools::document_of(dht::to_item(record));
+  Map document = tools::document_of(to_item(record));
   document.emplace(document.begin(), "key_id", record.key.hex());
   document.emplace_back("size", record.value.size());
   document.emplace_back("seconds_left", record.ends() - now);
@@ -55,7 +55,7 @@ struct ListKeys {
   void print_row(const Record& record, UnixTime now) const {
     constexpr std::size_t kPreviewBytes = 80;
     const std::size_t width = full ? std::string::npos : kPreviewBytes;
-    const Item item = dht::to_item(record);
+    const Item item = to_item(record);
     print_line(fmt::format(kRow, record.key.hex(), record.is_plain() ? "-" : label_of(item, width),
                            format_size(record.value.size()), format_seconds(record.ends() - now),
                            printable(item.value.to_literal(), width)));

@@ -1,7 +1,7 @@
 #include "common/command_line.hpp"
 #include "common/console.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/run/keeper.hpp"
+#include "dhttool/run/subreaper.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -42,6 +42,6 @@ Result<> run(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   using namespace hivekad::tools;
-  if (argc > 1 && argv[0] == kKeeperName) return run_keeper(argv + 1);
+  if (argc > 1 && argv[0] == kSubreaperName) return run_subreaper(argv + 1);
   return run_main("dhttool", [&] { return run({argv + 1, argv + argc}); });
 }

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <limits>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/models.hpp>
+#include <hivekad/text.hpp>
+#include <hivekad/value.hpp>
 
 #include "common/console.hpp"
 #include "common/signals.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "core/value/json.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/progress.hpp"

@@ -1,31 +1,24 @@
 #include "dhttool/owners.hpp"
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "dht/records/merge.hpp"
-#include "dht/validators/tags.hpp"
 
 namespace hivekad::tools {
 
 Value with_tag(const Value& subkey, const std::string& tag) {
-  if (dht::has_owner(subkey.to_msgpack())) return subkey;
+  if (!owner_tag_in(subkey).empty()) return subkey;
   if (subkey.is_none()) return Bytes(tag);
   if (const auto* text = subkey.get_if<std::string>()) return Bytes(*text + tag);
   if (const auto* bytes = subkey.get_if<Bytes>()) return Bytes(bytes->str() + tag);
   return Tuple{subkey, Bytes(tag)};
 }
 
-std::string tag_of(const Item& item) {
-  const std::string field = item.subkey.to_msgpack();
-  const auto tag = dht::find_tag(field, dht::kOwnerTag);
-  return tag ? dht::make_tag(dht::kOwnerTag, tag->body) : "";
-}
-
 std::string label_of(const Item& item, std::size_t max_bytes) {
   std::string literal = item.subkey.to_literal();
   if (item.owner.empty()) return printable(literal, max_bytes);
-  const std::string tag = tag_of(item);
+  const std::string tag = owner_tag_in(item.subkey);
   if (const auto at = literal.find(tag); at != literal.npos) literal.erase(at, tag.size());
   // No subkey's literal ends in a bracket, so none can pass for one that has an owner.
   return fmt::format("{}[{}]", literal == "b''" ? "" : printable(literal, max_bytes) + " ",

@@ -14,9 +14,6 @@ namespace hivekad::tools {
 /// appended, and any other value is paired with it. One that has a tag stays as it is.
 Value with_tag(const Value& subkey, const std::string& tag);
 
-/// The whole tag in an item's subkey. Empty if it has none.
-std::string tag_of(const Item& item);
-
 /// The subkey's literal, cut to `max_bytes`, with the owner's fingerprint in place of its tag.
 std::string label_of(const Item& item, std::size_t max_bytes = std::string::npos);
 

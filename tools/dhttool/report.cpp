@@ -4,9 +4,10 @@
 
 #include <fmt/core.h>
 
+#include <hivekad/text.hpp>
+#include <hivekad/value.hpp>
+
 #include "common/console.hpp"
-#include "core/text.hpp"
-#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 

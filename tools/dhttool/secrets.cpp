@@ -1,10 +1,10 @@
 // The commands that make key files: keygen and identity.
 
+#include <hivekad/errors.hpp>
+#include <hivekad/key_files.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
-#include "core/errors.hpp"
-#include "core/keys.hpp"
-#include "core/swarm_key.hpp"
-#include "core/text.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/swarm.hpp"
 
@@ -20,7 +20,7 @@ struct MakeSwarmKey {
     if (file == "-") {
       return fail(ErrorCode::invalid_argument, "a swarm key is never printed: name a file");
     }
-    if (const auto saved = SwarmKey::generate().save(file); !saved) {
+    if (const auto saved = create_swarm_key_file(file); !saved) {
       if (saved.error().code != ErrorCode::refused) return saved;
       return fail(ErrorCode::invalid_argument, "{} exists, and a key is never overwritten",
                   in_quotes(file.string()));
@@ -43,13 +43,13 @@ struct PrintIdentity {
   Result<> run(Report& report) const {
     std::error_code unknown;
     const bool is_new = !std::filesystem::exists(file, unknown);
-    const auto key = load_or_create_key(file, KeyType::ed25519);
-    if (!key) return key.error();
+    const auto peer = load_or_create_identity(file, KeyType::ed25519);
+    if (!peer) return peer.error();
     // A mistyped name must not pass for the identity that was meant.
     if (is_new) print_notice("dhttool", "made a new identity in " + file.string());
     warn_if_exposed(file);
-    report.add({{"peer_id", key->peer_id().to_string()}, {"created", is_new}});
-    if (!report.is_json()) print_line(key->peer_id().to_string());
+    report.add({{"peer_id", peer->to_string()}, {"created", is_new}});
+    if (!report.is_json()) print_line(peer->to_string());
     return {};
   }
 };

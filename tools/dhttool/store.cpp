@@ -2,9 +2,10 @@
 
 #include <optional>
 
+#include <hivekad/errors.hpp>
+
 #include "common/console.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/owners.hpp"

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
+#include <hivekad/node_options.hpp>
+
 #include "common/console.hpp"
 #include "common/logging.hpp"
 #include "common/node_flags.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "node/limits.hpp"
 
 namespace hivekad::tools {
 
@@ -54,8 +55,8 @@ Result<NodeOptions> Swarm::settings() {
   if (listens_ && node_.listen.empty()) node_.listen = {fmt::format("{}0", kAllInterfaces)};
   if (!listens_) {
     // What may be stored is for the holders to say.
-    node_.limits = {.max_value_bytes = node::kLargestValueBytes,
-                    .max_subkey_bytes = node::kLargestSubkeyBytes,
+    node_.limits = {.max_value_bytes = Limits::kLargestValueBytes,
+                    .max_subkey_bytes = Limits::kLargestSubkeyBytes,
                     .max_lifetime = Duration::max()};
   }
   return node_;

@@ -8,8 +8,6 @@
 
 namespace hivekad::tools {
 
-inline constexpr Duration kForever = std::chrono::years(100);
-
 /// How a command reaches the swarm: as a client, which holds nothing and enters no routing table,
 /// so that it leaves no dead contact behind.
 class Swarm {

@@ -5,7 +5,7 @@
 #include "common/console.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/feed.hpp"
+#include "dhttool/live_output.hpp"
 #include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
@@ -20,13 +20,13 @@ std::string_view name_of(Change::Kind kind) {
 struct WatchKey {
   KeyArgument key;
   bool renewals = false;
-  Feed feed;
+  LiveOutput output;
   Swarm swarm{kForever};
 
   Options options() {
     const Option renewals_option = {"--renewals", "", "Also print when only the expiration changes",
                                     into(renewals, parse_bool)};
-    return concat({key.options(), {renewals_option}, feed.options("changes"), swarm.options()});
+    return concat({key.options(), {renewals_option}, output.options("changes"), swarm.options()});
   }
 
   void show(const Change& change, const Report& report) {
@@ -35,12 +35,12 @@ struct WatchKey {
     if (report.is_json()) {
       Map document = document_of(item);
       document.emplace(document.begin(), "change", name_of(kind));
-      return feed.show(document);
+      return output.show(document);
     }
     print_line(fmt::format("{} {}{}", name_of(kind),
                            item.subkey.is_none() ? "" : label_of(item) + ": ",
                            item.value.to_literal()));
-    feed.end_line();
+    output.end_line();
   }
 
   Result<> run(Report& report) {
@@ -49,15 +49,15 @@ struct WatchKey {
     auto node = swarm.join();
     if (!node) return node.error();
     Watch watch = node->watch(*id);
-    while (!feed.is_over()) {
+    while (!output.is_over()) {
       const auto changes = watch.next({.timeout = swarm.time_left()});
       if (!changes && changes.error().code != ErrorCode::timed_out) return changes.error();
-      if (!changes) return feed.timed_out(swarm.timeout());
+      if (!changes) return output.timed_out(swarm.timeout());
       for (const Change& change : *changes) {
-        if (!feed.is_over()) show(change, report);
+        if (!output.is_over()) show(change, report);
       }
     }
-    return feed.outcome();
+    return output.outcome();
   }
 };
 

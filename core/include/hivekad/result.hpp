@@ -38,7 +38,7 @@ struct Error {
   [[nodiscard]] Error within(std::string_view context) const;
 };
 
-/// Thrown only by Result::value(), for callers who prefer exceptions.
+/// Thrown by value() of a result that is a failure, and by Tensor::as() for the wrong element type.
 class Exception : public std::runtime_error {
  public:
   explicit Exception(const Error& error) : std::runtime_error(error.message), code_(error.code) {}

@@ -97,6 +97,9 @@ class Value {
   /// The bytes that hivemind writes for the same value.
   std::string to_msgpack() const;
   static Result<Value> from_msgpack(std::string_view bytes);
+  /// For a peer's bytes. Each item of a list or a map takes 40 bytes in memory, and a value whose
+  /// items would take more than `max_item_bytes` is `refused` before any of them is made.
+  static Result<Value> from_msgpack(std::string_view bytes, std::uint64_t max_item_bytes);
 
   /// As Python prints it, with every control character escaped.
   std::string to_literal() const;
@@ -109,6 +112,10 @@ class Value {
  private:
   Data data_;
 };
+
+/// The value as one line of ASCII JSON. What JSON lacks becomes an object with a key such as
+/// "$bytes", so that different values never look alike. docs/cli.md has the table.
+std::string to_json(const Value& value);
 
 /// Prints the literal.
 std::ostream& operator<<(std::ostream& out, const Value& value);

@@ -1,9 +1,8 @@
 #include <charconv>
 
 #include <hivekad/bytes.hpp>
-
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 
 namespace hivekad {
 

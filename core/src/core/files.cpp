@@ -1,72 +1,39 @@
-#include "core/files.hpp"
-
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
 
 namespace hivekad {
 namespace {
-
-struct OpenFile {
-  explicit OpenFile(int descriptor) : fd(descriptor) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() {
-    if (fd >= 0) ::close(fd);
-  }
-  int fd;
-};
-
-Error file_error(ErrorCode code, std::string_view verb, const std::filesystem::path& path,
-                 int cause) {
-  return fail(code, "cannot {} '{}': {}", verb, printable(path.string()),
-              std::generic_category().message(cause));
-}
 
 Error read_error(const std::filesystem::path& path, int cause) {
   ErrorCode code = ErrorCode::local_failure;
   if (cause == ENOENT) code = ErrorCode::not_found;
   if (cause == EISDIR || cause == ENOTDIR) code = ErrorCode::invalid_argument;
-  return file_error(code, "read", path, cause);
-}
-
-bool write_all(int fd, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t written = ::write(fd, content.data(), content.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) return false;
-    content.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return true;
-}
-
-bool publish(const char* draft, const char* path, IfExists if_exists) {
-  if (if_exists == IfExists::replace) return ::rename(draft, path) == 0;
-  if (::link(draft, path) == 0) return true;
-#ifdef RENAME_NOREPLACE
-  // Some file systems have no hard links.
-  if (errno != EEXIST) return ::renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) == 0;
-#endif
-  return false;
+  return fail(code, "cannot read '{}': {}", printable(path.string()),
+              std::generic_category().message(cause));
 }
 
 }  // namespace
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
 Result<std::string> read_file(const std::filesystem::path& path, std::size_t max_bytes) {
-  const OpenFile file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (file.fd < 0) return read_error(path, errno);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return read_error(path, errno);
   std::string content;
   std::array<char, 16384> block{};
   while (true) {
-    const ssize_t size = ::read(file.fd, block.data(), block.size());
+    const ssize_t size = ::read(file.get(), block.data(), block.size());
     if (size == 0) return content;
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) return read_error(path, errno);
@@ -88,24 +55,12 @@ std::optional<std::string> exposure_of(const std::filesystem::path& path) {
 
 Result<> write_file(const std::filesystem::path& path, std::string_view content,
                     FileOptions options) {
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  std::string draft = folder / ".hivekad-XXXXXX";
-  const OpenFile file(::mkostemp(draft.data(), O_CLOEXEC));
-  if (file.fd < 0) return file_error(ErrorCode::local_failure, "write", path, errno);
-
-  const bool written = write_all(file.fd, content) && ::fchmod(file.fd, options.mode) == 0 &&
-                       ::fsync(file.fd) == 0 &&
-                       publish(draft.c_str(), path.c_str(), options.if_exists);
-  const int cause = errno;
-  ::unlink(draft.c_str());
-  if (!written) {
-    return file_error(cause == EEXIST ? ErrorCode::refused : ErrorCode::local_failure, "write",
-                      path, cause);
-  }
-  // This makes the new name durable. Not every file system can, and the content is safe already.
-  const OpenFile parent(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (parent.fd >= 0) ::fsync(parent.fd);
-  return {};
+  DraftFile file(path);
+  Result<> outcome = file.open(options.mode);
+  if (!outcome) return Error{ErrorCode::local_failure, outcome.error().message};
+  outcome = file.write(0, content);
+  if (outcome) outcome = file.sync();
+  return outcome ? file.publish(options.if_exists) : outcome;
 }
 
 }  // namespace hivekad

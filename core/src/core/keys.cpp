@@ -10,11 +10,12 @@
 #include <openssl/x509.h>
 #include <sodium.h>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
 #include "core/rsa.hpp"
-#include "core/text.hpp"
 #include "core/varint.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed

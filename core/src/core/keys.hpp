@@ -6,13 +6,11 @@
 #include <string_view>
 #include <utility>
 
+#include <hivekad/key_files.hpp>
 #include <hivekad/peer_id.hpp>
 #include <hivekad/result.hpp>
 
 namespace hivekad {
-
-/// Numbered as in libp2p's key messages.
-enum class KeyType { rsa = 0, ed25519 = 1 };
 
 class PublicKey {
  public:

@@ -6,8 +6,7 @@
 #include <fmt/core.h>
 
 #include <hivekad/log.hpp>
-
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
 
 namespace hivekad {
 

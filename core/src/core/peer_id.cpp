@@ -1,9 +1,8 @@
 #include <algorithm>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/peer_id.hpp>
-
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
 
 namespace hivekad {
 namespace {

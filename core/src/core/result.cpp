@@ -1,6 +1,5 @@
+#include <hivekad/errors.hpp>
 #include <hivekad/result.hpp>
-
-#include "core/errors.hpp"
 
 namespace hivekad {
 

@@ -4,11 +4,11 @@
 
 #include <sodium.h>
 
-#include "core/byte_order_mark.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed
 namespace hivekad {

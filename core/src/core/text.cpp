@@ -1,10 +1,10 @@
-#include "core/text.hpp"
-
 #include <array>
 #include <bit>
 #include <cstdint>
 
 #include <fmt/core.h>
+
+#include <hivekad/text.hpp>
 
 namespace hivekad {
 

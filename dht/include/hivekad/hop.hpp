@@ -25,6 +25,8 @@ struct Hop {
   std::size_t records = 0;
   /// Those that it named, and that the lookup had not heard of.
   std::size_t new_contacts = 0;
+  /// How many leading bits the peer's node id has in common with the key. More is nearer.
+  std::size_t shared_bits = 0;
 };
 
 }  // namespace hivekad

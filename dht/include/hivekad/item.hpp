@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <hivekad/record.hpp>
 #include <hivekad/time.hpp>
 #include <hivekad/value.hpp>
 
@@ -19,5 +20,15 @@ struct Item {
   /// Only validators see a removal. Its value is None.
   bool is_removal = false;
 };
+
+/// Decodes a record, as from Node::scan. It does not check the signature. A field that is not
+/// msgpack becomes Bytes.
+Item to_item(const Record& record);
+
+/// The "[owner:...]" in a subkey, or nothing if it has no owner.
+std::string owner_tag_in(const Value& subkey);
+
+/// Fails, as a store would, for a value that cannot be a subkey.
+Result<> check_subkey(const Value& subkey);
 
 }  // namespace hivekad

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -42,6 +44,10 @@ struct Record {
 
   friend bool operator==(const Record&, const Record&) = default;
 };
+
+/// Whether readers see that record of a Scan. They do not see a removal, nor a plain value that
+/// subkeys have replaced.
+bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now);
 
 /// What a holder made of a record. The numbers travel between nodes, so they never change.
 enum class Verdict {

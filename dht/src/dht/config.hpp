@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <hivekad/limits.hpp>
 #include <hivekad/peer_id.hpp>
 #include <hivekad/record.hpp>
 #include <hivekad/result.hpp>
@@ -28,13 +29,7 @@ struct Config {
   /// The longest time between two refreshes of the routing table.
   Duration refresh_period = std::chrono::minutes(5);
 
-  // As in hivekad::Limits.
-  std::size_t max_value_bytes = 8 << 20;
-  std::size_t max_subkey_bytes = 16 << 10;
-  std::size_t max_depth = 128;
-  Duration max_lifetime = std::chrono::years(100);
-  std::size_t max_subnet_contacts = 10;
-  std::size_t max_watches = 65'536;
+  Limits limits;
 
   /// Signs a record if this node has the key of its owner.
   std::function<Result<Record>(Record)> sign = [](Record record) { return record; };

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include <hivekad/back_off.hpp>
 #include <hivekad/metrics.hpp>
 #include <hivekad/store.hpp>
 
@@ -31,10 +32,9 @@ struct Context {
   }
   bool takes_records() const { return holds_records && phase != Phase::leaving; }
 
-  /// Between half of the duration and all of it, so that nodes do not act in step.
-  Duration jittered(Duration duration) {
-    const auto half = static_cast<std::uint64_t>(duration.count() / 2);
-    return duration - Duration(random() % (half + 1));
+  Duration jittered(Duration duration) { return hivekad::jittered(duration, random()); }
+  Duration back_off(unsigned failures, Duration first, Duration longest) {
+    return hivekad::back_off(failures, first, longest, random());
   }
 
   Id random_id() {
@@ -60,10 +60,5 @@ struct Context {
   Phase phase = Phase::filled;
   Metrics metrics;
 };
-
-/// `first` after one failure, twice that after two, and so on up to `longest`.
-inline Duration back_off(unsigned failures, Duration first, Duration longest) {
-  return std::min(longest, first * (1 << (std::clamp(failures, 1U, 20U) - 1)));
-}
 
 }  // namespace hivekad::dht

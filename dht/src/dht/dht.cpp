@@ -7,36 +7,36 @@ namespace hivekad::dht {
 Dht::Dht(Config config, Environment& environment, Store& store, Observer observer)
     : context_(std::move(config), environment, store),
       observer_(std::move(observer)),
-      gate_(context_.config),
+      filter_(context_.config),
       contacts_(context_, std::bind_front(&Dht::on_change, this)),
       requests_(context_, contacts_),
       watchers_(context_, std::bind_front(&Dht::push, this)),
       store_(context_, std::bind_front(&Dht::on_put, this)),
-      server_(context_, contacts_, gate_, store_, watchers_),
-      searches_(context_, contacts_, requests_, server_, store_, gate_),
-      refresher_(searches_),
-      joiner_(searches_,
+      server_(context_, contacts_, filter_, store_, watchers_),
+      queries_(context_, contacts_, requests_, server_, store_, filter_),
+      refresher_(queries_),
+      joiner_(queries_,
               [this] {
                 refresher_.on_explored();
                 filler_.on_explored();
               }),
-      prober_(context_, contacts_, requests_),
-      courier_(context_, requests_, store_),
-      releaser_(searches_, courier_),
-      repairer_(searches_, courier_, std::bind_front(&Releaser::add, &releaser_)),
-      filler_(searches_),
-      hand_over_(searches_, courier_),
+      liveness_(context_, contacts_, requests_),
+      record_pusher_(context_, requests_, store_),
+      releaser_(queries_, record_pusher_),
+      replicator_(queries_, record_pusher_, std::bind_front(&Releaser::add, &releaser_)),
+      filler_(queries_),
+      hand_over_(queries_, record_pusher_),
       reclaimer_(context_, store_),
-      leases_(searches_),
-      watches_(searches_, joiner_) {
-  searches_.is_whole_swarm = [this] { return joiner_.is_healthy() && !contacts_.misses_members(); };
+      leases_(queries_),
+      watches_(queries_, joiner_) {
+  queries_.is_whole_swarm = [this] { return joiner_.is_healthy() && !contacts_.misses_members(); };
   server_.is_releasing = std::bind_front(&Releaser::is_releasing, &releaser_);
 }
 
 void Dht::start(const std::vector<PeerId>& old_peers) {
   // A node that starts a swarm has all that there is.
   if (!context_.config.seeds.empty() || !old_peers.empty()) filler_.start_over();
-  prober_.start();
+  liveness_.start();
   reclaimer_.start();
   joiner_.start(old_peers);
 }
@@ -45,13 +45,13 @@ void Dht::leave(std::vector<PeerId> peers_to_tell, std::function<void()> done) {
   const Error stopped{ErrorCode::cancelled, "the node has stopped"};
   is_leaving_ = true;
   refresher_.stop();
-  repairer_.stop();
+  replicator_.stop();
   releaser_.stop();
   filler_.stop();
   watches_.drop_all();
   joiner_.stop(stopped);
-  searches_.abort_all(stopped);
-  searches_.release();
+  queries_.abort_all(stopped);
+  queries_.release();
   // First, so that our own copies are removed too.
   leases_.close_all([this, peers = std::move(peers_to_tell), done = std::move(done)] {
     filler_.stop();
@@ -78,7 +78,7 @@ void Dht::set_holding(bool holds_records, std::span<const PeerId> peers_to_tell)
     refresher_.start_over();
   } else {
     filler_.stop();
-    repairer_.sweep_all();
+    replicator_.sweep_all();
   }
   tell(peers_to_tell);
 }
@@ -92,12 +92,13 @@ void Dht::write(std::vector<Record> records, Duration timeout, WriteHandler done
     }
     done = leases_.follow(slots, std::move(done));
   }
-  store(searches_, std::move(records), plan, timeout, std::move(done));
+  store(queries_, std::move(records), plan, timeout, std::move(done));
 }
 
-void Dht::remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done) {
+void Dht::remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done,
+                 const std::stop_token& stop) {
   const auto slot = subkey == kNoSubkey ? std::nullopt : std::optional(slot_of(subkey).value());
-  dht::remove(searches_, key, subkey, timeout, leases_.follow({{key, slot}}, std::move(done)));
+  dht::remove(queries_, key, subkey, timeout, leases_.follow({{key, slot}}, std::move(done)), stop);
 }
 
 void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
@@ -106,7 +107,7 @@ void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
   contacts_.heard(from, request.sender);
   auto& served = context_.metrics_of(request.body.index()).served;
   if (auto* put = std::get_if<Put>(&request.body)) {
-    repairer_.on_received(from, *put);
+    replicator_.on_received(from, *put);
     if (put->purpose == Put::Purpose::repair) filler_.on_repair();
     auto on_put = [this, began, &served, respond = std::move(respond)](Result<Reply> reply) {
       for (const auto& [nearest, receipt] : std::get<PutReply>(reply->body).answers) {
@@ -118,7 +119,7 @@ void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
     return server_.put(from, request.sender, std::move(*put), std::move(on_put));
   }
   const auto* find = std::get_if<Find>(&request.body);
-  if (find != nullptr && find->want == Find::Want::digest && find->queries.size() > 1) {
+  if (find != nullptr && find->want == Find::Want::digest && find->keys.size() > 1) {
     filler_.on_repair();
   }
   Result<Reply> reply = find != nullptr ? server_.find(from, request.sender, *find, reply_bytes)
@@ -131,7 +132,7 @@ Reply Dht::pong(const PeerId& from, const Request& ping) {
   const auto fill = std::get<Ping>(ping.body).fill;
   const auto& node_id = ping.sender.node_id;
   Pong body{context_.environment.unix_now()};
-  if (fill && node_id) body.fill = repairer_.fill({*node_id, from}, *fill);
+  if (fill && node_id) body.fill = replicator_.fill({*node_id, from}, *fill);
   return {context_.sender(), body};
 }
 
@@ -147,20 +148,20 @@ void Dht::on_put(std::span<const Record> records, std::span<const Receipt> recei
 
 void Dht::on_broken_connection(const PeerId& peer) {
   const auto place = contacts_.table().place_of(peer);
-  if (place == Contacts::Table::Place::member) prober_.probe(peer);
+  if (place == Contacts::Table::Place::member) liveness_.probe(peer);
   if (place == Contacts::Table::Place::replacement) contacts_.heard(peer, Sender{});
 }
 
-bool Dht::push(const PeerId& to, const Notice& notice) {
-  if (to != context_.self.peer) return context_.environment.push(to, notice);
-  watches_.on_notice(to, notice);
+bool Dht::push(const PeerId& to, const Notification& notification) {
+  if (to != context_.self.peer) return context_.environment.push(to, notification);
+  watches_.on_notification(to, notification);
   return true;
 }
 
 void Dht::on_change(const Contact& contact, Contacts::Change change) {
   if (change == Contacts::Change::joined) refresher_.on_joined(contact);
   if (change == Contacts::Change::left) joiner_.on_left(contact.peer);
-  repairer_.on_change(contact.id);
+  replicator_.on_change(contact.id);
   if (is_leaving_) return;
 
   if (change == Contacts::Change::joined) ++context_.metrics.peers_joined;
@@ -170,9 +171,9 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
     // A node that is filled has been in a swarm without us, as when a seed restarts empty.
     const Phase theirs = contacts_.table().find(contact.peer)->notes.phase;
     if (context_.phase == Phase::filling || theirs == Phase::filled) filler_.start_over();
-    news_.tell(LogLevel::info, "in a swarm: met " + contact.peer.to_string());
+    log_.tell(LogLevel::info, "in a swarm: met " + contact.peer.to_string());
   } else if (peers == 0) {
-    news_.tell(joiner_.is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
+    log_.tell(joiner_.is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
   }
   if (observer_) observer_(contact, change);
 }

@@ -4,19 +4,19 @@
 #include <span>
 #include <vector>
 
-#include "dht/news.hpp"
+#include "dht/rate_limited_log.hpp"
 #include "dht/search/overwrite.hpp"
+#include "dht/search/query.hpp"
 #include "dht/search/read.hpp"
-#include "dht/search/search.hpp"
 #include "dht/upkeep/filler.hpp"
 #include "dht/upkeep/hand_over.hpp"
 #include "dht/upkeep/joiner.hpp"
 #include "dht/upkeep/leases.hpp"
-#include "dht/upkeep/prober.hpp"
+#include "dht/upkeep/liveness_checker.hpp"
 #include "dht/upkeep/reclaimer.hpp"
 #include "dht/upkeep/refresher.hpp"
 #include "dht/upkeep/releaser.hpp"
-#include "dht/upkeep/repairer.hpp"
+#include "dht/upkeep/replicator.hpp"
 #include "dht/watch/watches.hpp"
 
 namespace hivekad::dht {
@@ -48,13 +48,14 @@ class Dht {
   void write(std::vector<Record> records, Duration timeout, WriteHandler done,
              const StorePlan& plan = {});
   /// As dht::remove.
-  void remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done);
+  void remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done,
+              const std::stop_token& stop = {});
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
-    dht::read(searches_, std::move(keys), plan, timeout, std::move(done));
+    dht::read(queries_, std::move(keys), plan, timeout, std::move(done));
   }
   Leases& leases() { return leases_; }
   Watches& watches() { return watches_; }
-  void add_validator(Gate::Validator validator) { gate_.add(std::move(validator)); }
+  void add_validator(RecordFilter::Validator validator) { filter_.add(std::move(validator)); }
 
   /// Starts or stops holding records for others, as when we learn whether they can reach us.
   void set_holding(bool holds_records, std::span<const PeerId> peers_to_tell);
@@ -72,8 +73,10 @@ class Dht {
   void on_failure(const PeerId& peer, RequestId id, const Error& error) {
     requests_.on_failure(peer, id, error);
   }
-  void on_notice(const PeerId& from, Notice notice) { watches_.on_notice(from, std::move(notice)); }
-  /// The stream on which the peer's notices would come has ended.
+  void on_notification(const PeerId& from, Notification notification) {
+    watches_.on_notification(from, std::move(notification));
+  }
+  /// The stream on which the peer's notifications would come has ended.
   void on_link_lost(const PeerId& peer) { watches_.on_link_lost(peer); }
   /// The connection to the peer broke without a goodbye, as it does when a process is killed.
   void on_broken_connection(const PeerId& peer);
@@ -89,37 +92,38 @@ class Dht {
   std::size_t unwritten_bytes() const { return store_.unwritten_bytes(); }
   const Metrics& metrics() const { return context_.metrics; }
   std::size_t replicas() const { return context_.config.replicas; }
+  Duration request_timeout() const { return context_.config.request_timeout; }
   /// How many watches this node serves as a holder.
   std::size_t subscriptions() const { return watchers_.size(); }
 
  private:
   Reply pong(const PeerId& from, const Request& ping);
   void tell(std::span<const PeerId> peers);
-  bool push(const PeerId& to, const Notice& notice);
+  bool push(const PeerId& to, const Notification& notification);
   void on_put(std::span<const Record> records, std::span<const Receipt> receipts);
   void on_change(const Contact& contact, Contacts::Change change);
 
   Context context_;
   Observer observer_;
-  Gate gate_;
+  RecordFilter filter_;
   Contacts contacts_;
   Requests requests_;
   Watchers watchers_;
   LocalStore store_;
   Server server_;
-  Searches searches_;
+  Queries queries_;
   Refresher refresher_;
   Joiner joiner_;
-  Prober prober_;
-  Courier courier_;
+  LivenessChecker liveness_;
+  RecordPusher record_pusher_;
   Releaser releaser_;
-  Repairer repairer_;
+  Replicator replicator_;
   Filler filler_;
   HandOver hand_over_;
   Reclaimer reclaimer_;
   Leases leases_;
   Watches watches_;
-  News news_{context_};
+  RateLimitedLog log_{context_};
   bool is_leaving_ = false;
 };
 

@@ -12,8 +12,6 @@
 
 namespace hivekad::dht {
 
-using Instant = std::chrono::steady_clock::time_point;
-
 /// All that the DHT knows of the world: a node gives it sockets and clocks, the simulator virtual
 /// ones. No method calls back into the DHT before it returns.
 class Environment {
@@ -33,9 +31,9 @@ class Environment {
   /// Leads to Dht::on_reply or Dht::on_failure, or to nothing at all.
   virtual void send(const PeerId& to, RequestId id, const Request& request) = 0;
 
-  /// Leads to Dht::on_notice at a peer that has sent us requests, or to nothing. Returns false if
-  /// the peer is gone, or is so far behind that it was sent an overflow instead.
-  virtual bool push(const PeerId& to, const Notice& notice) = 0;
+  /// Leads to Dht::on_notification at a peer that has sent us requests, or to nothing. Returns
+  /// false if the peer is gone, or is so far behind that it was sent an overflow instead.
+  virtual bool push(const PeerId& to, const Notification& notification) = 0;
 
   /// Whether any bytes have come from the peer since then, as they do during a long transfer.
   virtual bool has_heard(const PeerId& peer, Instant since) const = 0;

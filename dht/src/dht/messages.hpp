@@ -10,7 +10,7 @@
 #include <hivekad/record.hpp>
 #include <hivekad/store.hpp>
 
-#include "dht/routing/contact.hpp"
+#include "routing/contact.hpp"
 
 // What nodes say to each other, whichever dialect carries it.
 
@@ -64,8 +64,8 @@ struct Pong {
 
 using WatchId = std::uint64_t;
 
-/// Asks a holder for a Notice whenever it stores something under a key.
-struct Interest {
+/// Asks a holder for a Notification whenever it stores something under a key.
+struct Subscription {
   /// Chosen by the watcher.
   WatchId watch = 0;
   /// Above zero, it asks for just one notice, with all of the key once it has that many subkeys.
@@ -75,7 +75,7 @@ struct Interest {
 };
 
 /// The one message that a holder sends unasked.
-struct Notice {
+struct Notification {
   WatchId watch = 0;
   std::vector<Record> records;
   /// There was too much to send. The subscription is over, and the watcher should read the key.
@@ -86,7 +86,7 @@ struct Find {
   /// The numbers travel between nodes, so they never change.
   enum class Want { contacts = 0, records = 1, digest = 2 };
 
-  struct Query {
+  struct KeyRequest {
     Id key;
     /// As ReadOptions::after.
     std::string after;
@@ -97,9 +97,9 @@ struct Find {
   Want want = Want::contacts;
   /// How many of the contacts nearest to each key to name.
   std::size_t neighbours = 0;
-  std::vector<Query> queries;
+  std::vector<KeyRequest> keys;
   /// In the key of the first query.
-  std::optional<Interest> interest;
+  std::optional<Subscription> subscription;
   /// Asks for contacts that are filled, and no others.
   bool wants_filled = false;
 };

@@ -33,7 +33,7 @@ void Schedule::ask_for_wake_up() {
 void Alarm::set(Duration delay, std::function<void()> action) {
   cancel();
   // At least one tick, so that wake() ends; and no overflow for a timeout of Duration::max().
-  delay = std::clamp<Duration>(delay, Duration(1), std::chrono::years(100));
+  delay = std::clamp<Duration>(delay, Duration(1), kForever);
   action_ = std::move(action);
   place_ = schedule_.queue_.emplace(schedule_.environment_.now() + delay, this);
   schedule_.ask_for_wake_up();

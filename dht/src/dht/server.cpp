@@ -30,13 +30,13 @@ void reduce_to_digest(FindReply::Answer& answer) {
 Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find& request,
                            std::size_t reply_bytes) {
   FindReply reply;
-  reply.answers.reserve(request.queries.size());
-  if (request.interest && !request.queries.empty()) {
-    reply.is_watching = watchers_.subscribe(from, request.queries[0].key, *request.interest);
+  reply.answers.reserve(request.keys.size());
+  if (request.subscription && !request.keys.empty()) {
+    reply.is_watching = watchers_.subscribe(from, request.keys[0].key, *request.subscription);
   }
   const bool wants_records = request.want == Find::Want::records;
   std::size_t records_left = kMaxRecordsInReply;
-  for (const auto& [key, after, subkey] : request.queries) {
+  for (const auto& [key, after, subkey] : request.keys) {
     FindReply::Answer& answer = reply.answers.emplace_back();
     answer.nearest = nearest(key, request, from);
     if (request.want == Find::Want::contacts) continue;
@@ -144,7 +144,7 @@ Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) cons
             fmt::format("checking the batch took over a third of request_timeout, {:g} s",
                         to_seconds(context_.config.request_timeout))};
   }
-  return gate_.check(record, now);
+  return filter_.check(record, now);
 }
 
 Result<Page> Server::read(const Id& key, const ReadOptions& options, bool with_cache) {

@@ -6,8 +6,8 @@
 
 #include "dht/peers/contacts.hpp"
 #include "dht/records/cache.hpp"
-#include "dht/records/gate.hpp"
 #include "dht/records/local_store.hpp"
+#include "dht/records/record_filter.hpp"
 #include "dht/watch/watchers.hpp"
 
 namespace hivekad::dht {
@@ -18,9 +18,13 @@ class Server {
   /// An error is a refusal of the whole request.
   using Respond = std::function<void(Result<Reply>)>;
 
-  Server(Context& context, const Contacts& contacts, const Gate& gate, LocalStore& store,
+  Server(Context& context, const Contacts& contacts, const RecordFilter& filter, LocalStore& store,
          Watchers& watchers)
-      : context_(context), contacts_(contacts), gate_(gate), store_(store), watchers_(watchers) {}
+      : context_(context),
+        contacts_(contacts),
+        filter_(filter),
+        store_(store),
+        watchers_(watchers) {}
 
   /// Once it has read `reply_bytes` of records, it leaves the rest to be asked for again.
   Result<Reply> find(const PeerId& from, const Sender& sender, const Find& request,
@@ -40,7 +44,7 @@ class Server {
 
   Context& context_;
   const Contacts& contacts_;
-  const Gate& gate_;
+  const RecordFilter& filter_;
   LocalStore& store_;
   Watchers& watchers_;
   Cache cache_;

@@ -35,7 +35,7 @@ std::vector<Multiaddr> unpack_addresses(std::string_view packed) {
 }
 
 bool AddressBook::Entry::has(std::string_view address) const {
-  return dialled.bytes() == address || holds(own, address) || holds(hearsay, address);
+  return dialled.bytes() == address || holds(own, address) || holds(unverified, address);
 }
 
 std::vector<Multiaddr> AddressBook::Entry::first_hand() const {
@@ -51,13 +51,13 @@ void AddressBook::Entry::repack() {
   const std::vector<Multiaddr> best = first_hand();
   const auto pack_for = [&](Link to) {
     std::string packed = pack_addresses(best, to);
-    return packed.empty() ? pack_addresses(hearsay, to) : packed;
+    return packed.empty() ? pack_addresses(unverified, to) : packed;
   };
   for_loopback = pack_for(Link::loopback);
   for_network = pack_for(Link::network);
 }
 
-void AddressBook::add_hearsay(const PeerId& peer, std::string_view packed, Link from) {
+void AddressBook::add_unverified(const PeerId& peer, std::string_view packed, Link from) {
   const auto found = entries_.find(peer);
   Entry* known = found == entries_.end() ? nullptr : &found->second;
   if (known != nullptr) {
@@ -65,7 +65,7 @@ void AddressBook::add_hearsay(const PeerId& peer, std::string_view packed, Link 
     if (packed == known->for_loopback) return;
   }
   std::vector<Multiaddr> fresh;
-  for (std::size_t read = 0; read < 2 * kMaxHearsay && fresh.size() < kMaxHearsay; ++read) {
+  for (std::size_t read = 0; read < 2 * kMaxUnverified && fresh.size() < kMaxUnverified; ++read) {
     const auto bytes = take_prefixed(packed);
     if (!bytes) break;
     if (known != nullptr && known->has(*bytes)) continue;
@@ -77,8 +77,8 @@ void AddressBook::add_hearsay(const PeerId& peer, std::string_view packed, Link 
   }
   if (fresh.empty()) return;
   Entry& entry = known != nullptr ? *known : touch(peer, heard_of_);
-  entry.hearsay.insert(entry.hearsay.begin(), fresh.begin(), fresh.end());
-  entry.hearsay.resize(std::min(entry.hearsay.size(), kMaxHearsay));
+  entry.unverified.insert(entry.unverified.begin(), fresh.begin(), fresh.end());
+  entry.unverified.resize(std::min(entry.unverified.size(), kMaxUnverified));
   entry.repack();
 }
 
@@ -93,7 +93,7 @@ void AddressBook::set_own(const PeerId& peer, std::span<const Multiaddr> address
   // Clients listen nowhere, and take no room.
   if (own.empty() && !contains(peer)) return;
   Entry& entry = touch(peer, met_);
-  if (!own.empty()) entry.hearsay.clear();
+  if (!own.empty()) entry.unverified.clear();
   entry.own = std::move(own);
   entry.repack();
 }
@@ -102,7 +102,7 @@ void AddressBook::set_dialled(const PeerId& peer, const Multiaddr& address) {
   Multiaddr dialled = address.without_peer();
   if (!acceptable(dialled, Link::loopback)) return;
   Entry& entry = touch(peer, met_);
-  std::erase(entry.hearsay, dialled);
+  std::erase(entry.unverified, dialled);
   entry.dialled = std::move(dialled);
   entry.repack();
 }
@@ -118,7 +118,7 @@ std::vector<Multiaddr> AddressBook::addresses(const PeerId& peer) const {
   const auto found = entries_.find(peer);
   if (found == entries_.end()) return {};
   std::vector<Multiaddr> list = found->second.first_hand();
-  list.insert(list.end(), found->second.hearsay.begin(), found->second.hearsay.end());
+  list.insert(list.end(), found->second.unverified.begin(), found->second.unverified.end());
   return list;
 }
 

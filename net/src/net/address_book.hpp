@@ -25,13 +25,13 @@ std::string pack_addresses(std::span<const Multiaddr> addresses, Link to = Link:
 /// Leaves out what it cannot read.
 std::vector<Multiaddr> unpack_addresses(std::string_view packed);
 
-/// Where peers may be dialled. Addresses are kept without their final /p2p part. Hearsay has room
-/// of its own, so it never displaces an address or a peer that we know at first hand.
+/// Where peers may be dialled. Addresses are kept without their final /p2p part. Unverified ones
+/// have room of its own, so it never displaces an address or a peer that we know at first hand.
 class AddressBook {
  public:
   /// Addresses kept for one peer: those it gave, and those others gave.
   static constexpr std::size_t kMaxOwn = 16;
-  static constexpr std::size_t kMaxHearsay = 16;
+  static constexpr std::size_t kMaxUnverified = 16;
   /// A longer address is dropped.
   static constexpr std::size_t kMaxAddressBytes = 384;
 
@@ -41,8 +41,8 @@ class AddressBook {
   void pin_if(std::function<bool(const PeerId&)> pinned) { pinned_ = std::move(pinned); }
 
   /// What somebody else says, in packed form. It allocates nothing if nothing is new.
-  void add_hearsay(const PeerId& peer, std::string_view packed, Link from);
-  /// What the peer itself says. It replaces what it said before, and the hearsay.
+  void add_unverified(const PeerId& peer, std::string_view packed, Link from);
+  /// What the peer itself says. It replaces what it said before, and the unverified ones.
   void set_own(const PeerId& peer, std::span<const Multiaddr> addresses, Link from);
   /// The address at which we last reached the peer.
   void set_dialled(const PeerId& peer, const Multiaddr& address);
@@ -50,8 +50,8 @@ class AddressBook {
 
   /// All of them, the most trusted first.
   std::vector<Multiaddr> addresses(const PeerId& peer) const;
-  /// What to pass on, ready-made: hearsay only if we have nothing better, and empty for an unknown
-  /// peer. Valid until the book changes.
+  /// What to pass on, ready-made: unverified ones only if we have nothing better, and empty for an
+  /// unknown peer. Valid until the book changes.
   std::string_view packed(const PeerId& peer, Link to) const;
 
   bool contains(const PeerId& peer) const { return entries_.contains(peer); }
@@ -63,7 +63,7 @@ class AddressBook {
   struct Entry {
     Multiaddr dialled;
     std::vector<Multiaddr> own;
-    std::vector<Multiaddr> hearsay;  // newest first
+    std::vector<Multiaddr> unverified;  // newest first
     std::string for_loopback;
     std::string for_network;
     Order* order = nullptr;

@@ -4,10 +4,11 @@
 #include <deque>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/host/acceptor.hpp"
+#include "net/host/connection_manager.hpp"
 #include "net/host/dialler.hpp"
-#include "net/host/pool.hpp"
 #include "net/host/services.hpp"
 #include "net/host/stream_state.hpp"
 #include "net/relay/circuit.hpp"
@@ -34,9 +35,9 @@ class Host::Impl {
   Impl(Loop& loop, const PrivateKey& key, HostOptions options)
       : agent(std::move(options.agent)),
         context(loop, key, std::move(options)),
-        pool(context),
-        dialler(context, pool),
-        acceptor(context, pool, dialler),
+        connections(context),
+        dialler(context, connections),
+        acceptor(context, connections, dialler),
         run_later_(loop, [this] { run_later(); }),
         push_(loop, [this] { push_identity(); }) {
     context.handlers.emplace(kPingProtocol, answer_pings);
@@ -63,12 +64,12 @@ class Host::Impl {
   void connect(const Connection* existing, const Target& target, Connected done) {
     if (existing != nullptr) {
       return later([this, peer = existing->peer().id, done = std::move(done)] {
-        pool.when_identified(peer, done);
+        connections.when_identified(peer, done);
       });
     }
     const auto started = dialler.dial(target, [this, done](const Dialler::Outcome& connection) {
       if (!connection) return done(connection.error());
-      pool.when_identified((*connection)->peer().id, done);
+      connections.when_identified((*connection)->peer().id, done);
     });
     if (!started) later([done, error = started.error()] { done(error); });
   }
@@ -78,7 +79,7 @@ class Host::Impl {
   Result<> attach(const PeerId& peer, const Target& target,
                   const std::shared_ptr<StreamState>& stream) {
     if (context.closed) return host_closed();
-    if (Connection* connection = pool.find(peer)) {
+    if (Connection* connection = connections.find(peer)) {
       connection->attach(stream);
       return {};
     }
@@ -102,7 +103,7 @@ class Host::Impl {
     context.closed = true;
     acceptor.close();
     dialler.close();
-    pool.close();
+    connections.close();
     run_later();
   }
 
@@ -113,7 +114,7 @@ class Host::Impl {
 
   const std::string agent;
   Context context;
-  Pool pool;
+  ConnectionManager connections;
   Dialler dialler;
   Acceptor acceptor;
   std::vector<Multiaddr> listening;
@@ -123,15 +124,15 @@ class Host::Impl {
 
  private:
   void send_identity(Stream stream) const {
-    Identity identity{.agent = agent, .observed_address = stream.remote_address()};
+    IdentifyInfo identity{.agent = agent, .observed_address = stream.remote_address()};
     identity.listen_addresses = unpack_addresses(pack_addresses(addresses, stream.link()));
     for (const auto& [name, handler] : context.handlers) identity.protocols.push_back(name);
     if (stream.write(encode_identity(identity, context.public_key))) stream.close();
   }
 
   void push_identity() {
-    for (const PeerId& peer : pool.peers()) {
-      Connection& connection = *pool.find(peer);
+    for (const PeerId& peer : connections.peers()) {
+      Connection& connection = *connections.find(peer);
       // One that has not said yet whether it takes pushes may have our old answer already.
       if (connection.peer().identified && !connection.peer().supports(kIdentifyPushProtocol))
         continue;
@@ -142,8 +143,8 @@ class Host::Impl {
   }
 
   void take_push(Stream stream) {
-    auto done = [this, peer = stream.peer(), link = stream.link()](Result<Identity> identity) {
-      if (identity) pool.pushed(peer, std::move(*identity), link);
+    auto done = [this, peer = stream.peer(), link = stream.link()](Result<IdentifyInfo> identity) {
+      if (identity) connections.pushed(peer, std::move(*identity), link);
     };
     ask_identity(context.loop, std::move(stream), context.limits.handshake_timeout,
                  std::move(done));
@@ -200,8 +201,8 @@ AddressBook& Host::address_book() {
   return impl_->context.book;
 }
 
-const Admission& Host::admission() const {
-  return impl_->context.admission;
+const ConnectionGater& Host::gater() const {
+  return impl_->context.gater;
 }
 
 Result<Multiaddr> Host::listen(const Multiaddr& address) {
@@ -229,22 +230,23 @@ void Host::set_discovered(std::vector<Multiaddr> addresses) {
 
 void Host::connect(const Multiaddr& address, Connected done) {
   const auto peer = address.peer();
-  const Pool& pool = impl_->pool;
-  impl_->connect(peer ? pool.find(*peer) : pool.find_dialled(address), address, std::move(done));
+  const ConnectionManager& connections = impl_->connections;
+  impl_->connect(peer ? connections.find(*peer) : connections.find_dialled(address), address,
+                 std::move(done));
 }
 
 void Host::connect(const PeerId& peer, Connected done) {
-  impl_->connect(impl_->pool.find(peer), peer, std::move(done));
+  impl_->connect(impl_->connections.find(peer), peer, std::move(done));
 }
 
 void Host::disconnect(const PeerId& peer) {
   impl_->later([impl = impl_.get(), peer] {
-    impl->pool.disconnect(peer, {ErrorCode::unreachable, "we closed the connection"});
+    impl->connections.disconnect(peer, {ErrorCode::unreachable, "we closed the connection"});
   });
 }
 
 Host::Keep Host::keep(const PeerId& peer, Task lost) {
-  return impl_->pool.keep(peer, std::move(lost));
+  return impl_->connections.keep(peer, std::move(lost));
 }
 
 Stream Host::open(const PeerId& peer, std::string_view protocol, StreamEvents events) {
@@ -285,12 +287,12 @@ void Host::ping(const PeerId& peer, Duration timeout, std::function<void(Result<
 }
 
 const PeerInfo* Host::peer(const PeerId& peer) const {
-  const Connection* connection = impl_->pool.find(peer);
+  const Connection* connection = impl_->connections.find(peer);
   return connection == nullptr ? nullptr : &connection->peer();
 }
 
 std::vector<PeerId> Host::peers() const {
-  return impl_->pool.peers();
+  return impl_->connections.peers();
 }
 
 Traffic Host::traffic() const {
@@ -301,12 +303,13 @@ std::size_t Host::queued_bytes() const {
   return impl_->context.queued_bytes;
 }
 
-void Host::close_stalled(Duration patience) {
-  impl_->later([impl = impl_.get(), patience] { impl->pool.close_stalled(patience); });
+void Host::close_stalled(Duration grace_period) {
+  impl_->later(
+      [impl = impl_.get(), grace_period] { impl->connections.close_stalled(grace_period); });
 }
 
 std::size_t Host::connection_count() const {
-  return impl_->pool.size();
+  return impl_->connections.size();
 }
 
 }  // namespace hivekad::net

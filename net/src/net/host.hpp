@@ -15,7 +15,7 @@
 #include "core/keys.hpp"
 #include "core/logger.hpp"
 #include "net/address_book.hpp"
-#include "net/admission.hpp"
+#include "net/connection_gater.hpp"
 #include "net/limits.hpp"
 #include "net/loop.hpp"
 #include "net/multiaddr.hpp"
@@ -45,7 +45,7 @@ struct HostOptions {
   std::string agent = "hivekad";
   /// Whether to dial through relays, and accept connections that come through them.
   bool circuits = true;
-  Admission admission;
+  ConnectionGater gater;
   Limits limits;
   Logger log;
   HostEvents events;
@@ -77,7 +77,7 @@ class Host {
 
   const PeerId& id() const;
   AddressBook& address_book();
-  const Admission& admission() const;
+  const ConnectionGater& gater() const;
 
   /// Binds at once, and returns the address with its real port. A port that is taken is a
   /// `local_failure`, and an address that is not TCP is `unsupported`.
@@ -121,7 +121,7 @@ class Host {
   /// Bytes that wait to be sent, on all connections together.
   std::size_t queued_bytes() const;
   /// Closes the connections on which much is waiting, and has not grown less for that long.
-  void close_stalled(Duration patience);
+  void close_stalled(Duration grace_period);
 
   /// Sends what the sockets will take, says goodbye, and fails all that is pending as `cancelled`
   /// before it returns. No socket or timer is left, and later calls fail the same way.

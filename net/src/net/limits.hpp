@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 
+#include <hivekad/limits.hpp>
 #include <hivekad/time.hpp>
 
 namespace hivekad::net {
@@ -22,7 +23,7 @@ struct Limits {
 
   /// Incoming connections still to be secured. One more replaces the oldest if that has stalled
   /// for a second, and is otherwise refused.
-  std::size_t max_handshakes = 128;
+  std::size_t max_handshakes = hivekad::Limits().max_handshakes;
   /// For each address, from its look-up to a secured connection; and again for identify.
   Duration handshake_timeout = std::chrono::seconds(10);
   /// Peers being dialled at once. Further dials wait their turn.
@@ -31,7 +32,7 @@ struct Limits {
   Duration dial_stagger = std::chrono::milliseconds(250);
 
   /// Streams on a connection, counted apart for each side that opens them. One more is refused.
-  std::size_t max_streams = 1024;
+  std::size_t max_streams = hivekad::Limits().max_streams;
   /// Bytes waiting to be sent on a connection. A write past it is refused.
   std::size_t max_queued_bytes = std::size_t{32} << 20;
   /// Bytes received on a connection and held for paused readers or as parts of messages. The

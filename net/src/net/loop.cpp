@@ -18,7 +18,8 @@
 #include <boost/asio/post.hpp>
 
 #include "core/check.hpp"
-#include "net/io/watch.hpp"
+#include "net/io/descriptor_watcher.hpp"
+#include "net/turn_lock.hpp"
 
 namespace hivekad::net {
 
@@ -87,19 +88,16 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
     });
   }
 
-  bool in_turn() const {
-    return turn_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
-  }
+  bool in_turn() const { return turn_lock_.is_held_here(); }
 
   template <class Work>
   void turn(const Work& work) {
     if (in_turn()) return run_task(work);
-    const std::lock_guard lock(turn_mutex_);
-    turn_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    const TurnLock::Guard guard(turn_lock_);
     run_task(work);
+    if (guard.is_nested()) return;
     run_deferred();
     arm_system_timer();
-    turn_thread_.store({}, std::memory_order_relaxed);
   }
 
   void post(Task task) {
@@ -202,8 +200,7 @@ class LoopState : public std::enable_shared_from_this<LoopState> {
   std::thread thread_;
   std::once_flag thread_ended_;
 
-  std::mutex turn_mutex_;
-  std::atomic<std::thread::id> turn_thread_;
+  TurnLock turn_lock_;
   std::optional<SystemTimer> system_timer_;
   std::optional<Clock::time_point> armed_for_;
   std::vector<Task> spare_;
@@ -257,8 +254,12 @@ bool Loop::in_turn() const {
   return state_->in_turn();
 }
 
+bool Loop::is_own_thread() const {
+  return state_->executor.running_in_this_thread();
+}
+
 bool Loop::would_deadlock() const {
-  return in_turn() || state_->executor.running_in_this_thread();
+  return in_turn() || is_own_thread();
 }
 
 std::uint64_t Loop::bugs() const {
@@ -274,8 +275,7 @@ std::function<void(Task)> make_poster(Loop& loop) {
 }
 
 void Timer::start(Duration delay, Task task) {
-  const auto now = Clock::now();
-  start_at(now + std::min<Duration>(delay, Clock::time_point::max() - now), std::move(task));
+  start_at(deadline_after(Clock::now(), delay), std::move(task));
 }
 
 void Timer::start_at(Clock::time_point deadline, Task task) {
@@ -301,9 +301,9 @@ void Deferred::schedule() {
   loop_.deferred.push_back({.owner = this});
 }
 
-struct Watch::State {
+struct DescriptorWatcher::State {
   std::shared_ptr<LoopState> loop;
-  std::optional<AsioDescriptor> descriptor;  // gone with the Watch
+  std::optional<AsioDescriptor> descriptor;  // gone with the DescriptorWatcher
 
   static void wait(const std::shared_ptr<State>& state, AsioDescriptor::wait_type what, Task task) {
     state->descriptor->async_wait(what,
@@ -316,21 +316,22 @@ struct Watch::State {
   }
 };
 
-Watch::Watch(Loop& loop, int descriptor) : state_(std::make_shared<State>()) {
+DescriptorWatcher::DescriptorWatcher(Loop& loop, int descriptor)
+    : state_(std::make_shared<State>()) {
   state_->loop = loop.state();
   state_->descriptor.emplace(state_->loop->executor, descriptor);
 }
 
-Watch::~Watch() {
+DescriptorWatcher::~DescriptorWatcher() {
   state_->descriptor->release();
   state_->descriptor.reset();
 }
 
-void Watch::when_readable(Task task) {
+void DescriptorWatcher::when_readable(Task task) {
   State::wait(state_, AsioDescriptor::wait_read, std::move(task));
 }
 
-void Watch::when_writable(Task task) {
+void DescriptorWatcher::when_writable(Task task) {
   State::wait(state_, AsioDescriptor::wait_write, std::move(task));
 }
 

@@ -46,7 +46,7 @@ class Loop {
   /// Runs the task now, on this thread, as a turn (or as part of the turn that this thread is
   /// in), after waiting for a turn on another thread to end. It works whether or not the
   /// io_context is running, so it is the way to start and stop. Thread-safe. What the task throws
-  /// reaches the caller.
+  /// reaches the caller. Turns of different loops may call this on each other without deadlock.
   void run(const Task& task);
 
   /// Ends the loop's own thread, if it has one. From then on only run() has any effect.
@@ -58,6 +58,9 @@ class Loop {
 
   /// Whether this thread is in one of this loop's turns. Thread-safe.
   bool in_turn() const;
+  /// Whether this thread is running the io_context, and not just taking a turn through run().
+  /// Thread-safe.
+  bool is_own_thread() const;
   /// Whether this thread is in a turn or is running the io_context, so that it must not wait for
   /// the loop. Thread-safe.
   bool would_deadlock() const;

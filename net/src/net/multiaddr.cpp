@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "net/multiaddr_parts.hpp"
 
 namespace hivekad::net {

@@ -7,11 +7,11 @@
 #include <arpa/inet.h>
 #include <sodium.h>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/peer_id.hpp>
+#include <hivekad/text.hpp>
 
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "core/varint.hpp"
 
 namespace hivekad::net {

@@ -14,7 +14,7 @@
 namespace hivekad::net {
 
 /// What a peer says of itself through identify. The texts are the peer's own, and not escaped.
-struct Identity {
+struct IdentifyInfo {
   std::string agent;
   std::vector<std::string> protocols;
   std::vector<Multiaddr> listen_addresses;
@@ -35,7 +35,7 @@ struct PeerInfo {
   /// Whether identify is over. If it failed, `identity` is empty.
   bool identified = false;
   /// Its list of protocols also follows what the peer has since accepted and refused.
-  Identity identity;
+  IdentifyInfo identity;
 
   bool supports(std::string_view protocol) const {
     return std::ranges::find(identity.protocols, protocol) != identity.protocols.end();

@@ -19,6 +19,8 @@ struct LeaseOptions {
   Duration timeout = kDefaultTimeout;
   /// Leaves the record to lapse by itself when the lease ends, instead of removing it.
   bool linger = false;
+  /// For the first store.
+  std::stop_token stop;
 };
 
 /// Keeps a record alive until it is cancelled or destroyed, or its node stops, and then removes it.
@@ -28,11 +30,8 @@ struct LeaseOptions {
 /// there, and it ends when the record is removed or a new lease takes it over.
 class [[nodiscard]] Lease {
  public:
-  struct State;
-
   /// One that keeps nothing alive.
   Lease() = default;
-  explicit Lease(std::shared_ptr<State> state) : state_(std::move(state)) {}
   Lease(Lease&& other) noexcept = default;
   Lease& operator=(Lease&& other) noexcept;
   /// As cancel(), but it never waits.
@@ -47,11 +46,17 @@ class [[nodiscard]] Lease {
   /// Removes the record, unless another has replaced it. It waits for that, for about the node's
   /// request timeout at most, except on the node's loop or on a caller's io_context.
   void cancel();
+  /// The same, and the callback says when the record has been removed, or that was given up.
+  void async_cancel(std::function<void()> done);
 
   /// How the latest renewal went. One that failed is soon tried again.
   StoreResult last_renewal() const;
 
  private:
+  friend class Node;
+  struct State;
+  explicit Lease(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

@@ -17,19 +17,28 @@ namespace hivekad {
 /// The library's release, such as "1.2.0".
 std::string_view version();
 
-/// A member of a swarm.
+namespace node {
+class NodeImpl;
+}
+
+/// A member of a swarm. Any thread may call any method.
 ///
-/// Any thread may call any method. A blocking call made from the node's own loop, as from a
-/// callback, fails at once with would_deadlock. An asynchronous call runs its callback exactly
-/// once, on that loop, where it must not block and what it throws is logged; after the node has
-/// stopped, the callback runs at once in the calling thread, with `cancelled`.
+/// A node does its work on a loop, which runs one task at a time. Each call that has to wait comes
+/// in two forms:
 ///
-/// Calls made while the node first tries to join wait for that attempt, within their timeouts.
-/// A store that times out or is cancelled may still have reached some holders.
+/// - The blocking form waits in the calling thread. Made on the node's own loop, as from a
+/// callback,
+///   it fails at once with `would_deadlock`.
+/// - The `async_` form returns at once, and later runs its callback on the loop, exactly once. A
+///   callback must not block, and what it throws is logged. Once the node has stopped, the callback
+///   runs at once in the calling thread, with `cancelled`.
+///
+/// Calls that are made during the node's first attempt to join wait for it, within their timeouts.
+/// A store or a removal that times out or is cancelled may still have reached some holders.
 class Node {
  public:
   template <class T>
-  using Callback = std::function<void(T)>;
+  using Callback = hivekad::Callback<T>;
 
   /// Opens the store, listens, and joins. Fails with invalid_argument, local_failure, or the
   /// reason why each of the initial peers could not be joined.
@@ -38,8 +47,12 @@ class Node {
   /// A node that was moved from may only be destroyed or assigned to.
   Node(Node&& other) noexcept;
   Node& operator=(Node&& other) noexcept;
-  /// Stops the node.
+  /// Stops the node, unless this handle came from share().
   ~Node();
+
+  /// Another handle to the same node, which stays valid when this one is moved or destroyed.
+  /// Destroying it does not stop the node. After the node has stopped, calls give `cancelled`.
+  [[nodiscard]] Node share() const;
 
   StoreResult store(const Key& key, const Value& value, const WriteOptions& options = {});
   GetResult get(const Key& key, const GetOptions& options = {});
@@ -52,9 +65,10 @@ class Node {
 
   /// Batches share their requests, so they are much cheaper than as many single calls. Results
   /// are in the order of the arguments.
-  std::vector<StoreResult> store_many(const std::vector<Write>& writes,
-                                      const StoreManyOptions& options = {});
-  std::vector<GetResult> get_many(const std::vector<Key>& keys, const GetOptions& options = {});
+  [[nodiscard]] std::vector<StoreResult> store_many(const std::vector<Write>& writes,
+                                                    const StoreManyOptions& options = {});
+  [[nodiscard]] std::vector<GetResult> get_many(const std::vector<Key>& keys,
+                                                const GetOptions& options = {});
 
   /// Stores the record, and goes on renewing it. Fails as store() would, and then renews nothing.
   Result<Lease> keep_alive(const Key& key, const Value& value, const LeaseOptions& options = {});
@@ -71,7 +85,8 @@ class Node {
 
   /// Gives records from scan() to their holders as another replica would: unchanged, with their
   /// signatures and floors, and in any order. A later value still wins.
-  std::vector<StoreResult> restore(std::vector<Record> records, const CallOptions& options = {});
+  [[nodiscard]] std::vector<StoreResult> restore(std::vector<Record> records,
+                                                 const CallOptions& options = {});
 
   /// Succeeds at once if the node has joined. Otherwise it tries the initial peers now, and fails
   /// with the reason for each.
@@ -89,9 +104,20 @@ class Node {
                         Callback<Result<Lease>> done);
   void async_holders(const Key& key, const CallOptions& options,
                      Callback<Result<std::vector<Holder>>> done);
+  void async_scan(const ScanOptions& options, Callback<Result<Scan>> done) const;
   void async_restore(std::vector<Record> records, const CallOptions& options,
                      Callback<std::vector<StoreResult>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
+
+  // For building a protocol that runs on the node's loop, as barriers and events do.
+
+  /// Runs the task on the loop soon, as a callback, after all that this thread has posted before.
+  void post(std::function<void()> task);
+  /// Succeeds once the timeout has passed. It fails only with `cancelled`.
+  void async_sleep(const WaitOptions& options, Callback<Result<>> done);
+  /// Makes a blocking call of an asynchronous one. It runs `start` as a task of the loop, possibly
+  /// on this thread, and returns once `done` has been called. It fails only with `would_deadlock`.
+  Result<> block_on(const std::function<void(std::function<void()> done)>& start);
 
   /// In force when this returns. Records that are held already stay until they expire, but this
   /// node no longer reads those that fail it.
@@ -126,13 +152,11 @@ class Node {
   Metrics metrics() const;
 
  private:
-  friend class Endpoint;
-  friend struct Lease::State;
-  friend struct Watch::State;
-  class Impl;
-  explicit Node(std::shared_ptr<Impl> impl);
+  friend class node::NodeImpl;
+  Node(std::shared_ptr<node::NodeImpl> impl, bool is_owner);
 
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<node::NodeImpl> impl_;
+  bool is_owner_;
 };
 
 }  // namespace hivekad

@@ -122,4 +122,8 @@ struct NodeOptions {
   Duration stop_timeout = std::chrono::minutes(1);
 };
 
+/// The limits that a node would run with, with none left unset. Fails as Node::start would if they
+/// make no sense.
+Result<Limits> effective_limits(Limits limits, const StoreOptions& storage = {});
+
 }  // namespace hivekad

@@ -37,14 +37,21 @@ struct Key {
   Id id;
 };
 
+/// The callback of an asynchronous call. Node says where and when it runs.
+template <class T>
+using Callback = std::function<void(T)>;
+
+/// Every kind of options has these two members.
 struct CallOptions {
+  /// Once this much time has passed, the call ends with `timed_out`.
   Duration timeout = kDefaultTimeout;
+  /// Once any thread requests a stop, the call ends with `cancelled`.
+  std::stop_token stop;
 };
 
 /// For a call that waits for others to act.
 struct WaitOptions {
   Duration timeout = std::chrono::minutes(5);
-  /// Ends the wait with `cancelled`.
   std::stop_token stop;
 };
 
@@ -62,12 +69,14 @@ struct WriteOptions {
   std::size_t max_replicas = 0;
   /// Wins over what is there, however long that lives. It costs a read first.
   bool replace = false;
+  std::stop_token stop;
 };
 
 struct RemoveOptions {
   /// Removes only this item of a dictionary. None removes all that the key has.
   Value subkey;
   Duration timeout = kDefaultTimeout;
+  std::stop_token stop;
 };
 
 /// As in WriteOptions.
@@ -75,6 +84,7 @@ struct StoreManyOptions {
   Duration timeout = kDefaultTimeout;
   std::size_t max_replicas = 0;
   bool replace = false;
+  std::stop_token stop;
 };
 
 /// One record for Node::store_many. The fields are those of WriteOptions.
@@ -106,6 +116,10 @@ struct [[nodiscard]] StoreResult {
   std::vector<Refusal> refusals;
 
   explicit operator bool() const { return !error; }
+  /// Throws Exception if the store failed, as Result::value() does.
+  void value() const {
+    if (error) throw Exception(*error);
+  }
 };
 
 /// By default a get ends once a majority of the replicas agree. In a healthy swarm that is the last
@@ -118,6 +132,7 @@ struct GetOptions {
   Duration timeout = kDefaultTimeout;
   /// Told of each peer that is asked, on the node's loop and before the call ends.
   std::function<void(const Hop&)> trace;
+  std::stop_token stop;
 };
 
 /// What a key holds: a plain value, or a dictionary. A value that a peer stored and that is not

@@ -23,10 +23,8 @@ struct WatchOptions {
 /// holders are stock hivemind peers, which have to be polled, or when the reader is 4 MiB behind.
 class [[nodiscard]] Watch {
  public:
-  struct State;
   using Changes = Result<std::vector<Change>>;
 
-  explicit Watch(std::shared_ptr<State> state) : state_(std::move(state)) {}
   /// One that was moved from may only be destroyed or assigned to.
   Watch(Watch&& other) noexcept = default;
   Watch& operator=(Watch&& other) noexcept;
@@ -43,6 +41,10 @@ class [[nodiscard]] Watch {
   void cancel();
 
  private:
+  friend class Node;
+  struct State;
+  explicit Watch(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

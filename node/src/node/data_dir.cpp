@@ -3,8 +3,8 @@
 #include <sstream>
 #include <string>
 
-#include "core/byte_order_mark.hpp"
-#include "core/files.hpp"
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
 
 namespace hivekad::node {
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <hivekad/data_dir.hpp>
 #include <hivekad/result.hpp>
 
 #include "net/multiaddr.hpp"
@@ -21,7 +22,7 @@ class DataDir {
   explicit DataDir(std::filesystem::path path) : path_(std::move(path)) {}
 
   bool exists() const { return !path_.empty(); }
-  std::filesystem::path records() const { return path_ / "records"; }
+  std::filesystem::path records() const { return records_folder(path_); }
   std::filesystem::path identity() const { return path_ / "identity.key"; }
 
   /// These are only hints, so a missing file or a bad line is passed over.

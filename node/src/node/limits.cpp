@@ -1,15 +1,15 @@
-#include "node/limits.hpp"
+#include "net/limits.hpp"
 
 #include <algorithm>
 #include <string_view>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/node_options.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/errors.hpp"
 #include "dht/messages.hpp"
-#include "net/limits.hpp"
 
-namespace hivekad::node {
+namespace hivekad {
 namespace {
 
 /// Beside its largest record, a message may hold a batch of others and their contacts.
@@ -31,18 +31,19 @@ struct Range {
 
 }  // namespace
 
-Result<Limits> settle(Limits limits, const StoreOptions& storage) {
+Result<Limits> effective_limits(Limits limits, const StoreOptions& storage) {
   const std::size_t message =
       limits.max_message_bytes.value_or(limits.max_value_bytes + kUsualMargin);
   const std::size_t queued = limits.max_queued_bytes.value_or(
       std::max(net::Limits().max_queued_bytes, message + kUsualMargin));
   const std::size_t connections = limits.max_connections.value_or(net::default_max_connections());
   const Range ranges[] = {
-      {"max_value_bytes", limits.max_value_bytes, 1, kLargestValueBytes},
-      {"max_subkey_bytes", limits.max_subkey_bytes, 1, kLargestSubkeyBytes},
+      {"max_value_bytes", limits.max_value_bytes, 1, Limits::kLargestValueBytes},
+      {"max_subkey_bytes", limits.max_subkey_bytes, 1, Limits::kLargestSubkeyBytes},
       {"max_depth", limits.max_depth, 1, Value::kMaxDepth},
       {"max_message_bytes", message,
-       limits.max_value_bytes + limits.max_subkey_bytes + kLeastMargin, kLargestMessageBytes,
+       limits.max_value_bytes + limits.max_subkey_bytes + kLeastMargin,
+       Limits::kLargestMessageBytes,
        ": a message needs room for max_value_bytes, max_subkey_bytes and 2 MiB"},
       {"max_queued_bytes", queued, message + kUsualMargin, kMostQueuedBytes,
        ": a queue needs room for max_message_bytes and 4 MiB"},
@@ -71,4 +72,4 @@ Result<Limits> settle(Limits limits, const StoreOptions& storage) {
   return limits;
 }
 
-}  // namespace hivekad::node
+}  // namespace hivekad

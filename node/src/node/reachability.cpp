@@ -3,7 +3,8 @@
 #include <chrono>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/nat/autonat.hpp"
 #include "net/nat/petals_check.hpp"
 
@@ -26,7 +27,7 @@ Result<net::RelayLimits> limits_of(const RelayOptions& relay) {
   }
   // Peers are told the duration as 32 bits of seconds.
   const Duration duration = relay.max_circuit_duration;
-  if (duration <= Duration::zero() || duration > std::chrono::years(100)) {
+  if (duration <= Duration::zero() || duration > kForever) {
     return fail(
         ErrorCode::invalid_argument,
         "the relay's max_circuit_duration must be above zero and at most 100 years, not {} s",
@@ -81,18 +82,18 @@ Result<ReachabilityPlan> plan_reachability(const NodeOptions& options) {
   return plan;
 }
 
-ReachabilityKeeper::ReachabilityKeeper(net::Loop& loop, net::Host& host, ReachabilityPlan plan,
-                                       std::function<void(bool)> set_holding)
+ReachabilityManager::ReachabilityManager(net::Loop& loop, net::Host& host, ReachabilityPlan plan,
+                                         std::function<void(bool)> set_holding)
     : loop_(loop),
       host_(host),
       plan_(std::move(plan)),
       set_holding_(std::move(set_holding)),
-      dial_backs_(loop, {}, host.admission()) {}
+      dial_backs_(loop, {}, host.gater()) {}
 
-void ReachabilityKeeper::start() {
+void ReachabilityManager::start(net::Router& router) {
   if (plan_.listens) {
     net::serve_autonat(loop_, host_, dial_backs_).value();
-    net::serve_petals_check(loop_, host_, dial_backs_).value();
+    net::serve_petals_check(loop_, host_, router, dial_backs_).value();
   } else {
     state_ = Reachability::unreachable;  // by choice, so it is no news
   }
@@ -102,17 +103,17 @@ void ReachabilityKeeper::start() {
   act();
 }
 
-void ReachabilityKeeper::stop() {
+void ReachabilityManager::stop() {
   check_.reset();
   reservations_.reset();
 }
 
-void ReachabilityKeeper::on_identified(const net::PeerInfo& peer) {
+void ReachabilityManager::on_identified(const net::PeerInfo& peer) {
   if (check_) check_->on_identified(peer);
   if (reservations_) reservations_->on_identified(peer);
 }
 
-void ReachabilityKeeper::act() {
+void ReachabilityManager::act() {
   const bool is_hidden = dialable() == Dialable::no;
   if (is_hidden) {
     service_.reset();
@@ -128,7 +129,7 @@ void ReachabilityKeeper::act() {
   publish();
 }
 
-void ReachabilityKeeper::publish() {
+void ReachabilityManager::publish() {
   std::vector<Multiaddr> discovered;
   if (reservations_) discovered = reservations_->addresses();
   if (check_ && !check_->confirmed().empty()) discovered.push_back(check_->confirmed());
@@ -140,7 +141,7 @@ void ReachabilityKeeper::publish() {
   if (std::exchange(state_, state) != state) log_state(discovered);
 }
 
-void ReachabilityKeeper::log_state(const std::vector<Multiaddr>& discovered) const {
+void ReachabilityManager::log_state(const std::vector<Multiaddr>& discovered) const {
   const Logger& log = plan_.log;
   const std::string at =
       discovered.empty() ? "" : " at " + discovered.front().with_peer(host_.id()).to_string();

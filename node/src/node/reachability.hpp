@@ -10,6 +10,7 @@
 #include "net/nat/self_check.hpp"
 #include "net/relay/reservations.hpp"
 #include "net/relay/service.hpp"
+#include "net/rpc/router.hpp"
 
 namespace hivekad::node {
 
@@ -28,14 +29,14 @@ struct ReachabilityPlan {
 Result<ReachabilityPlan> plan_reachability(const NodeOptions& options);
 
 /// Finds out whether the node can be dialled and acts on that, and helps others to do the same.
-class ReachabilityKeeper {
+class ReachabilityManager {
  public:
   /// `set_holding` is told whether the node is fit to hold records for others.
-  ReachabilityKeeper(net::Loop& loop, net::Host& host, ReachabilityPlan plan,
-                     std::function<void(bool)> set_holding);
+  ReachabilityManager(net::Loop& loop, net::Host& host, ReachabilityPlan plan,
+                      std::function<void(bool)> set_holding);
 
   /// Once the host listens.
-  void start();
+  void start(net::Router& router);
   /// Before the host closes, so that closing is not taken for news.
   void stop();
   void on_identified(const net::PeerInfo& peer);

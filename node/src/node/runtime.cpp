@@ -4,21 +4,16 @@
 #include <chrono>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::node {
-namespace {
-
-constexpr std::size_t kMaxSoftwareBytes = 100;
-
-}  // namespace
 
 Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
   const Logger log = setup.dht.log;
   auto runtime = std::make_unique<Runtime>(loop, setup);
   const auto listening = listen(runtime->host_, setup.listen, setup.folder, log);
   if (!listening) return listening.error();
-  runtime->reachability_.start();
+  runtime->reachability_.start(runtime->router_);
   runtime->dht_.start(runtime->saved_peers_.peers());
   return runtime;
 }
@@ -30,12 +25,13 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       host_(loop, setup.identity, with_events(setup.host)),
       budget_(loop, host_, setup.limits.max_buffered_bytes, setup.dht.request_timeout,
               [this] { return dht_.unwritten_bytes(); }),
+      router_(loop, host_),
+      pipeline_(loop, host_),
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
-      network_(loop, host_, dht_, budget_, setup),
+      network_(loop, host_, router_, dht_, budget_, setup),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       reachability_(loop, host_, std::move(setup.reachability),
                     [this](bool holds) { dht_.set_holding(holds, network_.native_peers()); }),
-      switchboard_(loop, host_),
       leave_deadline_(loop) {
   for (Validator& validator : setup.validators) validators_.add(std::move(validator));
   dht_.add_validator([this](const Record& record) { return validators_.check(record); });
@@ -53,14 +49,13 @@ Runtime::~Runtime() {
 void Runtime::leave(Duration timeout, std::function<void()> done) {
   const auto end_after = [this, done = std::move(done)](Duration delay) {
     // Through the timer, so that `done` runs outside the DHT and may destroy it.
-    leave_by_ =
-        std::min(leave_by_, net::Clock::now() + std::min<Duration>(delay, std::chrono::years(100)));
+    leave_by_ = std::min(leave_by_, deadline_after(net::Clock::now(), delay));
     leave_deadline_.start_at(leave_by_, done);
   };
   const bool was_leaving = is_leaving();
   end_after(timeout);
   if (was_leaving) return;
-  switchboard_.endpoints.abort_all({ErrorCode::cancelled, "the node has stopped"});
+  pending_.abort_all(node_stopped());
   saved_peers_.flush();
   dht_.leave(network_.native_peers(), [this, end_after] {
     has_handed_over_ = true;
@@ -82,6 +77,10 @@ StopResult Runtime::say_goodbye() {
                       result.records_left == 1 ? " was" : "s were", why);
   log_(LogLevel::warning, "{}", result.error->message);
   return result;
+}
+
+void Runtime::watch_peers(std::function<bool()> check) {
+  if (!check()) peer_watchers_.push_back(std::move(check));
 }
 
 std::vector<std::string> Runtime::addresses() const {
@@ -138,13 +137,13 @@ net::HostOptions Runtime::with_events(net::HostOptions options) {
   options.events.on_identified = [this](const net::PeerInfo& peer) {
     network_.on_identified(peer);
     reachability_.on_identified(peer);
-    switchboard_.on_identified();
+    for (auto& check : std::exchange(peer_watchers_, {})) watch_peers(std::move(check));
     if (saved_peers_.contains(peer.id)) saved_peers_.save_soon();
   };
   options.events.on_disconnected = [this](const PeerId& peer, net::Disconnect how) {
     network_.on_disconnected(peer, how);
   };
-  options.events.find_addresses = [this](const PeerId& peer, net::AddressSearch::Found done) {
+  options.events.find_addresses = [this](const PeerId& peer, net::PeerRouting::Found done) {
     network_.find_addresses(peer, std::move(done));
   };
   return options;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,12 +9,19 @@
 #include <hivekad/operations.hpp>
 
 #include "dht/validators/validators.hpp"
+#include "net/rpc/pipeline.hpp"
 #include "node/links/network.hpp"
-#include "node/rpc/switchboard.hpp"
 #include "node/saved_peers.hpp"
 #include "node/setup.hpp"
 
 namespace hivekad::node {
+
+/// How much is kept of what a peer calls its program.
+inline constexpr std::size_t kMaxSoftwareBytes = 100;
+
+inline Error node_stopped() {
+  return {ErrorCode::cancelled, "the node has stopped"};
+}
 
 /// A running node: its store, host and DHT, wired together. It is made, used and destroyed on the
 /// loop.
@@ -37,11 +45,17 @@ class Runtime {
   dht::Dht& dht() { return dht_; }
   dht::Validators& validators() { return validators_; }
   Store& store() { return *store_; }
-  MemoryBudget& budget() { return budget_; }
+  net::MemoryBudget& budget() { return budget_; }
   net::Host& host() { return host_; }
-  Switchboard& switchboard() { return switchboard_; }
-  void be_findable() { network_.be_findable(); }
+  net::Router& router() { return router_; }
+  net::PipelineClient& pipeline() { return pipeline_; }
+  Network& network() { return network_; }
+  /// The operations and endpoints that have to end when the node stops.
+  net::AbortList& pending() { return pending_; }
   Reachability reachability() const { return reachability_.state(); }
+
+  /// Calls `check` now and whenever a peer has connected, until it returns true.
+  void watch_peers(std::function<bool()> check);
 
   /// Our own full multiaddrs.
   std::vector<std::string> addresses() const;
@@ -59,12 +73,15 @@ class Runtime {
   std::unique_ptr<Store> store_;
   dht::Validators validators_;
   net::Host host_;
-  MemoryBudget budget_;
+  net::MemoryBudget budget_;
+  net::Router router_;
+  net::PipelineClient pipeline_;
   SavedPeers saved_peers_;
   Network network_;
   dht::Dht dht_;
-  ReachabilityKeeper reachability_;
-  Switchboard switchboard_;
+  ReachabilityManager reachability_;
+  net::AbortList pending_;
+  std::list<std::function<bool()>> peer_watchers_;
   net::Timer leave_deadline_;
   net::Clock::time_point leave_by_ = net::Clock::time_point::max();
   bool has_handed_over_ = false;

@@ -1,11 +1,12 @@
-#include "node/scan.hpp"
-
 #include <algorithm>
 #include <utility>
 
-#include "dht/records/merge.hpp"
+#include <hivekad/data_dir.hpp>
 
-namespace hivekad::node {
+#include "dht/records/merge.hpp"
+#include "dht/validators/validators.hpp"
+
+namespace hivekad {
 namespace {
 
 /// Bounds a page's time even if all that it meets has expired.
@@ -53,4 +54,21 @@ Result<Scan> scan(Store& store, UnixTime now, const ScanOptions& options) {
   return found;
 }
 
-}  // namespace hivekad::node
+std::vector<Receipt> restore(Store& store, std::vector<Record> records, UnixTime now) {
+  dht::Validators validators;
+  std::vector<Receipt> receipts;
+  std::vector<Record> valid;
+  for (Record& record : records) {
+    const Result<> checked = validators.check(record);
+    receipts.push_back(checked ? Receipt() : Receipt{Verdict::invalid, checked.error().message});
+    if (checked) valid.push_back(std::move(record));
+  }
+  std::vector<Receipt> stored = store.put(valid, now, {Arrival::repair});
+  auto next = stored.begin();
+  for (Receipt& receipt : receipts) {
+    if (receipt.verdict == Verdict::stored) receipt = std::move(*next++);
+  }
+  return receipts;
+}
+
+}  // namespace hivekad

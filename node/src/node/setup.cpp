@@ -4,14 +4,14 @@
 #include <string>
 #include <utility>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
 #include <hivekad/node.hpp>
+#include <hivekad/node_options.hpp>
 
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "dht/routing/contact.hpp"
 #include "dht/validators/validators.hpp"
-#include "node/limits.hpp"
+#include "routing/contact.hpp"
 
 namespace hivekad::node {
 namespace {
@@ -86,15 +86,15 @@ Result<PrivateKey> identity_for(const NodeOptions& options, const DataDir& folde
   return key;
 }
 
-Result<net::Admission> admission_for(const NodeOptions& options, const Logger& log) {
-  net::Admission admission;
+Result<net::ConnectionGater> gater_for(const NodeOptions& options, const Logger& log) {
+  net::ConnectionGater gater;
   if (const auto& peers = options.allowed_peers; !peers.empty()) {
     if (std::ranges::any_of(peers, &PeerId::empty)) {
       return fail(ErrorCode::invalid_argument, "one of the allowed peer ids is empty");
     }
-    admission.allowed = std::make_shared<std::unordered_set<PeerId>>(peers.begin(), peers.end());
+    gater.allowed = std::make_shared<std::unordered_set<PeerId>>(peers.begin(), peers.end());
     log(LogLevel::info, "private: only peers on the allow list get in, and it has {}",
-        admission.allowed->size());
+        gater.allowed->size());
   }
   if (!options.swarm_key.empty()) {
     if (!options.swarm_key_file.empty()) {
@@ -102,17 +102,17 @@ Result<net::Admission> admission_for(const NodeOptions& options, const Logger& l
     }
     const auto key = SwarmKey::parse(options.swarm_key);
     if (!key) return key.error().within("swarm_key");
-    admission.swarm_key = *key;
+    gater.swarm_key = *key;
     log(LogLevel::info, "private: only peers with the swarm key get in");
   } else if (!options.swarm_key_file.empty()) {
     const auto key = SwarmKey::load(options.swarm_key_file);
     if (!key) return key.error();
-    admission.swarm_key = *key;
+    gater.swarm_key = *key;
     warn_if_exposed(options.swarm_key_file, log);
     log(LogLevel::info, "private: only peers with the key in '{}' get in",
         options.swarm_key_file.string());
   }
-  return admission;
+  return gater;
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ Result<net::Admission> admission_for(const NodeOptions& options, const Logger& l
 Result<Setup> prepare(const NodeOptions& options) {
   const Logger log(options.log, options.log_level);
   if (const auto numbers = check_numbers(options); !numbers) return numbers.error();
-  const auto limits = settle(options.limits, options.storage);
+  const auto limits = effective_limits(options.limits, options.storage);
   if (!limits) return limits.error();
   auto seeds = usable(options.initial_peers, "dial", true, log);
   if (!seeds) return seeds.error();
@@ -131,8 +131,8 @@ Result<Setup> prepare(const NodeOptions& options) {
   for (Multiaddr& address : *announce) address = address.without_peer();
   auto reachability = plan_reachability(options);
   if (!reachability) return reachability.error();
-  auto admission = admission_for(options, log);
-  if (!admission) return admission.error();
+  auto gater = gater_for(options, log);
+  if (!gater) return gater.error();
 
   // The store comes first, since its lock is what keeps a second process out of the folder.
   const DataDir folder(options.data_dir);
@@ -144,7 +144,7 @@ Result<Setup> prepare(const NodeOptions& options) {
   auto identity = identity_for(options, folder, log);
   if (!identity) return identity.error();
   if (folder.exists()) (*store)->bind_to(identity->peer_id(), is_new_identity);
-  admission->member = *identity;
+  gater->member = *identity;
 
   dht::Config config{
       .peer_id = identity->peer_id(),
@@ -152,12 +152,7 @@ Result<Setup> prepare(const NodeOptions& options) {
       .client_only = options.client_only || listen->empty(),
       .replicas = options.replicas,
       .request_timeout = options.request_timeout,
-      .max_value_bytes = limits->max_value_bytes,
-      .max_subkey_bytes = limits->max_subkey_bytes,
-      .max_depth = limits->max_depth,
-      .max_lifetime = limits->max_lifetime,
-      .max_subnet_contacts = limits->max_subnet_contacts,
-      .max_watches = limits->max_watches,
+      .limits = *limits,
       .sign = [keys = options.signing_keys](
                   Record record) { return dht::Validators::sign(keys, std::move(record)); },
       .log = log};
@@ -171,7 +166,7 @@ Result<Setup> prepare(const NodeOptions& options) {
                .host = {.announce = std::move(*announce),
                         .agent = fmt::format("hivekad/{}", version()),
                         .circuits = options.relay.enabled,
-                        .admission = std::move(*admission),
+                        .gater = std::move(*gater),
                         .limits = {.max_connections = *limits->max_connections,
                                    .max_handshakes = limits->max_handshakes,
                                    .max_streams = limits->max_streams,

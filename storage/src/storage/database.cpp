@@ -8,7 +8,8 @@
 
 #include <rocksdb/snapshot.h>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "storage/format.hpp"
 #include "storage/frozen_files.hpp"
 #include "storage/rocksdb_options.hpp"

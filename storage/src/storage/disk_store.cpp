@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/text.hpp>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "storage/database.hpp"
 #include "storage/format.hpp"
 #include "storage/rows.hpp"

@@ -13,8 +13,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "storage/format.hpp"
 
 namespace hivekad::storage {
@@ -65,11 +66,9 @@ Result<unsigned> read_marker(int folder) {
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (fd_ < 0) return;
+Folder::~Folder() {
   // Closing alone keeps a lock while a forked child has a copy.
-  flock(fd_, LOCK_UN);
-  close(fd_);
+  if (descriptor_) flock(descriptor_.get(), LOCK_UN);
 }
 
 // The path is made absolute because the process may change its working folder later.

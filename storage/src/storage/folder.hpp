@@ -6,22 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include <hivekad/files.hpp>
 #include <hivekad/result.hpp>
 
 namespace hivekad::storage {
-
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int fd) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  ~Descriptor();
-
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 /// A folder that is known to hold our store or nothing, locked for as long as this lives. All of
 /// that is settled before RocksDB sees it, since RocksDB writes to a folder before it checks it.
@@ -31,6 +19,9 @@ class Folder {
   static Result<Folder> for_writing(const std::filesystem::path& path);
   /// Takes no lock.
   static Result<Folder> for_reading(const std::filesystem::path& path);
+
+  Folder(Folder&&) noexcept = default;
+  ~Folder();
 
   const std::filesystem::path& path() const { return path_; }
 

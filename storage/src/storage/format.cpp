@@ -70,7 +70,7 @@ std::string dictionary_row(const Id& key) {
   return tagged('d', key.bytes());
 }
 
-std::string burial_row(const Id& key) {
+std::string deferred_delete_row(const Id& key) {
   return tagged('b', key.bytes());
 }
 

@@ -20,7 +20,7 @@ inline constexpr std::string_view kOwnerRow = "o";
 inline constexpr std::string_view kUsageRow = "u";
 /// Sorts after every record row.
 inline constexpr std::string_view kRecordRowsEnd = "s";
-inline constexpr std::string_view kBurialRowsEnd = "c";
+inline constexpr std::string_view kDeferredDeleteRowsEnd = "c";
 inline constexpr std::string_view kDictionaryRowsEnd = "e";
 
 /// A value of this size has a row of its own, which RocksDB keeps in a blob file. Compactions then
@@ -38,7 +38,7 @@ std::string value_row(std::string_view record_row);
 
 std::string dictionary_row(const Id& key);
 /// Holds the record row at which removing a replaced dictionary's subkeys goes on.
-std::string burial_row(const Id& key);
+std::string deferred_delete_row(const Id& key);
 std::string writer_row(std::string_view writer);
 
 /// Sorts by expiration. With no record row, it comes before all the rows of that expiration.

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <utility>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 
 namespace hivekad::storage {
 namespace {

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/text.hpp>
 
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dht/messages.hpp"
 #include "storage/database.hpp"
 #include "storage/format.hpp"

@@ -11,7 +11,8 @@
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_reader.h>
 
-#include "core/files.hpp"
+#include <hivekad/files.hpp>
+
 #include "storage/database.hpp"
 #include "storage/format.hpp"
 

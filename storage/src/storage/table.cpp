@@ -46,13 +46,13 @@ Table::Table(Rows& rows, const StoreOptions& options)
 }
 
 void Table::save() {
-  burial_allowance_ = kMaxBuriedInBatch;
+  delete_allowance_ = kMaxDeletesInBatch;
   ledger_.save();
 }
 
 void Table::reload() {
-  burial_allowance_ = kMaxBuriedInBatch;
-  may_have_burials_ = true;
+  delete_allowance_ = kMaxDeletesInBatch;
+  may_have_deferred_deletes_ = true;
   reclaim_from_ = expiry_row(kNever);
   ledger_.load();
 }
@@ -77,12 +77,12 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
     if (receipt.verdict != Verdict::stored) return receipt;
   }
   const bool raises_floor = record.is_plain() && dictionary.latest_unowned != kNever;
-  const Burial burial =
-      raises_floor ? under_floor(row, record.expiration, burial_allowance_) : Burial();
-  burial_allowance_ -= burial.visited;
+  const DeferredDelete deferred =
+      raises_floor ? under_floor(row, record.expiration, delete_allowance_) : DeferredDelete();
+  delete_allowance_ -= deferred.visited;
   std::vector<Charge> freed;
   if (held) freed.push_back(held->charge);
-  for (const Held& subkey : burial.subkeys) freed.push_back(subkey.charge);
+  for (const Held& subkey : deferred.subkeys) freed.push_back(subkey.charge);
   if (auto objection = ledger_.objection(charge, freed, record.is_removal()); !objection.empty()) {
     return {Verdict::over_limit, std::move(objection)};
   }
@@ -90,7 +90,7 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
   if (held) unlist(*held);
   insert(std::move(row), record, charge);
   if (raises_floor) {
-    bury(record.key, burial, dictionary);
+    bury(record.key, deferred, dictionary);
     if (dictionary.latest_unowned <= record.expiration) dictionary.latest_unowned = kNever;
   } else if (!record.is_plain()) {
     if (held) dictionary.subtract(held->charge);
@@ -128,7 +128,7 @@ Receipt Table::check_dictionary(const Id& key, Dictionary& dictionary, const Cha
 
 std::size_t Table::reclaim(UnixTime now, std::size_t limit) {
   const std::size_t expired = reclaim_expired(now, limit);
-  return expired + reclaim_buried(limit - expired);
+  return expired + run_deferred_deletes(limit - expired);
 }
 
 std::size_t Table::reclaim_expired(UnixTime now, std::size_t limit) {
@@ -151,24 +151,25 @@ std::size_t Table::reclaim_expired(UnixTime now, std::size_t limit) {
   return due.size();
 }
 
-std::size_t Table::reclaim_buried(std::size_t limit) {
+std::size_t Table::run_deferred_deletes(std::size_t limit) {
   // Far more than one batch should take, and it leaves room to count one more.
   limit = std::min<std::size_t>(limit, UINT32_MAX);
   std::size_t visited = 0;
-  while (may_have_burials_ && visited < limit) {
+  while (may_have_deferred_deletes_ && visited < limit) {
     std::string from;
-    rows_.scan(burial_row({}), kBurialRowsEnd, [&](std::string_view, std::string_view row) {
-      from = row;
-      return false;
-    });
-    may_have_burials_ = !from.empty();
-    if (!may_have_burials_) break;
+    rows_.scan(deferred_delete_row({}), kDeferredDeleteRowsEnd,
+               [&](std::string_view, std::string_view row) {
+                 from = row;
+                 return false;
+               });
+    may_have_deferred_deletes_ = !from.empty();
+    if (!may_have_deferred_deletes_) break;
     const Id key = key_of_record_row(from);
-    const Burial burial = under_floor(from, floor_of(rows_, key), limit - visited);
+    const DeferredDelete deferred = under_floor(from, floor_of(rows_, key), limit - visited);
     Dictionary dictionary = find_dictionary(key);
-    bury(key, burial, dictionary);
+    bury(key, deferred, dictionary);
     set_dictionary(key, dictionary);
-    visited += burial.visited;
+    visited += deferred.visited;
   }
   return visited;
 }
@@ -200,7 +201,7 @@ std::optional<std::string> Table::index(const std::string& from, std::size_t lim
     dictionary.add(record, charge);
     set_dictionary(record.key, dictionary);
     if (dht::is_under_floor(record, floor_of(rows_, record.key))) {
-      rows_.set(burial_row(record.key), record_row(record.key));
+      rows_.set(deferred_delete_row(record.key), record_row(record.key));
     }
   }
   if (records.size() < limit) return std::nullopt;
@@ -248,25 +249,26 @@ void Table::set_dictionary(const Id& key, const Dictionary& dictionary) {
             bytes ? encode_numbers({subkeys, latest, *bytes}) : encode_numbers({subkeys, latest}));
 }
 
-Table::Burial Table::under_floor(const std::string& from, UnixTime floor, std::size_t limit) {
-  Burial burial{list(from, record_rows_end(key_of_record_row(from)), limit + 1)};
-  if (burial.subkeys.size() > limit) {
-    burial.rest = std::move(burial.subkeys.back().row);
-    burial.subkeys.pop_back();
+Table::DeferredDelete Table::under_floor(const std::string& from, UnixTime floor,
+                                         std::size_t limit) {
+  DeferredDelete deferred{list(from, record_rows_end(key_of_record_row(from)), limit + 1)};
+  if (deferred.subkeys.size() > limit) {
+    deferred.rest = std::move(deferred.subkeys.back().row);
+    deferred.subkeys.pop_back();
   }
-  burial.visited = burial.subkeys.size();
-  std::erase_if(burial.subkeys,
+  deferred.visited = deferred.subkeys.size();
+  std::erase_if(deferred.subkeys,
                 [&](const Held& held) { return !dht::is_under_floor(held.record, floor); });
-  return burial;
+  return deferred;
 }
 
-void Table::bury(const Id& key, const Burial& burial, Dictionary& dictionary) {
-  for (const Held& subkey : burial.subkeys) remove(subkey, dictionary);
-  if (burial.rest) {
-    rows_.set(burial_row(key), *burial.rest);
-    may_have_burials_ = true;
-  } else if (may_have_burials_) {
-    rows_.erase(burial_row(key));
+void Table::bury(const Id& key, const DeferredDelete& deferred, Dictionary& dictionary) {
+  for (const Held& subkey : deferred.subkeys) remove(subkey, dictionary);
+  if (deferred.rest) {
+    rows_.set(deferred_delete_row(key), *deferred.rest);
+    may_have_deferred_deletes_ = true;
+  } else if (may_have_deferred_deletes_) {
+    rows_.erase(deferred_delete_row(key));
   }
 }
 

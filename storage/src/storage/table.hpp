@@ -66,7 +66,7 @@ class Table {
   };
 
   /// One step of removing the subkeys that a plain value outlasts. Until the last, reads hide them.
-  struct Burial {
+  struct DeferredDelete {
     std::vector<Held> subkeys;
     std::size_t visited = 0;
     /// The row to go on from, if any.
@@ -74,7 +74,7 @@ class Table {
   };
 
   /// Removing a subkey takes about 10 us on disk, and other writes are waiting.
-  static constexpr std::size_t kMaxBuriedInBatch = 4096;
+  static constexpr std::size_t kMaxDeletesInBatch = 4096;
 
   /// The record has its value if it expires at `rival`, since only a tie is settled by that.
   std::optional<Held> find(const std::string& row, std::optional<UnixTime> rival = {});
@@ -84,10 +84,10 @@ class Table {
                            const std::optional<Held>& replaced);
   Dictionary find_dictionary(const Id& key);
   void set_dictionary(const Id& key, const Dictionary& dictionary);
-  Burial under_floor(const std::string& from, UnixTime floor, std::size_t limit);
-  void bury(const Id& key, const Burial& burial, Dictionary& dictionary);
+  DeferredDelete under_floor(const std::string& from, UnixTime floor, std::size_t limit);
+  void bury(const Id& key, const DeferredDelete& deferred, Dictionary& dictionary);
   std::size_t reclaim_expired(UnixTime now, std::size_t limit);
-  std::size_t reclaim_buried(std::size_t limit);
+  std::size_t run_deferred_deletes(std::size_t limit);
   void insert(std::string row, const Record& record, const Charge& charge);
   void enlist(std::string_view row, UnixTime expiration, const Charge& charge);
   /// Leaves the record's own row, which may be about to be overwritten.
@@ -100,10 +100,10 @@ class Table {
   std::uint64_t max_key_bytes_;
   /// No expiry row sorts before this, so reclaiming never walks over what it erased before.
   std::string reclaim_from_;
-  bool may_have_burials_ = true;
+  bool may_have_deferred_deletes_ = true;
   /// Until then, each put and read is spared a look for subkeys.
   std::atomic<bool> may_have_dictionaries_ = false;
-  std::size_t burial_allowance_ = kMaxBuriedInBatch;
+  std::size_t delete_allowance_ = kMaxDeletesInBatch;
   std::uint64_t garbage_ = 0;
 };
 

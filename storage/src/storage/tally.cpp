@@ -10,7 +10,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "core/files.hpp"
+#include <hivekad/files.hpp>
+
 #include "storage/format.hpp"
 
 namespace hivekad::storage {

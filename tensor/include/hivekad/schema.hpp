@@ -42,6 +42,12 @@ std::string_view to_string(DType dtype);
 /// Also takes "torch.float32", and torch's aliases such as "half" and "long".
 Result<DType> parse_dtype(std::string_view text);
 
+std::size_t element_size(DType dtype);
+/// Whether elements of that dtype may start at that address.
+bool is_aligned(const void* elements, DType dtype);
+/// True for floating-point and complex dtypes.
+bool can_require_grad(DType dtype);
+
 /// All that is known of a tensor without its elements.
 struct TensorDescription {
   std::vector<std::int64_t> shape;

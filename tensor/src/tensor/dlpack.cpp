@@ -22,7 +22,7 @@ static_assert(kCodes.size() == static_cast<std::size_t>(DType::complex128) + 1);
 
 DLDataType type_of(DType dtype) {
   return {kCodes.at(static_cast<std::size_t>(dtype)),
-          static_cast<std::uint8_t>(8 * tensor::element_size(dtype)), 1};
+          static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
 }
 
 Result<TensorDescription> describe(const DLTensor& source) {
@@ -68,7 +68,7 @@ bool is_contiguous(const Tensor::Shape& shape, const std::int64_t* strides) {
 /// Strides may be negative or zero.
 void gather(const char* first, const std::int64_t* strides, Tensor& into) {
   const Tensor::Shape& shape = into.shape();
-  const std::size_t width = tensor::element_size(into.dtype());
+  const std::size_t width = element_size(into.dtype());
   const std::span<char> out = into.mutable_bytes();
   std::vector<std::int64_t> index(shape.size());
   std::int64_t offset = 0;
@@ -113,7 +113,7 @@ Result<Tensor> from_dlpack(DLManagedTensor* managed) {
     if (copy) gather(first, source.strides, *copy);
     return copy;
   }
-  if (!tensor::is_aligned(first, dtype)) return Tensor::copy_of(shape, dtype, {first, *size});
+  if (!is_aligned(first, dtype)) return Tensor::copy_of(shape, dtype, {first, *size});
   return Tensor::borrow(shape, dtype, {first, *size}, owner);
 }
 

@@ -4,10 +4,9 @@
 #include <array>
 #include <charconv>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
-
-#include "core/errors.hpp"
-#include "core/text.hpp"
 
 namespace hivekad {
 namespace {
@@ -77,6 +76,20 @@ Result<DType> parse_dtype(std::string_view text) {
               printable(text, 40));
 }
 
+std::size_t element_size(DType dtype) {
+  return spelling_of(dtype).bytes;
+}
+
+bool is_aligned(const void* elements, DType dtype) {
+  const std::size_t parts = to_string(dtype).starts_with("complex") ? 2 : 1;
+  return reinterpret_cast<std::uintptr_t>(elements) % (element_size(dtype) / parts) == 0;
+}
+
+bool can_require_grad(DType dtype) {
+  const auto name = to_string(dtype);
+  return name.find("float") != name.npos || name.starts_with("complex");
+}
+
 namespace tensor {
 
 std::optional<DType> dtype_from_safetensors(std::string_view name) {
@@ -87,22 +100,8 @@ std::optional<DType> dtype_from_numpy(std::string_view code) {
   return find(&Spelling::numpy, code);
 }
 
-bool can_require_grad(DType dtype) {
-  const auto name = to_string(dtype);
-  return name.find("float") != name.npos || name.starts_with("complex");
-}
-
 std::string_view safetensors_name(DType dtype) {
   return spelling_of(dtype).safetensors;
-}
-
-std::size_t element_size(DType dtype) {
-  return spelling_of(dtype).bytes;
-}
-
-bool is_aligned(const void* elements, DType dtype) {
-  const std::size_t parts = to_string(dtype).starts_with("complex") ? 2 : 1;
-  return reinterpret_cast<std::uintptr_t>(elements) % (element_size(dtype) / parts) == 0;
 }
 
 std::string type_text(const TensorDescription& tensor) {

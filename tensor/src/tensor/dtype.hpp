@@ -17,10 +17,6 @@ std::optional<DType> dtype_from_numpy(std::string_view code);
 /// Empty for a dtype that safetensors lacks.
 std::string_view safetensors_name(DType dtype);
 
-bool can_require_grad(DType dtype);
-std::size_t element_size(DType dtype);
-bool is_aligned(const void* elements, DType dtype);
-
 /// Such as "float32 [2, 3]", for messages.
 std::string type_text(const TensorDescription& tensor);
 

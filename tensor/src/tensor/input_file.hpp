@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::tensor {
 

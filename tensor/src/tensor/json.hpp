@@ -8,7 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
+
 #include "tensor/input_file.hpp"
 
 namespace hivekad::tensor {

@@ -1,30 +1,30 @@
 #include "tensor/json_forms.hpp"
 
-#include "core/byte_order_mark.hpp"
+#include <iconv.h>
+
+#include <hivekad/text.hpp>
+
 #include "tensor/dtype.hpp"
 #include "tensor/json.hpp"
 
 namespace hivekad::tensor {
 namespace {
 
-/// Drops a byte-order mark, and turns UTF-16 into ASCII. Other characters can only be inside
-/// JSON's strings, where a UTF-16 unit may be written as an escape.
-std::string without_encoding(std::string_view text) {
-  if (text.starts_with(kByteOrderMark)) return std::string(without_byte_order_mark(text));
+/// The text in UTF-8, without a byte-order mark. JSON starts with ASCII, so UTF-16 shows in its
+/// first two bytes. Conversion stops at bytes that are no UTF-16, and parsing then fails.
+std::string as_utf8(std::string_view text) {
   const bool big = text.starts_with("\xfe\xff") || text.starts_with('\0');
   const bool little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
-  if (!big && !little) return std::string(text);
-  std::string ascii;
-  for (std::size_t at = 0; at + 1 < text.size(); at += 2) {
-    auto unit = little_endian(text.substr(at, 2));
-    if (big) unit = (unit >> 8) | (unit & 0xff) << 8;
-    if (unit < 0x80) {
-      ascii.push_back(static_cast<char>(unit));
-    } else if (at > 0 || unit != 0xfeff) {
-      ascii += fmt::format("\\u{:04x}", unit);
-    }
-  }
-  return ascii;
+  if (!big && !little) return std::string(without_byte_order_mark(text));
+  std::string utf8(2 * text.size(), '\0');
+  char* from = const_cast<char*>(text.data());
+  char* to = utf8.data();
+  std::size_t unread = text.size();
+  std::size_t room = utf8.size();
+  iconv_t converter = iconv_open("UTF-8", big ? "UTF-16BE" : "UTF-16LE");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  return std::string(without_byte_order_mark({utf8.data(), to}));
 }
 
 Result<> set_field(TensorDescription& tensor, const std::string& field, const Json& value) {
@@ -101,13 +101,13 @@ Result<JsonForm> read_weight_map(const Json& map) {
 }  // namespace
 
 bool looks_like_json(std::string_view head) {
-  return trim(without_encoding(head)).find_first_of("[{") == 0;
+  return trim(as_utf8(head)).find_first_of("[{") == 0;
 }
 
 Result<JsonForm> read_json_form(InputFile& file) {
   const auto text = file.read_header(0, file.size());
   if (!text) return text.error();
-  auto json = parse_json(without_encoding(*text));
+  auto json = parse_json(as_utf8(*text));
   if (!json) return json.error();
   if (json->contains("weight_map")) return read_weight_map(json->at("weight_map"));
 

@@ -1,8 +1,8 @@
 #include "tensor/npy.hpp"
 
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/text.hpp"
 #include "tensor/dtype.hpp"
 
 namespace hivekad::tensor {

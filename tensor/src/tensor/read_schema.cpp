@@ -4,8 +4,8 @@
 #include <system_error>
 
 #include <hivekad/schema.hpp>
+#include <hivekad/text.hpp>
 
-#include "core/text.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/input_file.hpp"
 #include "tensor/json_forms.hpp"

@@ -2,9 +2,9 @@
 #include <bit>
 #include <cstdlib>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/tensor.hpp>
 
-#include "core/errors.hpp"
 #include "tensor/dtype.hpp"
 
 namespace hivekad {
@@ -42,7 +42,7 @@ Result<Tensor> Tensor::copy_of(Shape shape, DType dtype, std::string_view bytes)
 Result<Tensor> Tensor::borrow(Shape shape, DType dtype, std::span<char> bytes,
                               std::shared_ptr<void> owner) {
   if (auto fits = check_size(shape, dtype, bytes.size()); !fits) return fits.error();
-  if (!tensor::is_aligned(bytes.data(), dtype)) {
+  if (!is_aligned(bytes.data(), dtype)) {
     return fail(ErrorCode::invalid_argument, "the bytes are not aligned for {}; copy them instead",
                 to_string(dtype));
   }
@@ -61,7 +61,7 @@ Result<Tensor> Tensor::clone() const {
 }
 
 std::size_t Tensor::size() const {
-  return bytes_.size() / tensor::element_size(dtype_);
+  return bytes_.size() / element_size(dtype_);
 }
 
 TensorDescription Tensor::description() const {

@@ -95,8 +95,7 @@ Result<Tensor> tensor_of(const Message& message) {
   if (!description) return description.error();
   auto tensor = tensor::decompress(*description, Compression{message.compression}, message.data);
   if (tensor)
-    tensor->set_requires_grad(message.requires_grad &&
-                              tensor::can_require_grad(description->dtype));
+    tensor->set_requires_grad(message.requires_grad && can_require_grad(description->dtype));
   return tensor;
 }
 

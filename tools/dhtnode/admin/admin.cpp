@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <hivekad/errors.hpp>
+
 #include "common/admin_address.hpp"
 #include "common/record_pages.hpp"
-#include "core/crypto.hpp"
-#include "core/errors.hpp"
 #include "dhtnode/admin/documents.hpp"
 #include "dhtnode/admin/guard.hpp"
 #include "dhtnode/admin/history.hpp"
@@ -23,7 +23,7 @@ constexpr std::size_t kMaxPageRecords = 1000;
 /// cannot turn text into markup.
 HttpResponse status_page() {
   constexpr std::string_view kMark = "NONCE";
-  const std::string nonce = fmt::format("{:016x}{:016x}", random_u64(), random_u64());
+  const std::string nonce = Id::random().hex();
   std::string page(kStatusPage);
   for (auto at = page.find(kMark); at != page.npos; at = page.find(kMark, at)) {
     page.replace(at, kMark.size(), nonce);
@@ -70,17 +70,18 @@ std::string host_of(const std::string& address) {
 
 }  // namespace
 
-/// What each path gives. It lives on the loop.
+/// What each path gives. It lives on the server's thread.
 class Admin::Site {
  public:
-  Site(net::Loop& loop, Node& node, const DaemonSettings& settings)
+  Site(Node& node, const DaemonSettings& settings)
       : node_(node),
         facts_(facts_of(settings.node)),
         names_(settings.admin_names),
-        history_(loop, node),
-        lookups_(loop, node),
-        server_(loop, max_head_bytes(settings.node.limits), std::bind_front(&Site::serve, this)) {
+        history_(node),
+        lookups_(server_, node),
+        server_(max_head_bytes(settings.node.limits), std::bind_front(&Site::serve, this)) {
     names_.push_back(host_of(settings.admin));
+    server_.repeat(History::kPeriod, [this] { history_.take_sample(); });
   }
 
   HttpServer& server() { return server_; }
@@ -144,29 +145,23 @@ Result<std::unique_ptr<Admin>> Admin::start(Node& node, const DaemonSettings& se
   const auto targets = resolve_admin_address(settings.admin);
   if (!targets) return Error{ErrorCode::invalid_argument, targets.error().message}.within(context);
 
-  const Logger log(sink, settings.node.log_level);
-  auto admin = std::make_unique<Admin>(log);
-  Result<net::Multiaddr> bound = net::Multiaddr();
-  admin->loop_.run([&] {
-    admin->site_ = std::make_unique<Site>(admin->loop_, node, settings);
-    bound = admin->site_->server().listen(targets->front());
-  });
-  if (!bound) return bound.error().within(context);
+  auto admin = std::make_unique<Admin>(node, settings);
+  const auto port = admin->site_->server().start(targets->front());
+  if (!port) return port.error().within(context);
 
-  log(LogLevel::info, "the status page is at http://{}:{}/", host_of(settings.admin),
-      bound->tcp()->port);
-  if (!bound->is_loopback()) {
-    log(LogLevel::warning,
-        "--admin is not on loopback and has no password: whoever can reach it can read the "
-        "swarm's records");
+  sink(LogLevel::info,
+       fmt::format("the status page is at http://{}:{}/", host_of(settings.admin), *port));
+  if (!targets->front().is_loopback) {
+    sink(LogLevel::warning,
+         "--admin is not on loopback and has no password: whoever can reach it can read the "
+         "swarm's records");
   }
   return admin;
 }
 
-Admin::Admin(const Logger& log) : loop_(log) {}
+Admin::Admin(Node& node, const DaemonSettings& settings)
+    : site_(std::make_unique<Site>(node, settings)) {}
 
-Admin::~Admin() {
-  loop_.run([this] { site_.reset(); });
-}
+Admin::~Admin() = default;
 
 }  // namespace hivekad::tools

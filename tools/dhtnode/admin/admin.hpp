@@ -6,7 +6,6 @@
 #include <hivekad/node.hpp>
 
 #include "dhtnode/settings.hpp"
-#include "net/loop.hpp"
 
 namespace hivekad::tools {
 
@@ -18,13 +17,12 @@ class Admin {
   static Result<std::unique_ptr<Admin>> start(Node& node, const DaemonSettings& settings,
                                               const LogSink& sink);
 
-  explicit Admin(const Logger& log);
+  Admin(Node& node, const DaemonSettings& settings);
   ~Admin();
 
  private:
   class Site;
 
-  net::Loop loop_;
   std::unique_ptr<Site> site_;
 };
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include <hivekad/text.hpp>
+
 #include "common/record_pages.hpp"
-#include "core/text.hpp"
-#include "dht/validators/tags.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -110,7 +110,7 @@ Map records_document(const Scan& page, UnixTime now) {
     if (!is_listed(page.records, i, now)) continue;
     const Record& record = page.records[i];
     const std::size_t size = record.value.size();
-    const Item item = dht::to_item(
+    const Item item = to_item(
         size <= kMaxValueBytes ? record : Record{record.key, record.subkey, "", record.ends()});
     Map document = document_of(item, size, now);
     document.emplace(document.begin(), "key_id", record.key.hex());

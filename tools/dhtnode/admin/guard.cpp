@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <hivekad/address.hpp>
+#include <hivekad/errors.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -17,8 +19,8 @@ Result<> check_host(std::string_view header, const std::vector<std::string>& nam
   }
   if (host.ends_with('.')) host.pop_back();
   if (host.empty() || host == "localhost" || std::ranges::count(names, host) > 0) return {};
-  const auto address = net::Multiaddr::parse(host + ":1");
-  if (address && !address->ip().empty()) return {};
+  const auto address = Address::parse(host + ":1");
+  if (address && !address->host.empty() && !address->is_name) return {};
   return fail(ErrorCode::refused,
               "this server is not known by the name {}: use its IP address, or give dhtnode that "
               "name with --admin-name",

@@ -8,8 +8,7 @@
 namespace hivekad::tools {
 namespace {
 
-constexpr Duration kPeriod = std::chrono::seconds(5);
-constexpr std::size_t kMaxSamples = std::chrono::minutes(30) / kPeriod;
+constexpr std::size_t kMaxSamples = std::chrono::minutes(30) / History::kPeriod;
 
 /// Of what was added to `before` to make `after`, taking each bucket as evenly filled.
 std::optional<double> quantile(double share, const Histogram& before, const Histogram& after) {
@@ -31,14 +30,9 @@ Value or_none(std::optional<double> number) {
 
 }  // namespace
 
-History::History(net::Loop& loop, const Node& node)
-    : node_(node), next_sample_(loop), last_(totals()) {
-  next_sample_.start(kPeriod, [this] { take_sample(); });
-}
-
 History::Totals History::totals() const {
   const Metrics metrics = node_.metrics();
-  Totals totals{.time = net::Clock::now(),
+  Totals totals{.time = Instant::clock::now(),
                 .bytes_received = metrics.bytes_received,
                 .bytes_sent = metrics.bytes_sent};
   for (const auto& [kind, member] : kRequestKinds) {
@@ -53,7 +47,6 @@ History::Totals History::totals() const {
 }
 
 void History::take_sample() {
-  next_sample_.start(kPeriod, [this] { take_sample(); });
   const Totals now = totals();
   const Totals before = std::exchange(last_, now);
   // A node that is stopping gives zeros.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -7,22 +8,24 @@
 
 #include <hivekad/node.hpp>
 
-#include "net/loop.hpp"
-
 namespace hivekad::tools {
 
 /// The last half hour of a node's rates, so that the status page has charts as soon as it opens.
-/// It lives on the loop, which is not the node's.
+/// It lives on the admin server's thread.
 class History {
  public:
-  History(net::Loop& loop, const Node& node);
+  static constexpr Duration kPeriod = std::chrono::seconds(5);
 
+  explicit History(const Node& node) : node_(node), last_(totals()) {}
+
+  /// To be called at that period.
+  void take_sample();
   Map document() const;
 
  private:
   /// Of all kinds of request together.
   struct Totals {
-    net::Clock::time_point time;
+    Instant time;
     Histogram served;
     Histogram answered;
     std::uint64_t unanswered = 0;
@@ -46,10 +49,8 @@ class History {
   };
 
   Totals totals() const;
-  void take_sample();
 
   const Node& node_;
-  net::Timer next_sample_;
   Totals last_;
   std::deque<Sample> samples_;
 };

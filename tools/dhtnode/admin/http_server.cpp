@@ -1,21 +1,33 @@
 #include "dhtnode/admin/http_server.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <list>
 #include <sstream>
+#include <thread>
 #include <utility>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/value.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
-#include "core/value/json.hpp"
 
 namespace hivekad::tools {
 namespace {
 
+namespace asio = boost::asio;
 namespace http = boost::beast::http;
+using asio::ip::tcp;
+using SystemError = boost::system::error_code;
 using namespace std::chrono_literals;
 
 /// One more closes another, so that stalled clients cannot lock a health check out.
@@ -24,6 +36,8 @@ constexpr std::size_t kMaxBodyBytes = 64 << 10;
 constexpr Duration kTimeToAsk = 10s;
 /// From the end of a request until the client has taken the answer.
 constexpr Duration kTimeToAnswer = 60s;
+/// For when the process has no descriptor left.
+constexpr Duration kPauseAfterFailedAccept = 100ms;
 
 HttpRequest to_request(http::request<http::string_body> message) {
   HttpRequest request{.method = std::string(message.method_string()),
@@ -80,44 +94,75 @@ HttpResponse error_response(unsigned status, const Error& error) {
   return response;
 }
 
-class HttpServer::Connection final : public std::enable_shared_from_this<Connection>,
-                                     private net::Pipe::Reader {
+/// Its pending read and write keep it alive.
+class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(HttpServer& server, std::unique_ptr<net::Pipe> pipe)
-      : server_(server), pipe_(std::move(pipe)), deadline_(server.loop_) {
-    parser_.header_limit(static_cast<std::uint32_t>(server.max_head_bytes_));
+  Connection(tcp::socket socket, std::size_t max_head_bytes, const Handler& handler)
+      : socket_(std::move(socket)),
+        deadline_(socket_.get_executor()),
+        max_head_bytes_(max_head_bytes),
+        handler_(handler) {
+    parser_.header_limit(static_cast<std::uint32_t>(max_head_bytes));
     parser_.body_limit(kMaxBodyBytes);
-    pipe_->set_reader(*this);
-    deadline_.start(kTimeToAsk, [this] { close(); });
   }
 
+  void start() {
+    close_after(kTimeToAsk);
+    read();
+  }
+
+  void close() {
+    SystemError ignored;
+    socket_.close(ignored);  // NOLINT(bugprone-unused-return-value,cert-err33-c)
+  }
+
+  bool is_open() const { return socket_.is_open(); }
   bool has_asked() const { return has_asked_; }
 
  private:
-  void on_data(std::span<char> data) override {
-    if (has_asked_) return;
-    const auto self = shared_from_this();
-    unparsed_.append(data.data(), data.size());
-    boost::beast::error_code error;
+  void close_after(Duration delay) {
+    deadline_.expires_after(delay);
+    deadline_.async_wait([weak = weak_from_this()](SystemError cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled) self->close();
+    });
+  }
+
+  /// It goes on after the request, to notice a client that has gone.
+  void read() {
+    socket_.async_read_some(asio::buffer(block_),
+                            [self = shared_from_this()](SystemError error, std::size_t size) {
+                              if (error) return self->close();
+                              if (!self->has_asked_) self->parse({self->block_.data(), size});
+                              self->read();
+                            });
+  }
+
+  void parse(std::string_view data) {
+    unparsed_.append(data);
+    SystemError error;
     // Not eagerly, since Boost 1.74 then overlooks a declared length that is over the limit.
     while (!error && !unparsed_.empty() && !parser_.is_done()) {
-      unparsed_.erase(0, parser_.put(boost::asio::buffer(unparsed_), error));
+      unparsed_.erase(0, parser_.put(asio::buffer(unparsed_), error));
     }
     // The parser has no bound of its own on a chunk's header or on trailers.
-    if (unparsed_.size() > server_.max_head_bytes_) error = http::error::header_limit;
+    if (unparsed_.size() > max_head_bytes_) error = http::error::header_limit;
     if (error == http::error::need_more || (!error && !parser_.is_done())) return;
 
     has_asked_ = true;
-    deadline_.start(kTimeToAnswer, [this] { close(); });
+    close_after(kTimeToAnswer);
     if (error) return refuse(error);
     wants_body_ = parser_.get().method() != http::verb::head;
-    server_.handler_(to_request(parser_.release()),
-                     [weak = weak_from_this()](const HttpResponse& response) {
-                       if (const auto connection = weak.lock()) connection->send(response);
-                     });
+    const auto respond = [weak = weak_from_this()](const HttpResponse& response) {
+      if (const auto connection = weak.lock()) connection->send(response);
+    };
+    try {
+      handler_(to_request(parser_.release()), respond);
+    } catch (const std::exception& bug) {
+      send(error_response(500, {ErrorCode::local_failure, bug.what()}));
+    }
   }
 
-  void refuse(const boost::beast::error_code& error) {
+  void refuse(const SystemError& error) {
     unsigned status = 400;
     if (error == http::error::body_limit) status = 413;
     if (error == http::error::header_limit) status = 431;
@@ -126,50 +171,87 @@ class HttpServer::Connection final : public std::enable_shared_from_this<Connect
   }
 
   void send(const HttpResponse& response) {
-    pipe_->write(head_of(response));
-    if (wants_body_) pipe_->write(response.body);
-    if (pipe_->queued() == 0) close();
+    output_ = head_of(response);
+    if (wants_body_) output_ += response.body;
+    asio::async_write(socket_, asio::buffer(output_),
+                      [self = shared_from_this()](SystemError, std::size_t) { self->close(); });
   }
 
-  void on_drained() override { close(); }
-  void on_closed(const Error& /*why*/) override { close(); }
-
-  /// It may destroy this object.
-  void close() {
-    const auto self = shared_from_this();
-    server_.connections_.remove(self);
-  }
-
-  HttpServer& server_;
-  std::unique_ptr<net::Pipe> pipe_;
-  net::Timer deadline_;
+  tcp::socket socket_;
+  asio::steady_timer deadline_;
+  const std::size_t max_head_bytes_;
+  const Handler& handler_;
   http::request_parser<http::string_body> parser_;
+  std::array<char, 16 << 10> block_{};
   std::string unparsed_;
+  std::string output_;
   bool has_asked_ = false;
   bool wants_body_ = true;
 };
 
-HttpServer::HttpServer(net::Loop& loop, std::size_t max_head_bytes, Handler handler)
-    : loop_(loop), max_head_bytes_(max_head_bytes), handler_(std::move(handler)) {}
+struct HttpServer::Impl {
+  void accept() {
+    acceptor.async_accept([this](SystemError error, tcp::socket socket) {
+      if (error) return after(kPauseAfterFailedAccept, [this] { accept(); });
+      connections.remove_if([](const auto& it) { return it.expired() || !it.lock()->is_open(); });
+      if (connections.size() == kMaxConnections) {
+        // The oldest that has not asked yet, or else the oldest.
+        const auto has_asked = [](const auto& it) { return it.lock()->has_asked(); };
+        std::ranges::min_element(connections, {}, has_asked)->lock()->close();
+      }
+      const auto connection =
+          std::make_shared<Connection>(std::move(socket), max_head_bytes, handler);
+      connections.push_back(connection);
+      connection->start();
+      accept();
+    });
+  }
 
-HttpServer::~HttpServer() = default;
+  void after(Duration delay, Task task) const {
+    const auto timer = std::make_shared<asio::steady_timer>(*context, delay);
+    timer->async_wait([timer, task = std::move(task)](SystemError /*error*/) { task(); });
+  }
 
-Result<net::Multiaddr> HttpServer::listen(const net::TcpTarget& address) {
-  auto listener =
-      net::TcpListener::open(loop_, address, [this](Result<std::unique_ptr<net::Pipe>> pipe) {
-        if (pipe) accept(std::move(*pipe));
-      });
-  if (!listener) return listener.error();
-  listener_ = std::move(*listener);
-  return listener_->address();
+  const std::size_t max_head_bytes;
+  const Handler handler;
+  const std::shared_ptr<asio::io_context> context = std::make_shared<asio::io_context>();
+  tcp::acceptor acceptor{*context};
+  /// Oldest first.
+  std::list<std::weak_ptr<Connection>> connections;
+  std::thread thread;
+};
+
+HttpServer::HttpServer(std::size_t max_head_bytes, Handler handler)
+    : impl_(new Impl{max_head_bytes, std::move(handler)}) {}
+
+HttpServer::~HttpServer() {
+  impl_->context->stop();
+  if (impl_->thread.joinable()) impl_->thread.join();
 }
 
-void HttpServer::accept(std::unique_ptr<net::Pipe> pipe) {
-  if (connections_.size() == kMaxConnections) {
-    // The oldest that has not asked yet, or else the oldest.
-    connections_.erase(std::ranges::min_element(connections_, {}, &Connection::has_asked));
-  }
-  connections_.push_back(std::make_shared<Connection>(*this, std::move(pipe)));
+void HttpServer::repeat(Duration period, Task task) {
+  impl_->after(period, [this, period, task = std::move(task)] {
+    task();
+    repeat(period, task);
+  });
+}
+
+Result<std::uint16_t> HttpServer::start(const Address& address) try {
+  impl_->acceptor =
+      tcp::acceptor(*impl_->context, {asio::ip::make_address(address.host), address.port});
+  const std::uint16_t port = impl_->acceptor.local_endpoint().port();
+  impl_->accept();
+  impl_->thread = std::thread([&context = *impl_->context] { context.run(); });
+  return port;
+} catch (const boost::system::system_error& error) {
+  return fail(ErrorCode::local_failure, "cannot listen on {}: {}", address.text,
+              lower_case(error.code().message()));
+}
+
+std::function<void(HttpServer::Task)> HttpServer::poster() const {
+  return [weak = std::weak_ptr(impl_->context)](Task task) {
+    if (const auto context = weak.lock()) asio::post(*context, std::move(task));
+  };
 }
 
 }  // namespace hivekad::tools

@@ -1,16 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include <hivekad/address.hpp>
+#include <hivekad/time.hpp>
 #include <hivekad/value.hpp>
-
-#include "net/io/tcp.hpp"
 
 namespace hivekad::tools {
 
@@ -41,31 +41,35 @@ struct HttpResponse {
 HttpResponse json_response(const Value& document);
 HttpResponse error_response(unsigned status, const Error& error);
 
-/// Serves one request on each connection, within fixed bounds. It lives on its loop.
+/// Serves one request on each connection, within fixed bounds. It has a thread of its own, on which
+/// the handler and all tasks run.
 class HttpServer {
  public:
-  /// To be called once, on the loop. It does nothing if the client has gone.
+  using Task = std::function<void()>;
+  /// To be called once, on the server's thread. It does nothing if the client has gone.
   using Respond = std::function<void(const HttpResponse&)>;
   using Handler = std::function<void(const HttpRequest&, const Respond&)>;
 
   /// `max_head_bytes` bounds a request's first line and headers.
-  HttpServer(net::Loop& loop, std::size_t max_head_bytes, Handler handler);
+  HttpServer(std::size_t max_head_bytes, Handler handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
+  /// Ends the thread.
   ~HttpServer();
 
-  /// Gives the address with its real port.
-  Result<net::Multiaddr> listen(const net::TcpTarget& address);
+  /// Runs the task at that period. Call it before start().
+  void repeat(Duration period, Task task);
+  /// Listens on an IP address, starts the thread, and gives the real port.
+  Result<std::uint16_t> start(const Address& address);
+
+  /// Any thread may give a task to the result, even after the server has gone.
+  std::function<void(Task)> poster() const;
 
  private:
   class Connection;
-  void accept(std::unique_ptr<net::Pipe> pipe);
+  struct Impl;
 
-  net::Loop& loop_;
-  const std::size_t max_head_bytes_;
-  const Handler handler_;
-  std::unique_ptr<net::TcpListener> listener_;
-  std::list<std::shared_ptr<Connection>> connections_;  // oldest first
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace hivekad::tools

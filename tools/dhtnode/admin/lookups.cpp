@@ -3,10 +3,10 @@
 #include <chrono>
 #include <utility>
 
+#include <hivekad/errors.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
 #include "dhtnode/admin/documents.hpp"
-#include "net/io/watch.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -57,15 +57,15 @@ struct Lookups::Lookup : std::enable_shared_from_this<Lookup> {
   void add(const Map& members) { document.insert(document.end(), members.begin(), members.end()); }
 };
 
-/// Takes an outcome off the node's loop at once, and goes on with it on ours.
+/// Takes an outcome off the node's loop at once, and goes on with it on our thread.
 template <class T>
 Node::Callback<T> Lookups::resume(Lookup& lookup, std::function<void(Lookup&, const T&)> step) {
-  return [post = net::make_poster(loop_), weak = lookup.weak_from_this(),
-          step = std::move(step)](T outcome) {
-    post([weak, step, shared = std::make_shared<T>(std::move(outcome))] {
-      if (const auto alive = weak.lock()) step(*alive, *shared);
-    });
-  };
+  return
+      [post = server_.poster(), weak = lookup.weak_from_this(), step = std::move(step)](T outcome) {
+        post([weak, step, shared = std::make_shared<T>(std::move(outcome))] {
+          if (const auto alive = weak.lock()) step(*alive, *shared);
+        });
+      };
 }
 
 void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respond) {

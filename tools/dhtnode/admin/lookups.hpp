@@ -11,10 +11,10 @@
 namespace hivekad::tools {
 
 /// Serves /api/lookup, the one request that makes the node speak to its peers. It lives on the
-/// server's loop, and may be destroyed while look-ups are under way.
+/// server's thread, and may be destroyed while look-ups are under way.
 class Lookups {
  public:
-  Lookups(net::Loop& loop, Node& node) : loop_(loop), node_(node) {}
+  Lookups(const HttpServer& server, Node& node) : server_(server), node_(node) {}
 
   void serve(const HttpRequest& request, const HttpServer::Respond& respond);
 
@@ -25,7 +25,7 @@ class Lookups {
   template <class T>
   Node::Callback<T> resume(Lookup& lookup, std::function<void(Lookup&, const T&)> step);
 
-  net::Loop& loop_;
+  const HttpServer& server_;
   Node& node_;
   std::list<std::shared_ptr<Lookup>> under_way_;
 };

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
-#include <thread>
+#include <functional>
 #include <unordered_set>
+#include <utility>
 
 #include <fmt/core.h>
 
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
-#include "core/text.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -19,98 +19,96 @@ namespace {
 constexpr std::size_t kVisitsAtOnce = 32;
 /// Peers can name others for ever.
 constexpr std::size_t kMostVisits = 1'000'000;
-constexpr std::size_t kLongestAgent = 100;
 
+/// It runs on the node's loop.
 class Census {
  public:
-  Census(Prober& prober, bool crawl) : prober_(prober), crawl_(crawl) {}
+  Census(Probe& probe, bool crawl) : probe_(probe), inspector_(probe.inspector), crawl_(crawl) {}
 
-  std::vector<Visit> take(const std::vector<dht::Contact>& contacts) {
-    add(contacts);
-    std::vector<std::jthread> visitors(kVisitsAtOnce);
-    for (std::jthread& visitor : visitors) visitor = std::jthread(&Census::work, this);
-    visitors.clear();
+  std::vector<Visit> take(const std::vector<Peer>& contacts) {
+    const auto start = [&](std::function<void()> done) {
+      done_ = std::move(done);
+      go_on(contacts);
+    };
+    probe_.node.block_on(start).value();
     return {std::move_iterator(visits_.begin()), std::move_iterator(visits_.end())};
   }
 
  private:
-  void add(const std::vector<dht::Contact>& contacts) {
-    for (const dht::Contact& contact : contacts) {
-      if (visits_.size() < kMostVisits && seen_.insert(contact.peer).second)
-        visits_.push_back({contact});
+  void go_on(const std::vector<Peer>& named) {
+    for (const Peer& peer : named) {
+      if (visits_.size() < kMostVisits && seen_.insert(peer.peer_id).second)
+        visits_.push_back({peer});
     }
-  }
-
-  void work() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [this] { return begun_ < visits_.size() || ended_ == begun_; });
-      if (begun_ == visits_.size()) return;
-      Visit& visit = visits_[begun_++];
-      lock.unlock();
-      const std::vector<dht::Contact> named = call_on(visit);
-      lock.lock();
-      add(named);
-      ++ended_;
-      changed_.notify_all();
+    while (begun_ < visits_.size() && begun_ - ended_ < kVisitsAtOnce && !probe_.is_out_of_time()) {
+      identify(visits_[begun_++]);
     }
+    if (ended_ == begun_) std::exchange(done_, nullptr)();
   }
 
-  std::vector<dht::Contact> call_on(Visit& visit) {
-    const auto peer = prober_.connect(visit.contact.peer);
-    visit.sighting = peer ? prober_.ping(*peer) : peer.error();
-    visit.addresses = prober_.addresses_of(visit.contact.peer);
-    if (!visit.sighting) return {};
-    visit.contact.id = visit.sighting->node_id.value_or(visit.contact.id);
-    if (!crawl_) return {};
-    auto contacts = prober_.contacts_of(*visit.sighting);
-    if (contacts) return std::move(*contacts);
-    visit.sighting = contacts.error().within("asking for its contacts");
-    return {};
+  void identify(Visit& visit) {
+    inspector_.async_identify(visit.peer.peer_id, probe_.in_time(), [&](auto identity) {
+      identity ? ping(visit, *identity) : end(visit, identity.error());
+    });
   }
 
-  Prober& prober_;
+  void ping(Visit& visit, const PeerIdentity& identity) {
+    inspector_.async_ping(identity.peer_id, probe_.in_time(), [&, identity](auto reply) {
+      if (!reply) return end(visit, reply.error());
+      visit.peer.node_id = reply->node_id.value_or(visit.peer.node_id);
+      const Sighting sighting{identity, *reply};
+      crawl_ ? ask_for_contacts(visit, sighting) : end(visit, sighting);
+    });
+  }
+
+  void ask_for_contacts(Visit& visit, const Sighting& sighting) {
+    inspector_.async_contacts_of(
+        visit.peer.peer_id, visit.peer.node_id, probe_.in_time(), [&, sighting](auto named) {
+          named ? end(visit, sighting, *named)
+                : end(visit, named.error().within("asking for its contacts"));
+        });
+  }
+
+  void end(Visit& visit, Result<Sighting> sighting, const std::vector<Peer>& named = {}) {
+    visit.sighting = std::move(sighting);
+    visit.peer.addresses = inspector_.addresses_of(visit.peer.peer_id);
+    ++ended_;
+    go_on(named);
+  }
+
+  Probe& probe_;
+  Inspector& inspector_;
   const bool crawl_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
   std::deque<Visit> visits_;
   std::unordered_set<PeerId> seen_;
   std::size_t begun_ = 0;
   std::size_t ended_ = 0;
+  std::function<void()> done_;
 };
-
-List texts_of(const std::vector<net::Multiaddr>& addresses, const PeerId& peer) {
-  List texts;
-  texts.reserve(addresses.size());
-  for (const net::Multiaddr& address : addresses)
-    texts.emplace_back(address.with_peer(peer).to_string());
-  return texts;
-}
 
 Map document_of(const Visit& visit) {
   if (visit.sighting) return tools::document_of(*visit.sighting);
-  return {{"peer_id", visit.contact.peer.to_string()},
-          {"node_id", visit.contact.id.hex()},
-          {"addresses", texts_of(visit.addresses, visit.contact.peer)},
+  return {{"peer_id", visit.peer.peer_id.to_string()},
+          {"node_id", visit.peer.node_id.hex()},
+          {"addresses", List(visit.peer.addresses.begin(), visit.peer.addresses.end())},
           {"error", tools::document_of(visit.sighting.error())}};
 }
 
 }  // namespace
 
-std::vector<Visit> visit_all(Prober& prober, const std::vector<dht::Contact>& contacts,
-                             bool crawl) {
-  return Census(prober, crawl).take(contacts);
+std::vector<Visit> visit_all(Probe& probe, const std::vector<Peer>& contacts, bool crawl) {
+  return Census(probe, crawl).take(contacts);
 }
 
 Map document_of(const Sighting& sighting) {
-  const net::PeerInfo& info = sighting.info;
-  return {{"peer_id", info.id.to_string()},
-          {"node_id", sighting.node_id ? Value(sighting.node_id->hex()) : Value()},
-          {"addresses", texts_of(info.identity.listen_addresses, info.id)},
-          {"software", printable(info.identity.agent, kLongestAgent)},
-          {"dialect", sighting.is_native ? "hivekad" : "hivemind"},
-          {"round_trip", to_seconds(sighting.round_trip)},
-          {"clock_offset", sighting.clock_offset ? Value(*sighting.clock_offset) : Value()}};
+  const auto& [identity, ping] = sighting;
+  return {{"peer_id", identity.peer_id.to_string()},
+          {"node_id", ping.node_id ? Value(ping.node_id->hex()) : Value()},
+          {"addresses", List(identity.addresses.begin(), identity.addresses.end())},
+          {"software", identity.software},
+          {"dialect", identity.is_native ? "hivekad" : "hivemind"},
+          {"round_trip", to_seconds(ping.round_trip)},
+          {"clock_offset", ping.clock_offset ? Value(*ping.clock_offset) : Value()}};
 }
 
 void show_visits(const std::vector<Visit>& visits, const char* name, Report& report) {
@@ -122,13 +120,14 @@ void show_visits(const std::vector<Visit>& visits, const char* name, Report& rep
   // The widths are those of an Ed25519 peer's id and of an IPv4 multiaddr.
   constexpr std::string_view kRow = "{:<8}  {:<52}  {:<30}  {:>8}  {:>8}  {}";
   print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "CLOCK", "SOFTWARE"));
-  for (const auto& [contact, addresses, sighting] : visits) {
-    const std::string address = addresses.empty() ? "-" : addresses[0].to_string();
-    print_line(fmt::format(kRow, contact.id.hex().substr(0, 8), contact.peer.to_string(), address,
-                           sighting ? format_round_trip(sighting->round_trip) : "-",
-                           sighting ? format_offset(sighting->clock_offset) : "-",
-                           sighting ? printable(sighting->info.identity.agent, kLongestAgent)
-                                    : "(" + printable(sighting.error().message) + ")"));
+  for (const auto& [peer, sighting] : visits) {
+    const std::string address = peer.addresses.empty() ? "-" : peer.addresses[0];
+    print_line(fmt::format(
+        kRow, peer.node_id.hex().substr(0, 8), peer.peer_id.to_string(),
+        address.substr(0, address.rfind("/p2p/")),
+        sighting ? format_round_trip(sighting->ping.round_trip) : "-",
+        sighting ? format_offset(sighting->ping.clock_offset) : "-",
+        sighting ? sighting->identity.software : "(" + printable(sighting.error().message) + ")"));
   }
 }
 

@@ -4,20 +4,19 @@
 
 #include <hivekad/value.hpp>
 
-#include "dhttool/inspect/prober.hpp"
+#include "dhttool/inspect/probe.hpp"
 #include "dhttool/report.hpp"
 
 namespace hivekad::tools {
 
 /// A node that somebody named, and what came of calling on it.
 struct Visit {
-  dht::Contact contact;
-  std::vector<net::Multiaddr> addresses;
+  Peer peer;
   Result<Sighting> sighting = Error{ErrorCode::timed_out, "--timeout was over"};
 };
 
 /// Calls on the contacts, many at a time. With `crawl` it goes on to all that they name, and so on.
-std::vector<Visit> visit_all(Prober& prober, const std::vector<dht::Contact>& contacts, bool crawl);
+std::vector<Visit> visit_all(Probe& probe, const std::vector<Peer>& contacts, bool crawl);
 
 Map document_of(const Sighting& sighting);
 /// As the list `name` of the document, or as a table.

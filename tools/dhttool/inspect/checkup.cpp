@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
-#include <poll.h>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "dht/upkeep/clock_check.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "dhttool/inspect/census.hpp"
-#include "net/io/resolver.hpp"
-#include "net/io/socket.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -21,18 +22,15 @@ using State = Finding::State;
 constexpr Duration kLongestConnect = std::chrono::seconds(5);
 
 /// An errno, or 0 if the port accepts.
-int try_connecting(const net::TcpTarget& target, Duration timeout) {
-  const auto socket = net::Socket::open(target);
-  if (!socket) return EAFNOSUPPORT;
-  net::SocketAddress address(target);
-  if (connect(socket->get(), address.get(), address.size) != 0 && errno != EINPROGRESS)
-    return errno;
-  pollfd writable{socket->get(), POLLOUT};
-  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::max(timeout, Duration()));
-  if (poll(&writable, 1, static_cast<int>(wait.count())) != 1) return ETIMEDOUT;
-  int error = 0;
-  socklen_t size = sizeof error;
-  return getsockopt(socket->get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+int try_connecting(const Address& address, Duration timeout) {
+  namespace asio = boost::asio;
+  asio::io_context context;
+  asio::ip::tcp::socket socket(context);
+  int outcome = ETIMEDOUT;
+  socket.async_connect({asio::ip::make_address(address.host), address.port},
+                       [&](boost::system::error_code error) { outcome = error.value(); });
+  context.run_for(timeout);
+  return outcome;
 }
 
 std::string_view advice_for(int error) {
@@ -43,8 +41,7 @@ std::string_view advice_for(int error) {
   }
   if (error == ETIMEDOUT) {
     return "Nothing came back, so the machine is down or a firewall drops the packets. Open that "
-           "TCP "
-           "port for incoming connections, on the machine and in its cloud's rules.";
+           "TCP port for incoming connections, on the machine and in its cloud's rules.";
   }
   return "This machine has no way to that address. Check its network and any VPN, and that the "
          "address is not one that works only inside the seed's own network.";
@@ -52,8 +49,7 @@ std::string_view advice_for(int error) {
 
 class Checkup {
  public:
-  Checkup(Prober& prober, const net::Multiaddr& seed, bool has_swarm_key)
-      : prober_(prober), seed_(seed), has_swarm_key_(has_swarm_key) {}
+  Checkup(Probe& probe, const Address& seed) : probe_(probe), seed_(seed) {}
 
   std::vector<Finding> run() {
     std::vector<Finding> findings;
@@ -61,7 +57,7 @@ class Checkup {
                             &Checkup::protocols, &Checkup::clock, &Checkup::dial_back}) {
       Finding& finding = findings.emplace_back((this->*step)());
       if (finding.state != State::failed) continue;
-      if (prober_.time_left() <= Duration::zero()) finding.code = ErrorCode::timed_out;
+      if (probe_.is_out_of_time()) finding.code = ErrorCode::timed_out;
       break;
     }
     return findings;
@@ -69,21 +65,17 @@ class Checkup {
 
  private:
   Finding name() {
-    const auto target = seed_.tcp();
-    if (!target) return {"name", State::unknown, "the address goes through a relay"};
-    if (!target->is_name()) {
-      targets_ = {*target};
-      return {"name", State::ok, "it is an IP address"};
-    }
-    auto found = net::resolve(*target);
+    if (seed_.host.empty()) return {"name", State::unknown, "the address goes through a relay"};
+    auto found = seed_.resolve();
     if (!found) {
       return {"name", State::failed, found.error().message,
               "Check the spelling and this machine's DNS, or give the seed's IP address."};
     }
     targets_ = std::move(*found);
+    if (!seed_.is_name) return {"name", State::ok, "it is an IP address"};
     std::string addresses;
-    for (const net::TcpTarget& each : targets_) {
-      addresses += (addresses.empty() ? "" : ", ") + net::Multiaddr(each).to_string();
+    for (const Address& each : targets_) {
+      addresses += (addresses.empty() ? "" : ", ") + each.text;
     }
     return {"name", State::ok, addresses};
   }
@@ -92,30 +84,31 @@ class Checkup {
     if (targets_.empty()) return {"tcp", State::unknown, "the address goes through a relay"};
     int error = 0;
     std::string tried;
-    for (const net::TcpTarget& target : targets_) {
-      const auto start = Prober::Clock::now();
-      const int outcome = try_connecting(target, std::min(kLongestConnect, prober_.time_left()));
+    for (const Address& target : targets_) {
+      const auto start = Instant::clock::now();
+      const int outcome =
+          try_connecting(target, std::min(kLongestConnect, probe_.in_time().timeout));
       if (outcome == 0) {
-        door_ = net::Multiaddr(target);
+        dialled_ = target.text;
         return {"tcp", State::ok,
-                "connected in " + format_round_trip(Prober::Clock::now() - start)};
+                "connected in " + format_round_trip(Instant::clock::now() - start)};
       }
       if (error != ECONNREFUSED) error = outcome;
-      tried += fmt::format("{}{}: {}", tried.empty() ? "" : "; ",
-                           net::Multiaddr(target).to_string(), net::describe_errno(outcome));
+      tried += fmt::format("{}{}: {}", tried.empty() ? "" : "; ", target.text,
+                           lower_case(std::strerror(outcome)));
     }
     return {"tcp", State::failed, tried, std::string(advice_for(error))};
   }
 
   Finding handshake() {
-    auto peer = prober_.connect(door_.empty() ? seed_ : door_);
+    auto peer = probe_.inspector.identify(dialled_, probe_.in_time());
     if (peer) {
-      node_.info = std::move(*peer);
+      node_.identity = std::move(*peer);
       return {"handshake", State::ok,
-              has_swarm_key_ ? "Noise and yamux, under the swarm key" : "Noise and yamux"};
+              probe_.has_swarm_key ? "Noise and yamux, under the swarm key" : "Noise and yamux"};
     }
     const std::string_view advice =
-        has_swarm_key_
+        probe_.has_swarm_key
             ? "Either the seed has another swarm key or none, or the port is another program's. "
               "Compare the two key files."
             : "Either the swarm is private, so give --swarm-key, or the port is another program's.";
@@ -125,93 +118,90 @@ class Checkup {
   }
 
   Finding identity() {
-    const PeerId& found = node_.info.id;
-    const auto expected = seed_.peer();
+    const PeerId& found = node_.identity.peer_id;
+    const auto expected = seed_.peer;
     if (!expected || expected == found) return {"identity", State::ok, found.to_string()};
     return {
         "identity", State::failed,
         fmt::format("expected {}, but {} answered", expected->to_string(), found.to_string()),
         fmt::format("A seed gets a new id at each start, unless it has --data-dir or --identity. "
                     "If this is the right node, use {}",
-                    seed_.with_peer(found).to_string())};
+                    seed_.location + "/p2p/" + found.to_string())};
   }
 
   Finding protocols() {
-    const std::string software = printable(node_.info.identity.agent, 100);
-    auto sighting = prober_.ping(node_.info);
-    if (!sighting && sighting.error().code == ErrorCode::unsupported) {
+    const std::string& software = node_.identity.software;
+    const auto ping = probe_.inspector.ping(node_.identity.peer_id, probe_.in_time());
+    if (!ping && ping.error().code == ErrorCode::unsupported) {
       return {"protocols", State::failed,
               fmt::format("'{}' speaks libp2p, but has no DHT", software),
               "This is a peer of some other kind, or a hivemind peer in client mode. Give the "
               "address of a node that holds records."};
     }
-    if (!sighting) {
-      return {"protocols", State::failed, "the DHT ping failed: " + sighting.error().message,
+    if (!ping) {
+      return {"protocols", State::failed, "the DHT ping failed: " + ping.error().message,
               "If the seed has an allow list, give an --identity that is on it. If it is only busy "
               "or far away, raise --request-timeout."};
     }
-    node_ = std::move(*sighting);
-    if (!node_.node_id) {
+    node_.ping = *ping;
+    if (!node_.ping.node_id) {
       return {"protocols", State::failed, "it is a client, and holds no records",
               "Nobody can join through a client, or through a node that has found that it cannot "
               "be dialled. Its log says which it is."};
     }
     return {"protocols", State::ok,
             fmt::format("{}'s DHT, from '{}', with a round trip of {}",
-                        node_.is_native ? "hivekad" : "hivemind", software,
-                        format_round_trip(node_.round_trip))};
+                        node_.identity.is_native ? "hivekad" : "hivemind", software,
+                        format_round_trip(node_.ping.round_trip))};
   }
 
   Finding clock() {
-    if (!node_.clock_offset) return {"clock", State::unknown, "it does not tell its time"};
-    const double offset = *node_.clock_offset;
+    if (!node_.ping.clock_offset) return {"clock", State::unknown, "it does not tell its time"};
+    const double offset = *node_.ping.clock_offset;
     const std::string detail =
         fmt::format("{:.3f} s {} ours", std::abs(offset), offset > 0 ? "ahead of" : "behind");
-    if (std::abs(offset) <= dht::kMaxClockOffsetSeconds + to_seconds(node_.round_trip) / 2) {
+    if (std::abs(offset) <= kMaxClockOffsetSeconds + to_seconds(node_.ping.round_trip) / 2) {
       return {"clock", State::ok, detail};
     }
     return {"clock", State::failed, detail,
             fmt::format("Clocks have to agree within {} s. Run NTP on both machines, as with "
                         "'timedatectl set-ntp true'.",
-                        dht::kMaxClockOffsetSeconds),
+                        kMaxClockOffsetSeconds),
             ErrorCode::refused};
   }
 
   Finding dial_back() {
-    using Outcome = net::DialReport::Outcome;
-    const auto report = prober_.ask_for_dial_back(node_.info.id);
+    using Outcome = DialBack::Outcome;
+    const auto report = probe_.inspector.dial_back(node_.identity.peer_id, probe_.in_time());
     if (!report || report->outcome == Outcome::untried) {
       return {"dial-back", State::unknown,
               report ? "the seed would not try, as stock peers do not for private addresses"
                      : report.error().message};
     }
     if (report->outcome == Outcome::reached) {
-      const bool is_local = node_.info.link == net::Link::loopback;
       return {"dial-back", State::ok,
-              fmt::format("it reached us at {}{}", report->address.to_string(),
-                          is_local ? ", but from this same machine" : "")};
+              fmt::format("it reached us at {}{}", report->address,
+                          node_.identity.is_local ? ", but from this same machine" : "")};
     }
     return {
         "dial-back", State::warning,
-        "it sees us at " + node_.info.identity.observed_address.to_string() +
-            ", and could not dial us",
+        "it sees us at " + node_.identity.observed_address + ", and could not dial us",
         "A node here can store and read, but will hold no records and take no calls. To change "
         "that, open or forward a TCP port and try it with --listen PORT, or use --use-auto-relay."};
   }
 
-  Prober& prober_;
-  const net::Multiaddr& seed_;
-  const bool has_swarm_key_;
-  std::vector<net::TcpTarget> targets_;
+  Probe& probe_;
+  const Address& seed_;
+  std::vector<Address> targets_;
   /// The address that accepted.
-  net::Multiaddr door_;
+  std::string dialled_ = seed_.text;
   Sighting node_;
 };
 
 }  // namespace
 
-std::vector<Finding> check_up(Prober& prober, const net::Multiaddr& seed, bool has_swarm_key) {
-  return Checkup(prober, seed, has_swarm_key).run();
+std::vector<Finding> check_up(Probe& probe, const Address& seed) {
+  return Checkup(probe, seed).run();
 }
 
 }  // namespace hivekad::tools

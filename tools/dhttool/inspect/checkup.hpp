@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dhttool/inspect/prober.hpp"
+#include "dhttool/inspect/probe.hpp"
 
 namespace hivekad::tools {
 
@@ -23,6 +23,6 @@ struct Finding {
 };
 
 /// Takes the steps in order, up to the first that fails.
-std::vector<Finding> check_up(Prober& prober, const net::Multiaddr& seed, bool has_swarm_key);
+std::vector<Finding> check_up(Probe& probe, const Address& seed);
 
 }  // namespace hivekad::tools

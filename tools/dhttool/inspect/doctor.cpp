@@ -3,9 +3,10 @@
 #include <array>
 #include <future>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/inspect/checkup.hpp"
 #include "dhttool/swarm.hpp"
@@ -18,7 +19,7 @@ std::string_view name_of(Finding::State state) {
   return kNames.at(static_cast<std::size_t>(state));
 }
 
-void show(const net::Multiaddr& seed, const std::vector<Finding>& findings, Report& report) {
+void show(const Address& seed, const std::vector<Finding>& findings, Report& report) {
   if (report.is_json()) {
     List checks;
     for (const auto& [check, state, detail, advice, code] : findings) {
@@ -26,9 +27,9 @@ void show(const net::Multiaddr& seed, const std::vector<Finding>& findings, Repo
       if (!advice.empty()) document.emplace_back("advice", advice);
       checks.emplace_back(std::move(document));
     }
-    return report.add_to_list(Map{{"address", seed.to_string()}, {"checks", std::move(checks)}});
+    return report.add_to_list(Map{{"address", seed.text}, {"checks", std::move(checks)}});
   }
-  print_line(seed.to_string());
+  print_line(seed.text);
   for (const auto& [check, state, detail, advice, code] : findings) {
     print_line(fmt::format("  {:<7}  {:<9}  {}", name_of(state), check, printable(detail)));
     if (!advice.empty()) print_line("  " + advice);
@@ -41,16 +42,13 @@ struct Diagnose {
   Options options() { return swarm.listening_options(); }
 
   Result<> run(Report& report) {
-    const auto settings = swarm.settings();
-    if (!settings) return settings.error();
-    const auto prober = Prober::start(*settings, swarm.timeout());
-    if (!prober) return prober.error();
-    const std::vector<net::Multiaddr>& seeds = (*prober)->seeds();
+    auto probe = Probe::start(swarm);
+    if (!probe) return probe.error();
+    const std::vector<Address>& seeds = probe->seeds;
     std::vector<std::future<std::vector<Finding>>> checkups;
     checkups.reserve(seeds.size());
-    for (const net::Multiaddr& seed : seeds) {
-      checkups.push_back(std::async(std::launch::async, check_up, std::ref(**prober), seed,
-                                    !settings->swarm_key_file.empty()));
+    for (const Address& seed : seeds) {
+      checkups.push_back(std::async(std::launch::async, check_up, std::ref(*probe), seed));
     }
 
     if (report.is_json()) report.begin_list("seeds");

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <future>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/admin_client.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/inspect/census.hpp"
@@ -16,19 +17,20 @@
 namespace hivekad::tools {
 namespace {
 
-Result<std::unique_ptr<Prober>> prober_for(Swarm& swarm) {
-  const auto options = swarm.settings();
-  return options ? Prober::start(*options, swarm.timeout()) : options.error();
+Result<Sighting> sight(Probe& probe, const Address& address) {
+  const auto identity = probe.inspector.identify(address.text, probe.in_time());
+  if (!identity) return identity.error();
+  const auto ping = probe.inspector.ping(identity->peer_id, probe.in_time());
+  if (ping) return Sighting{*identity, *ping};
+  // As in a join, something that does not speak our protocol is no peer.
+  const bool is_late = ping.error().code == ErrorCode::timed_out;
+  return Error{is_late ? ErrorCode::timed_out : ErrorCode::unreachable, ping.error().message}
+      .within(address.text);
 }
 
-Result<Sighting> sight(Prober& prober, const net::Multiaddr& address) {
-  const auto peer = prober.connect(address);
-  auto sighting = peer ? prober.ping(*peer) : peer.error();
-  if (sighting || !peer) return sighting;
-  // As in a join, something that does not speak our protocol is no peer.
-  const bool is_late = sighting.error().code == ErrorCode::timed_out;
-  return Error{is_late ? ErrorCode::timed_out : ErrorCode::unreachable, sighting.error().message}
-      .within(address.to_string());
+Result<std::vector<Peer>> contacts_of(Probe& probe, const Sighting& node) {
+  return probe.inspector.contacts_of(node.identity.peer_id, node.ping.node_id.value_or(Id()),
+                                     probe.in_time());
 }
 
 std::string text_of(const Value& value) {
@@ -97,14 +99,14 @@ struct ShowStatus : OneNode {
     if (!admin.empty()) {
       return show("/api/status", [](const Value& all) { print_members(all.as<Map>()); }, report);
     }
-    const auto prober = prober_for(swarm);
-    if (!prober) return prober.error();
-    const auto node = sight(**prober, (*prober)->seeds()[0]);
+    auto probe = Probe::start(swarm);
+    if (!probe) return probe.error();
+    const auto node = sight(*probe, probe->seeds[0]);
     if (!node) return node.error();
     Map document = document_of(*node);
-    const auto contacts = (*prober)->contacts_of(*node);
+    const auto contacts = contacts_of(*probe, *node);
     if (!contacts) return contacts.error();
-    document.emplace_back("holds_records", node->node_id.has_value());
+    document.emplace_back("holds_records", node->ping.node_id.has_value());
     document.emplace_back("peers", contacts->size());
     report.is_json() ? report.add(std::move(document)) : print_members(document);
     return {};
@@ -114,12 +116,12 @@ struct ShowStatus : OneNode {
 struct ShowPeers : OneNode {
   Result<> run(Report& report) {
     if (!admin.empty()) return show("/api/peers", print_table, report);
-    const auto prober = prober_for(swarm);
-    if (!prober) return prober.error();
-    const auto node = sight(**prober, (*prober)->seeds()[0]);
-    const auto contacts = node ? (*prober)->contacts_of(*node) : node.error();
+    auto probe = Probe::start(swarm);
+    if (!probe) return probe.error();
+    const auto node = sight(*probe, probe->seeds[0]);
+    const auto contacts = node ? contacts_of(*probe, *node) : node.error();
     if (!contacts) return contacts.error();
-    show_visits(visit_all(**prober, *contacts, false), "peers", report);
+    show_visits(visit_all(*probe, *contacts, false), "peers", report);
     return {};
   }
 };
@@ -130,16 +132,16 @@ struct MapSwarm {
   Options options() { return swarm.options(); }
 
   /// One that answers is enough.
-  static Result<std::vector<dht::Contact>> seeds_of(Prober& prober) {
+  static Result<std::vector<Peer>> seeds_of(Probe& probe) {
     std::vector<std::future<Result<Sighting>>> calls;
-    for (const net::Multiaddr& seed : prober.seeds()) {
-      calls.push_back(std::async(std::launch::async, sight, std::ref(prober), seed));
+    for (const Address& seed : probe.seeds) {
+      calls.push_back(std::async(std::launch::async, sight, std::ref(probe), seed));
     }
-    std::vector<dht::Contact> seeds;
+    std::vector<Peer> seeds;
     std::vector<Error> errors;
     for (auto& call : calls) {
       const auto seed = call.get();
-      seed ? seeds.push_back({seed->node_id.value_or(Id()), seed->info.id})
+      seed ? seeds.push_back({seed->identity.peer_id, seed->ping.node_id.value_or(Id())})
            : errors.push_back(seed.error());
     }
     for (std::size_t i = seeds.empty() ? 1 : 0; i < errors.size(); ++i) {
@@ -150,12 +152,12 @@ struct MapSwarm {
   }
 
   Result<> run(Report& report) {
-    const auto prober = prober_for(swarm);
-    if (!prober) return prober.error();
-    const auto seeds = seeds_of(**prober);
+    auto probe = Probe::start(swarm);
+    if (!probe) return probe.error();
+    const auto seeds = seeds_of(*probe);
     if (!seeds) return seeds.error();
-    std::vector<Visit> visits = visit_all(**prober, *seeds, true);
-    std::ranges::sort(visits, {}, [](const Visit& visit) { return visit.contact.id; });
+    std::vector<Visit> visits = visit_all(*probe, *seeds, true);
+    std::ranges::sort(visits, {}, [](const Visit& visit) { return visit.peer.node_id; });
     show_visits(visits, "nodes", report);
     const auto silent =
         std::ranges::count_if(visits, [](const Visit& visit) { return !visit.sighting; });
@@ -163,7 +165,7 @@ struct MapSwarm {
       print_line(fmt::format("{}, and {} named that did not answer",
                              count_of(visits.size() - silent, "node"), silent));
     }
-    if ((*prober)->time_left() > Duration::zero()) return {};
+    if (!probe->is_out_of_time()) return {};
     return fail(ErrorCode::timed_out, "timed out after {:g} s, so the map may lack some nodes",
                 to_seconds(swarm.timeout()));
   }

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "core/text.hpp"
-#include "dht/routing/distance.hpp"
+#include <hivekad/text.hpp>
+
 #include "dhttool/inspect/census.hpp"
 
 namespace hivekad::tools {
@@ -16,7 +16,7 @@ Map document_of(const Hop& hop) {
   Map document = {{"depth", hop.depth},
                   {"peer_id", hop.peer_id.to_string()},
                   {"node_id", hop.node_id.hex()},
-                  {"shared_bits", dht::shared_bits(hop.key, hop.node_id)},
+                  {"shared_bits", hop.shared_bits},
                   {"asked_after", to_seconds(hop.asked_after)},
                   {"took", to_seconds(hop.took)},
                   {"records", hop.records},
@@ -38,12 +38,11 @@ void show_hops(std::vector<Hop> hops, Report& report) {
   constexpr std::string_view kRow = "{:>3}  {:>8}  {:>8}  {:>4}  {:<52}  {}\n";
   std::string table = fmt::format(kRow, "HOP", "ASKED", "TOOK", "BITS", "PEER", "ANSWER");
   for (const Hop& hop : hops) {
-    table += fmt::format(
-        kRow, hop.depth, format_round_trip(hop.asked_after), format_round_trip(hop.took),
-        dht::shared_bits(hop.key, hop.node_id), hop.peer_id.to_string(),
-        hop.error
-            ? printable(hop.error->message)
-            : count_of(hop.records, "record") + ", " + count_of(hop.new_contacts, "new contact"));
+    table += fmt::format(kRow, hop.depth, format_round_trip(hop.asked_after),
+                         format_round_trip(hop.took), hop.shared_bits, hop.peer_id.to_string(),
+                         hop.error ? printable(hop.error->message)
+                                   : count_of(hop.records, "record") + ", " +
+                                         count_of(hop.new_contacts, "new contact"));
   }
   std::fputs(table.c_str(), stderr);
 }

@@ -3,9 +3,11 @@
 #include <cerrno>
 #include <cstring>
 
+#include <openssl/sha.h>
+
+#include <hivekad/errors.hpp>
+
 #include "common/record_pages.hpp"
-#include "core/crypto.hpp"
-#include "core/errors.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -22,7 +24,11 @@ constexpr std::size_t kMaxBlockBytes = std::size_t{128} << 20;
 
 /// Each covers the one before it, so a block that is missing or out of place shows too.
 std::string checksum_after(const std::string& previous, const std::string& block) {
-  return std::string(as_chars(sha256(previous + block)));
+  const std::string both = previous + block;
+  std::string hash(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(both.data()), both.size(),
+         reinterpret_cast<unsigned char*>(hash.data()));
+  return hash;
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
 // The export command.
 
+#include <hivekad/errors.hpp>
+#include <hivekad/files.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
 #include "common/units.hpp"
-#include "coordination/models/draft_file.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/records/backup_file.hpp"
 #include "dhttool/records/source.hpp"
@@ -37,7 +38,7 @@ struct ExportRecords {
   }
 
   Result<> to_file(Report& report) {
-    models::DraftFile draft(file);
+    DraftFile draft(file);
     if (auto opened = draft.open(); !opened) return opened;
     std::uint64_t size = 0;
     BackupWriter writer([&](std::string_view bytes) {

@@ -4,16 +4,15 @@
 #include <cerrno>
 #include <cstring>
 
+#include <hivekad/data_dir.hpp>
+#include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/text.hpp>
 
 #include "common/console.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "dht/validators/validators.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/records/backup_file.hpp"
 #include "dhttool/swarm.hpp"
-#include "node/data_dir.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -46,14 +45,8 @@ struct Tally {
   }
 };
 
-Result<> put_in_store(Store& store, dht::Validators& validators, std::vector<Record> records,
-                      Tally& tally) {
-  std::erase_if(records, [&](const Record& record) {
-    const auto valid = validators.check(record);
-    if (!valid) tally.add(record.key, {Verdict::invalid, valid.error().message});
-    return !valid;
-  });
-  const auto receipts = store.put(records, unix_now(), {Arrival::repair});
+Result<> put_in_store(Store& store, const std::vector<Record>& records, Tally& tally) {
+  const auto receipts = restore(store, records, unix_now());
   for (std::size_t i = 0; i < records.size(); ++i) {
     const Receipt& receipt = receipts[i];
     if (receipt.verdict == Verdict::failed) return Error{ErrorCode::local_failure, receipt.detail};
@@ -156,11 +149,10 @@ struct ImportRecords {
   Result<> into_folder(BackupReader& reader) {
     StoreOptions options = StoreOptions::unbounded();
     options.sync = true;
-    const auto store = open_disk_store(node::DataDir(data_dir).records(), options);
+    const auto store = open_disk_store(records_folder(data_dir), options);
     if (!store) return store.error();
-    dht::Validators validators;
-    return for_each_block(reader, [&](std::vector<Record> records) {
-      return put_in_store(**store, validators, std::move(records), tally);
+    return for_each_block(reader, [&](const std::vector<Record>& records) {
+      return put_in_store(**store, records, tally);
     });
   }
 

@@ -1,10 +1,10 @@
 // The salvage command.
 
+#include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/text.hpp>
 
 #include "common/console.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/records/source.hpp"
 

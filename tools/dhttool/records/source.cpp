@@ -3,16 +3,15 @@
 #include <system_error>
 #include <utility>
 
+#include <hivekad/data_dir.hpp>
+#include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
+#include <hivekad/text.hpp>
 
 #include "common/console.hpp"
 #include "common/record_pages.hpp"
 #include "common/units.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/admin_client.hpp"
-#include "node/data_dir.hpp"
-#include "node/scan.hpp"
 
 namespace hivekad::tools {
 
@@ -36,7 +35,7 @@ Result<> RecordSource::open() {
 }
 
 Result<std::filesystem::path> store_folder_in(const std::filesystem::path& data_dir) {
-  auto folder = node::DataDir(data_dir).records();
+  auto folder = records_folder(data_dir);
   if (std::error_code error; !std::filesystem::exists(folder, error) && !error) {
     return fail(ErrorCode::invalid_argument, "{} is not a node's --data-dir: {}",
                 printable(data_dir.string()),
@@ -60,7 +59,7 @@ Result<> RecordSource::open_folder() {
 
 Result<> RecordSource::read(const ScanPosition& from) {
   if (store_) {
-    auto page = node::scan(*store_, opened_, {from});
+    auto page = hivekad::scan(*store_, opened_, {from});
     if (!page) return Error{ErrorCode::local_failure, page.error().message};
     page_ = std::move(*page);
     return {};

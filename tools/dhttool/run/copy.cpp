@@ -11,12 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::tools {
 namespace {
 
-using Kind = KeeperReport::Kind;
+using Kind = SubreaperReport::Kind;
 using Words = std::vector<std::string>;
 
 constexpr std::size_t kReadBytes = 64 * 1024;
@@ -42,10 +42,10 @@ std::vector<char*> pointers_to(Words& words) {
   return pointers;
 }
 
-/// `given` become the keeper's descriptors 1, 2 and 3, where they are open.
-Result<pid_t> spawn_keeper(const CopyOptions& options, const std::array<Descriptor, 3>& given) {
+/// `given` become the subreaper's descriptors 1, 2 and 3, where they are open.
+Result<pid_t> spawn_subreaper(const CopyOptions& options, const std::array<Descriptor, 3>& given) {
   Words arguments = options.command;
-  arguments.emplace(arguments.begin(), kKeeperName);
+  arguments.emplace(arguments.begin(), kSubreaperName);
   Words environment = environment_with(options.variables);
 
   posix_spawn_file_actions_t files;
@@ -54,7 +54,7 @@ Result<pid_t> spawn_keeper(const CopyOptions& options, const std::array<Descript
     if (descriptor) posix_spawn_file_actions_adddup2(&files, descriptor.get(), number);
     ++number;
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, kKeeperSocket + 1);
+  posix_spawn_file_actions_addclosefrom_np(&files, kSubreaperSocket + 1);
   if (!options.reads_input) {
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   }
@@ -66,24 +66,24 @@ Result<pid_t> spawn_keeper(const CopyOptions& options, const std::array<Descript
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigdefault(&attributes, &all);
   posix_spawnattr_setsigmask(&attributes, &all);
-  // In a session of its own, the keeper outlives a kill of our process group.
+  // In a session of its own, the subreaper outlives a kill of our process group.
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
 
-  pid_t keeper = 0;
-  const int error = posix_spawn(&keeper, "/proc/self/exe", &files, &attributes,
+  pid_t subreaper = 0;
+  const int error = posix_spawn(&subreaper, "/proc/self/exe", &files, &attributes,
                                 pointers_to(arguments).data(), pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) return system_failure(error);
-  return keeper;
+  return subreaper;
 }
 
 }  // namespace
 
 Copy::~Copy() {
   socket_ = Descriptor();
-  if (keeper_ != 0) waitpid(keeper_, nullptr, 0);
+  if (subreaper_ != 0) waitpid(subreaper_, nullptr, 0);
 }
 
 Result<> Copy::start(const CopyOptions& options) {
@@ -101,11 +101,12 @@ Result<> Copy::start(const CopyOptions& options) {
   }
   Descriptor ours(ends[0]);
   theirs.back() = Descriptor(ends[1]);
-  if (send(ours.get(), &options.keeper, sizeof options.keeper, 0) < 0) return system_failure(errno);
+  if (send(ours.get(), &options.subreaper, sizeof options.subreaper, 0) < 0)
+    return system_failure(errno);
 
-  const auto keeper = spawn_keeper(options, theirs);
-  if (!keeper) return keeper.error();
-  keeper_ = *keeper;
+  const auto subreaper = spawn_subreaper(options, theirs);
+  if (!subreaper) return subreaper.error();
+  subreaper_ = *subreaper;
   socket_ = std::move(ours);
   return {};
 }
@@ -121,7 +122,7 @@ Copy::Events Copy::events() const {
   return {event_of(pipes_[0]), event_of(pipes_[1]), pollfd{socket_.get(), POLLIN}};
 }
 
-std::optional<KeeperReport> Copy::handle(const Events& ready) {
+std::optional<SubreaperReport> Copy::handle(const Events& ready) {
   for (std::size_t index = 0; index < pipes_.size(); ++index) {
     if (ready[index].revents != 0) relay(pipes_[index]);
   }
@@ -136,24 +137,24 @@ std::optional<KeeperReport> Copy::handle(const Events& ready) {
   return report;
 }
 
-std::optional<KeeperReport> Copy::read_report() {
-  KeeperReport report{};
+std::optional<SubreaperReport> Copy::read_report() {
+  SubreaperReport report{};
   const ssize_t size = recv(socket_.get(), &report, sizeof report, MSG_DONTWAIT);
   if (size > 0) return report;
-  // A keeper that left a signal unread gives ECONNRESET once, ahead of its last reports.
+  // A subreaper that left a signal unread gives ECONNRESET once, ahead of its last reports.
   if (size < 0) return std::nullopt;
 
   int status = 0;
-  waitpid(std::exchange(keeper_, 0), &status, 0);
+  waitpid(std::exchange(subreaper_, 0), &status, 0);
   socket_ = Descriptor();
-  // Somebody killed the keeper, so we do what we can of its work.
+  // Somebody killed the subreaper, so we do what we can of its work.
   if (WIFSIGNALED(status) && group_ != 0) kill(-group_, SIGKILL);
   for (Pipe& pipe : pipes_) {
     drain(pipe);
     close(pipe);
   }
   if (has_ended_) return std::nullopt;
-  return KeeperReport{Kind::exited, status != 0 ? status : W_EXITCODE(0, SIGKILL)};
+  return SubreaperReport{Kind::exited, status != 0 ? status : W_EXITCODE(0, SIGKILL)};
 }
 
 std::size_t Copy::relay(Pipe& pipe) {
@@ -167,8 +168,9 @@ std::size_t Copy::relay(Pipe& pipe) {
     return 0;
   }
   std::string batch;
-  pipe.lines.feed({buffer.data(), static_cast<std::size_t>(size)},
-                  [&](std::string_view line) { output_.format(batch, rank_, pipe.stream, line); });
+  pipe.lines.output({buffer.data(), static_cast<std::size_t>(size)}, [&](std::string_view line) {
+    output_.format(batch, rank_, pipe.stream, line);
+  });
   writer.write(batch);
   return static_cast<std::size_t>(size);
 }

@@ -9,16 +9,15 @@
 
 #include <poll.h>
 
+#include <hivekad/files.hpp>
 #include <hivekad/result.hpp>
 
-#include "coordination/models/descriptor.hpp"
-#include "dhttool/run/keeper.hpp"
 #include "dhttool/run/lines.hpp"
 #include "dhttool/run/output.hpp"
+#include "dhttool/run/subreaper.hpp"
 
 namespace hivekad::tools {
 
-using models::Descriptor;
 using Variables = std::map<std::string, std::string>;
 
 struct CopyOptions {
@@ -30,10 +29,10 @@ struct CopyOptions {
   bool reads_input = false;
   /// It writes to our standard output and error itself.
   bool is_raw = false;
-  KeeperSettings keeper;
+  SubreaperSettings subreaper;
 };
 
-/// One run of the command, as the launcher sees it: a keeper, its socket, and two pipes.
+/// One run of the command, as the launcher sees it: a subreaper, its socket, and two pipes.
 class Copy {
  public:
   explicit Copy(Output& output) : output_(output) {}
@@ -47,8 +46,8 @@ class Copy {
   /// What to poll. A pipe whose reader downstream is behind is left out, which holds the copy up.
   using Events = std::array<pollfd, 3>;
   Events events() const;
-  /// Passes on the output that is ready, and gives the keeper's next report if there is one.
-  std::optional<KeeperReport> handle(const Events& ready);
+  /// Passes on the output that is ready, and gives the subreaper's next report if there is one.
+  std::optional<SubreaperReport> handle(const Events& ready);
 
   /// All its processes have ended, and all their output has been passed on.
   bool is_gone() const { return !socket_; }
@@ -60,7 +59,7 @@ class Copy {
     LineSplitter lines;
   };
 
-  std::optional<KeeperReport> read_report();
+  std::optional<SubreaperReport> read_report();
   /// Gives the number of bytes.
   std::size_t relay(Pipe& pipe);
   void drain(Pipe& pipe);
@@ -68,7 +67,7 @@ class Copy {
 
   Output& output_;
   std::size_t rank_ = 0;
-  pid_t keeper_ = 0;
+  pid_t subreaper_ = 0;
   /// The command's process group, once it has started.
   pid_t group_ = 0;
   bool has_ended_ = false;

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <optional>
 
-#include "coordination/models/descriptor.hpp"
+#include <hivekad/files.hpp>
 
 namespace hivekad::tools {
 
@@ -23,7 +23,7 @@ class JobSignals {
 
  private:
   sigset_t signals_;
-  models::Descriptor descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace hivekad::tools

@@ -4,8 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <hivekad/errors.hpp>
+
 #include "common/units.hpp"
-#include "core/errors.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {
@@ -39,22 +40,22 @@ Result<> JobSwarm::start() {
 Result<> JobSwarm::join() {
   if (auto joined = wait_for_peer(); !joined) return joined;
   if (!job_.is_shared()) return {};
-  return roster_.emplace(*node_, job_, output_).enter();
+  return launchers_.emplace(*node_, job_, output_).enter();
 }
 
 Result<> JobSwarm::wait_for_peer() {
   const auto deadline = Clock::now() + timeout_;
-  const std::string patience = format_seconds(to_seconds(timeout_));
+  const std::string timeout = format_seconds(to_seconds(timeout_));
   for (bool is_first_try = true;; is_first_try = false) {
     auto joined = node_->join({.timeout = std::max(deadline - Clock::now(), kRetryPause)});
     if (joined) return joined;
     const Error& error = joined.error();
     if (error.code == ErrorCode::refused || error.code == ErrorCode::local_failure) return joined;
     if (Clock::now() >= deadline) {
-      return fail(ErrorCode::unreachable, "no peer after {}: {}", patience, error.message);
+      return fail(ErrorCode::unreachable, "no peer after {}: {}", timeout, error.message);
     }
     if (is_first_try) {
-      output_.notice(fmt::format("waiting up to {} for a peer: {}", patience, error.message));
+      output_.notice(fmt::format("waiting up to {} for a peer: {}", timeout, error.message));
     }
     std::this_thread::sleep_for(kRetryPause);
   }
@@ -73,11 +74,11 @@ Variables JobSwarm::variables() const {
 }
 
 void JobSwarm::leave() {
-  if (roster_) roster_->leave();
+  if (launchers_) launchers_->leave();
 }
 
 void JobSwarm::stay_for_others() {
-  if (roster_ && !options_.listen.empty()) roster_->wait_for_others(timeout_);
+  if (launchers_ && !options_.listen.empty()) launchers_->wait_for_others(timeout_);
 }
 
 }  // namespace hivekad::tools

@@ -6,7 +6,7 @@
 
 #include "dhttool/run/copy.hpp"
 #include "dhttool/run/job.hpp"
-#include "dhttool/run/roster.hpp"
+#include "dhttool/run/launchers.hpp"
 
 namespace hivekad::tools {
 
@@ -36,7 +36,7 @@ class JobSwarm {
   const Job& job_;
   Output& output_;
   std::optional<Node> node_;
-  std::optional<Roster> roster_;
+  std::optional<Launchers> launchers_;
 };
 
 }  // namespace hivekad::tools

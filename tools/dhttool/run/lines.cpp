@@ -15,7 +15,7 @@ std::size_t boundary(std::string_view text, std::size_t limit) {
 
 }  // namespace
 
-void LineSplitter::feed(std::string_view bytes, const Handler& on_line) {
+void LineSplitter::output(std::string_view bytes, const Handler& on_line) {
   while (!bytes.empty()) {
     const auto end = std::ranges::find_if(bytes, [](char c) { return c == '\n' || c == '\r'; });
     append({bytes.begin(), end}, on_line);

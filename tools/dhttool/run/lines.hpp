@@ -16,7 +16,7 @@ class LineSplitter {
 
   using Handler = std::function<void(std::string_view line)>;
 
-  void feed(std::string_view bytes, const Handler& on_line);
+  void output(std::string_view bytes, const Handler& on_line);
   /// Gives a last line that has no end.
   void finish(const Handler& on_line);
 

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
-#include "core/value/json.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+#include <hivekad/value.hpp>
 
 namespace hivekad::tools {
 namespace {

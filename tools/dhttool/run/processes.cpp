@@ -8,7 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "core/files.hpp"
+#include <hivekad/files.hpp>
 
 namespace hivekad::tools {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-// What the launcher and its keepers need to know of processes and signals.
+// What the launcher and its subreapers need to know of processes and signals.
 
 namespace hivekad::tools {
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "common/console.hpp"
 #include "common/logging.hpp"
 #include "common/node_flags.hpp"
 #include "common/signals.hpp"
 #include "common/units.hpp"
-#include "core/crypto.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/run/job_swarm.hpp"
 #include "dhttool/run/supervisor.hpp"
@@ -19,7 +19,6 @@ namespace {
 
 constexpr std::size_t kMaxCopies = 4096;
 constexpr std::size_t kMaxRestarts = 1'000'000;
-constexpr Duration kForEver = std::chrono::years(100);
 
 auto count_between(std::size_t least, std::size_t most) {
   return [=](std::string_view text) { return parse_count(text, least, most); };
@@ -124,7 +123,7 @@ struct Launch {
   Result<> run(Report& report) {
     if (job.size == 0) job.size = job.copies;
     if (auto checked = check(report); !checked) return checked;
-    if (job.name.empty()) job.name = fmt::format("job-{:016x}", random_u64());
+    if (job.name.empty()) job.name = "job-" + Id::random().hex().substr(0, 16);
 
     const JobSignals signals;
     Output output(report.is_json());
@@ -134,7 +133,7 @@ struct Launch {
       static_cast<void>(output.flush(job.grace));
       die_of(*outcome->signal);
     }
-    Result<> flushed = output.flush(kForEver);
+    Result<> flushed = output.flush(kForever);
     if (!outcome) return outcome.error();
     report.add({{"job", job.name}, {"restarts", outcome->restarts}});
     if (!outcome->failure) return flushed;

@@ -11,15 +11,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <hivekad/errors.hpp>
+
 #include "common/options.hpp"
-#include "core/errors.hpp"
 #include "dhttool/run/processes.hpp"
 
 namespace hivekad::tools {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Kind = KeeperReport::Kind;
+using Kind = SubreaperReport::Kind;
 
 /// How often to look whether a reader that was behind has caught up.
 constexpr int kFullPollMilliseconds = 5;
@@ -116,7 +117,7 @@ class Supervisor {
     }
   }
 
-  void on_report(Rank& rank, const KeeperReport& report) {
+  void on_report(Rank& rank, const SubreaperReport& report) {
     switch (report.kind) {
       case Kind::started:
         break;
@@ -215,7 +216,7 @@ JobOutcome supervise(const Job& job, const Variables& variables, const rlimit& o
   CopyOptions common{.command = job.command,
                      .variables = variables,
                      .is_raw = job.is_raw,
-                     .keeper = {job.grace, open_files}};
+                     .subreaper = {job.grace, open_files}};
   common.variables["HIVEKAD_JOB"] = job.name;
   common.variables["WORLD_SIZE"] = std::to_string(job.size);
   common.variables["LOCAL_WORLD_SIZE"] = std::to_string(job.copies);

@@ -6,6 +6,7 @@
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/value.hpp>
 
 #include "core/value/tuple_extension.hpp"
@@ -56,6 +57,13 @@ class Gauge : public msgpack::null_visitor {
 };
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
+/// Counting stops once it is past `enough`.
+std::uint64_t bytes_of_items(std::string_view msgpack, std::uint64_t enough) {
+  Gauge gauge(enough / sizeof(Value));
+  gauge.read(msgpack);
+  return gauge.items() * sizeof(Value);
+}
+
 }  // namespace
 
 std::size_t depth_of(std::string_view msgpack) {
@@ -64,10 +72,20 @@ std::size_t depth_of(std::string_view msgpack) {
   return gauge.deepest();
 }
 
-std::uint64_t bytes_of_items(std::string_view msgpack, std::uint64_t enough) {
-  Gauge gauge(enough / sizeof(Value));
-  gauge.read(msgpack);
-  return gauge.items() * sizeof(Value);
+Result<std::uint64_t> decoded_size(std::string_view msgpack, std::uint64_t bound) {
+  const std::uint64_t bytes = bytes_of_items(msgpack, bound);
+  // Headers that promise more items than there are bytes are malformed, which decoding will say.
+  if (bytes / sizeof(Value) > msgpack.size()) return 0;
+  if (bytes <= bound) return bytes;
+  return fail(ErrorCode::refused,
+              "the value's items would take {} bytes or more in memory, which is over "
+              "max_message_bytes and max_buffered_bytes, {}",
+              bytes, bound);
+}
+
+Result<Value> Value::from_msgpack(std::string_view bytes, std::uint64_t max_item_bytes) {
+  const auto size = decoded_size(bytes, max_item_bytes);
+  return size ? from_msgpack(bytes) : size.error();
 }
 
 }  // namespace hivekad

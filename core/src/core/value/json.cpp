@@ -1,5 +1,3 @@
-#include "core/value/json.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,6 +5,8 @@
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+
+#include <hivekad/value.hpp>
 
 namespace hivekad {
 namespace {

@@ -5,11 +5,10 @@
 #include <string>
 #include <unordered_set>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/byte_order_mark.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "core/value/scanner.hpp"
 #include "core/value/tuple_extension.hpp"
 

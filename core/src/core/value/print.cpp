@@ -9,9 +9,8 @@
 
 #include <fmt/core.h>
 
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
-
-#include "core/text.hpp"
 
 namespace hivekad {
 namespace {

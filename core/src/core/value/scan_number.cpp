@@ -6,7 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
+
 #include "core/value/scanner.hpp"
 
 namespace hivekad::literal {

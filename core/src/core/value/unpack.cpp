@@ -7,10 +7,10 @@
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
 
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "core/value/tuple_extension.hpp"
 
 namespace hivekad {

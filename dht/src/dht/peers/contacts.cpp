@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Peers can name any number of dead ones. Past this, one is forgotten for each new one.
-constexpr std::size_t kMaxAbsentees = 512;
+constexpr std::size_t kMaxBackedOffPeers = 512;
 constexpr Duration kFirstAvoidance = 2s;
 constexpr Duration kLongestAvoidance = 1min;
 /// About twenty minutes of tries. A node that has nobody else never gives up.
@@ -37,7 +37,7 @@ std::vector<Contact> Contacts::nearest(const Id& target, std::size_t count, Kind
 }
 
 void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip) {
-  if (!absentees_.empty()) absentees_.erase(peer);
+  if (!backed_off_.empty()) backed_off_.erase(peer);
   Table::Row* row = table_.find(peer);
   if (row != nullptr && row->contact.id != sender.node_id) {
     remove(peer);
@@ -67,11 +67,10 @@ void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Dur
 
 void Contacts::failed(const PeerId& peer, bool is_silent) {
   const Instant now = context_.environment.now();
-  Absentee& absent = absentee(peer);
+  BackedOffPeer& absent = backed_off(peer);
   // The requests that were under way together fail together, and count once.
   if (absent.failures == 0 || now >= absent.due) {
-    absent.due =
-        now + context_.jittered(back_off(++absent.failures, kFirstAvoidance, kLongestAvoidance));
+    absent.due = now + context_.back_off(++absent.failures, kFirstAvoidance, kLongestAvoidance);
   }
   if (!is_silent) absent.fell_silent.reset();
   if (table_.place_of(peer) == Table::Place::member) {
@@ -82,35 +81,35 @@ void Contacts::failed(const PeerId& peer, bool is_silent) {
 }
 
 bool Contacts::misses_members() const {
-  return std::ranges::any_of(absentees_, [](const auto& item) { return item.second.was_member; });
+  return std::ranges::any_of(backed_off_, [](const auto& item) { return item.second.was_member; });
 }
 
 bool Contacts::has_lost_to_silence(Instant since) const {
-  return std::ranges::any_of(absentees_,
+  return std::ranges::any_of(backed_off_,
                              [&](const auto& item) { return item.second.fell_silent >= since; });
 }
 
 bool Contacts::is_avoided(const PeerId& peer) const {
-  if (absentees_.empty()) return false;
-  const auto found = absentees_.find(peer);
-  return found != absentees_.end() && context_.environment.now() < found->second.due;
+  if (backed_off_.empty()) return false;
+  const auto found = backed_off_.find(peer);
+  return found != backed_off_.end() && context_.environment.now() < found->second.due;
 }
 
 bool Contacts::has_failed(const PeerId& peer) const {
-  const auto found = absentees_.find(peer);
-  return found != absentees_.end() && found->second.failures > 0;
+  const auto found = backed_off_.find(peer);
+  return found != backed_off_.end() && found->second.failures > 0;
 }
 
-std::vector<PeerId> Contacts::due_absentees(std::size_t count) {
+std::vector<PeerId> Contacts::due_for_retry(std::size_t count) {
   const Instant now = context_.environment.now();
-  std::erase_if(absentees_, [&](const auto& item) {
-    const Absentee& absent = item.second;
+  std::erase_if(backed_off_, [&](const auto& item) {
+    const BackedOffPeer& absent = item.second;
     if (!absent.was_member) return now > absent.due + kLongestAvoidance;
     return absent.failures > kTriesForFormerMember && table_.size() > 0;
   });
 
   std::vector<std::pair<Instant, PeerId>> due;
-  for (const auto& [peer, absent] : absentees_) {
+  for (const auto& [peer, absent] : backed_off_) {
     if (absent.was_member && absent.due <= now) due.emplace_back(absent.due, peer);
   }
   std::ranges::sort(due);
@@ -120,18 +119,19 @@ std::vector<PeerId> Contacts::due_absentees(std::size_t count) {
 }
 
 void Contacts::remember(const PeerId& peer) {
-  absentee(peer).was_member = true;
+  backed_off(peer).was_member = true;
 }
 
 bool Contacts::is_wanted(const PeerId& peer) const {
-  const auto found = absentees_.find(peer);
-  return table_.find(peer) != nullptr || (found != absentees_.end() && found->second.was_member);
+  const auto found = backed_off_.find(peer);
+  return table_.find(peer) != nullptr || (found != backed_off_.end() && found->second.was_member);
 }
 
 /// Ids cost nothing, so without this one machine could take every place in a bucket. A bound on the
 /// whole table would instead cut a large swarm behind one NAT off from its nearest neighbours.
 bool Contacts::has_room(const Contact& contact, std::uint64_t subnet) const {
-  const std::size_t limit = std::max(context_.config.max_subnet_contacts, context_.config.replicas);
+  const std::size_t limit =
+      std::max(context_.config.limits.max_subnet_contacts, context_.config.replicas);
   if (subnet == 0 || limit >= kBucketSize) return true;
   const std::size_t count = table_.count_beside(
       contact.id, [&](const Table::Row& row) { return row.notes.subnet == subnet; });
@@ -153,14 +153,14 @@ void Contacts::remove(const PeerId& peer) {
   if (promoted) observer_(*promoted, Change::joined);
 }
 
-Contacts::Absentee& Contacts::absentee(const PeerId& peer) {
-  if (absentees_.size() >= kMaxAbsentees && !absentees_.contains(peer)) {
-    // Hearsay goes before former members, and the longest gone before the rest.
-    absentees_.erase(std::ranges::max_element(absentees_, {}, [](const auto& item) {
+Contacts::BackedOffPeer& Contacts::backed_off(const PeerId& peer) {
+  if (backed_off_.size() >= kMaxBackedOffPeers && !backed_off_.contains(peer)) {
+    // Peers that we only heard of go before former members, and the longest gone before the rest.
+    backed_off_.erase(std::ranges::max_element(backed_off_, {}, [](const auto& item) {
       return std::tuple(!item.second.was_member, item.second.failures);
     }));
   }
-  return absentees_[peer];
+  return backed_off_[peer];
 }
 
 }  // namespace hivekad::dht

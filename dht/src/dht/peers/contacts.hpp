@@ -9,7 +9,7 @@
 
 #include "dht/context.hpp"
 #include "dht/peers/round_trips.hpp"
-#include "dht/routing/table.hpp"
+#include "routing/table.hpp"
 
 namespace hivekad::dht {
 
@@ -62,7 +62,7 @@ class Contacts {
 
   /// Up to `count` former members that are due for another try. This is how a node finds its
   /// way back after an outage, with or without a seed.
-  std::vector<PeerId> due_absentees(std::size_t count);
+  std::vector<PeerId> due_for_retry(std::size_t count);
 
   /// Treats a peer from an earlier run as a former member.
   void remember(const PeerId& peer);
@@ -71,7 +71,7 @@ class Contacts {
   bool is_wanted(const PeerId& peer) const;
 
  private:
-  struct Absentee {
+  struct BackedOffPeer {
     Instant due;
     unsigned failures = 0;
     bool was_member = false;
@@ -80,14 +80,14 @@ class Contacts {
 
   bool has_room(const Contact& contact, std::uint64_t subnet) const;
   void remove(const PeerId& peer);
-  Absentee& absentee(const PeerId& peer);
+  BackedOffPeer& backed_off(const PeerId& peer);
 
   Context& context_;
   Observer observer_;
   Table table_;
   /// Those in the table whose phase is `leaving`.
   std::unordered_set<PeerId> leavers_;
-  std::unordered_map<PeerId, Absentee> absentees_;
+  std::unordered_map<PeerId, BackedOffPeer> backed_off_;
 };
 
 }  // namespace hivekad::dht

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::dht {
 namespace {
@@ -12,17 +12,17 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A busy machine keeps a process waiting for about this long, however near it is.
-constexpr Duration kLeastPatience = 40ms;
-constexpr Duration kPatienceBeforeAnyReply = 500ms;
+constexpr Duration kLeastHedgeDelay = 40ms;
+constexpr Duration kHedgeDelayBeforeAnyReply = 500ms;
 /// TCP, the handshake and the negotiation come before a first request.
 constexpr int kRoundTripsToConnect = 3;
 /// 10 MB a second, so that large values are not sent to further peers just for being large.
-constexpr Duration kPatiencePerByte = 100ns;
+constexpr Duration kHedgeDelayPerByte = 100ns;
 /// A peer that keeps sending gets this many request timeouts to finish its reply.
 constexpr int kLongestTransfer = 10;
 
 std::size_t answers_owed(const Request::Body& body) {
-  if (const auto* find = std::get_if<Find>(&body)) return find->queries.size();
+  if (const auto* find = std::get_if<Find>(&body)) return find->keys.size();
   if (const auto* put = std::get_if<Put>(&body)) return put->records.size();
   return 0;
 }
@@ -43,7 +43,7 @@ void Requests::send(const PeerId& to, Request::Body body, Handlers handlers) {
   pending.answers = answers_owed(body);
   pending.sent = context_.environment.now();
   pending.handlers = std::move(handlers);
-  pending.alarm.set(patience(to, body), [this, id] { on_slow(id); });
+  pending.alarm.set(hedge_delay(to, body), [this, id] { on_slow(id); });
   context_.environment.send(to, id, {context_.sender(), std::move(body)});
 }
 
@@ -84,25 +84,25 @@ void Requests::fail_all(const PeerId& peer, const Error& error) {
   for (const RequestId id : ids) on_failure(peer, id, error);
 }
 
-Duration Requests::patience(const PeerId& peer, const Request::Body& body) const {
-  Duration patience = kPatienceBeforeAnyReply;
+Duration Requests::hedge_delay(const PeerId& peer, const Request::Body& body) const {
+  Duration hedge_delay = kHedgeDelayBeforeAnyReply;
   const auto* row = contacts_.table().find(peer);
   if (row != nullptr && row->notes.round_trips.known()) {
-    patience = row->notes.round_trips.overdue_after();
+    hedge_delay = row->notes.round_trips.overdue_after();
   } else if (round_trips_.known()) {
-    patience = round_trips_.overdue_after() + kRoundTripsToConnect * round_trips_.mean();
+    hedge_delay = round_trips_.overdue_after() + kRoundTripsToConnect * round_trips_.mean();
   }
   if (const auto* put = std::get_if<Put>(&body)) {
-    for (const Record& record : put->records) patience += kPatiencePerByte * size_of(record);
+    for (const Record& record : put->records) hedge_delay += kHedgeDelayPerByte * size_of(record);
   }
-  return std::min(std::max(patience, kLeastPatience), context_.config.request_timeout / 2);
+  return std::min(std::max(hedge_delay, kLeastHedgeDelay), context_.config.request_timeout / 2);
 }
 
 void Requests::on_slow(RequestId id) {
   Pending& pending = pending_.at(id);
   const Duration waited = context_.environment.now() - pending.sent;
   // If this process was itself held up, the reply may be waiting in a socket.
-  const Duration left = std::max(context_.config.request_timeout - waited, kLeastPatience);
+  const Duration left = std::max(context_.config.request_timeout - waited, kLeastHedgeDelay);
   pending.alarm.set(left, [this, id] { on_silence(id); });
   if (const auto on_slow = std::move(pending.handlers.on_slow)) on_slow();
 }

@@ -40,7 +40,7 @@ class Requests {
     Alarm alarm;
   };
 
-  Duration patience(const PeerId& peer, const Request::Body& body) const;
+  Duration hedge_delay(const PeerId& peer, const Request::Body& body) const;
   void on_slow(RequestId id);
   void on_silence(RequestId id);
   void fail_all(const PeerId& peer, const Error& error);

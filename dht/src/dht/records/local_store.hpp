@@ -25,7 +25,7 @@ class LocalStore {
   Result<Page> read(const Id& key, const ReadOptions& options);
   Result<std::vector<Id>> keys(const Id& from, std::size_t limit);
 
-  /// The records must have passed the gate. The handler gets them back.
+  /// The records must have passed the record filter. The handler gets them back.
   void put(std::vector<Record> records, const PutOptions& options, PutHandler done);
 
   /// Any other write. `work` may run on another thread, and so must touch nothing but the store.

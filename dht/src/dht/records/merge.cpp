@@ -4,9 +4,9 @@
 #include <tuple>
 #include <utility>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/value.hpp>
 
-#include "core/errors.hpp"
 #include "dht/validators/tags.hpp"
 
 namespace hivekad::dht {

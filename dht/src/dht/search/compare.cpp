@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 #include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
@@ -13,12 +13,12 @@ namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(30);
 
-class Compare : public Search {
+class Compare : public Query {
  public:
   using Handler = std::function<void(std::vector<Comparison>)>;
 
-  Compare(Searches& owner, std::vector<Id> keys, Handler done)
-      : Search(owner, std::move(keys), owner.context.config.replicas),
+  Compare(Queries& owner, std::vector<Id> keys, Handler done)
+      : Query(owner, std::move(keys), owner.context.config.replicas),
         ours_(keys_.size()),
         answers_(keys_.size()),
         outcomes_(keys_.size()),
@@ -46,7 +46,7 @@ class Compare : public Search {
   void on_open(Target& target) override {
     const Comparison& outcome = outcomes_[target.index];
     if (outcome.records == 0 || outcome.error) return cut_short(target);
-    Search::on_open(target);
+    Query::on_open(target);
     if (context_.takes_records()) target.lookup.answered(context_.self);
   }
 
@@ -73,7 +73,7 @@ class Compare : public Search {
   }
 
   /// Nobody is waiting for this, so it can afford to learn whether a slow holder is dead.
-  bool on_quiet(Target& target, Progress /*progress*/) override {
+  bool on_exhausted(Target& target, Progress /*progress*/) override {
     std::size_t holders = 0;
     for (const auto& candidate : target.lookup.candidates()) {
       if (candidate.state == Lookup<Id>::State::slow) return false;
@@ -111,9 +111,9 @@ class Compare : public Search {
 
 }  // namespace
 
-void compare(Searches& searches, std::vector<Id> keys,
+void compare(Queries& queries, std::vector<Id> keys,
              std::function<void(std::vector<Comparison>)> done) {
-  searches.launch(std::make_shared<Compare>(searches, std::move(keys), std::move(done)), kTimeout);
+  queries.launch(std::make_shared<Compare>(queries, std::move(keys), std::move(done)), kTimeout);
 }
 
 }  // namespace hivekad::dht

@@ -9,7 +9,7 @@
 
 namespace hivekad::dht {
 
-class Searches;
+class Queries;
 
 /// Our copy of one key, beside those of the nodes that should hold it.
 struct Comparison {
@@ -25,12 +25,12 @@ struct Comparison {
   std::vector<Holder> holders;
   /// Whether we are among them.
   bool is_ours = false;
-  /// What cut the search short, or kept us from reading our own copy.
+  /// What cut the query short, or kept us from reading our own copy.
   std::optional<Error> error;
 };
 
 /// Finds the holders of keys that we have, and compares digests with them.
-void compare(Searches& searches, std::vector<Id> keys,
+void compare(Queries& queries, std::vector<Id> keys,
              std::function<void(std::vector<Comparison>)> done);
 
 }  // namespace hivekad::dht

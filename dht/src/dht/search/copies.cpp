@@ -45,7 +45,7 @@ void Copies::add_page(Copy& copy, std::vector<Record> records) {
   copy.pages.push_back(&*page);
 }
 
-bool Copies::check(const Gate& gate, UnixTime now, std::size_t& allowance) {
+bool Copies::check(const RecordFilter& filter, UnixTime now, std::size_t& allowance) {
   for (auto& [records, is_valid] : pages_) {
     while (is_valid.size() < records.size()) {
       const Record& record = records[is_valid.size()];
@@ -53,7 +53,7 @@ bool Copies::check(const Gate& gate, UnixTime now, std::size_t& allowance) {
         if (allowance == 0) return false;
         --allowance;
       }
-      is_valid.push_back(gate.is_readable(record, now));
+      is_valid.push_back(filter.is_readable(record, now));
       has_records_ = has_records_ || is_valid.back();
       has_cutoffs_ = has_cutoffs_ || record.cutoff;
     }

@@ -7,7 +7,7 @@
 
 #include "dht/messages.hpp"
 #include "dht/records/entry.hpp"
-#include "dht/records/gate.hpp"
+#include "dht/records/record_filter.hpp"
 
 namespace hivekad::dht {
 
@@ -41,9 +41,9 @@ class Copies {
 
   void add_page(Copy& copy, std::vector<Record> records);
 
-  /// Passes new records through the gate, at the cost of one from `allowance` for each signature.
-  /// Returns whether it got to the end.
-  bool check(const Gate& gate, UnixTime now, std::size_t& allowance);
+  /// Passes new records through the record filter, at the cost of one from `allowance` for each
+  /// signature. Returns whether it got to the end.
+  bool check(const RecordFilter& filter, UnixTime now, std::size_t& allowance);
 
   // These count the records that check() has found valid.
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::dht {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "dht/routing/lookup.hpp"
 #include "dht/search/copies.hpp"
 #include "dht/search/read.hpp"
+#include "routing/lookup.hpp"
 
 namespace hivekad::dht {
 

@@ -4,17 +4,17 @@
 #include <memory>
 #include <utility>
 
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(30);
 
-class Explore : public Search {
+class Explore : public Query {
  public:
-  Explore(Searches& owner, Exploration exploration, std::function<void(std::vector<Contact>)> done)
-      : Search(owner, std::move(exploration.places), exploration.width),
+  Explore(Queries& owner, Exploration exploration, std::function<void(std::vector<Contact>)> done)
+      : Query(owner, std::move(exploration.places), exploration.width),
         starting_points_(std::move(exploration.starting_points)),
         is_urgent_(exploration.is_urgent),
         wants_filled_(exploration.wants_filled),
@@ -23,7 +23,7 @@ class Explore : public Search {
  private:
   void on_open(Target& target) override {
     if (starting_points_.empty()) {
-      Search::on_open(target);
+      Query::on_open(target);
       target.lookup.failed(context_.self.peer);
     }
     for (const Contact& contact : starting_points_) target.lookup.offer(contact);
@@ -52,7 +52,7 @@ class Explore : public Search {
     return false;
   }
 
-  bool on_quiet(Target& /*target*/, Progress /*progress*/) override { return true; }
+  bool on_exhausted(Target& /*target*/, Progress /*progress*/) override { return true; }
 
   void on_close(std::size_t /*index*/, Target* target, const Error* /*error*/) override {
     if (target == nullptr) return;
@@ -75,10 +75,10 @@ class Explore : public Search {
 
 }  // namespace
 
-void explore(Searches& searches, Exploration exploration,
+void explore(Queries& queries, Exploration exploration,
              std::function<void(std::vector<Contact>)> done) {
-  searches.launch(std::make_shared<Explore>(searches, std::move(exploration), std::move(done)),
-                  kTimeout);
+  queries.launch(std::make_shared<Explore>(queries, std::move(exploration), std::move(done)),
+                 kTimeout);
 }
 
 }  // namespace hivekad::dht

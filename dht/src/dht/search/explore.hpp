@@ -7,7 +7,7 @@
 
 namespace hivekad::dht {
 
-class Searches;
+class Queries;
 
 struct Exploration {
   std::vector<Id> places;
@@ -24,7 +24,7 @@ struct Exploration {
 
 /// Looks places up for the sake of the routing tables: ours, and those of the peers asked.
 /// `done` gets the nearest peers that answered, for one place after another.
-void explore(Searches& searches, Exploration exploration,
+void explore(Queries& queries, Exploration exploration,
              std::function<void(std::vector<Contact>)> done);
 
 }  // namespace hivekad::dht

@@ -7,11 +7,11 @@
 #include <numeric>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/records/outrank.hpp"
+#include "dht/search/query.hpp"
 #include "dht/search/read.hpp"
-#include "dht/search/search.hpp"
-#include "dht/upkeep/clock_check.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -37,14 +37,14 @@ bool needs_a_look(const WriteOutcome& outcome) {
 }
 
 /// Reads what is in the way of some records and writes them again, until each has won or has to
-/// give way. The search that it waits for owns it.
+/// give way. The query that it waits for owns it.
 class Overwrite : public std::enable_shared_from_this<Overwrite> {
  public:
   /// A record that has yet to be written has an outcome with no replicas and no refusals.
-  Overwrite(Searches& searches, std::vector<WriteOutcome> outcomes, const StorePlan& plan,
+  Overwrite(Queries& queries, std::vector<WriteOutcome> outcomes, const StorePlan& plan,
             Instant began, Duration timeout, WriteHandler done)
-      : searches_(searches),
-        context_(searches.context),
+      : queries_(queries),
+        context_(queries.context),
         outcomes_(std::move(outcomes)),
         plan_(plan),
         began_(began),
@@ -57,7 +57,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
   void read_where_needed(std::vector<std::size_t> indexes) {
     std::erase_if(indexes, [&](std::size_t index) { return !needs_a_look(outcomes_[index]); });
     const bool is_over = indexes.empty() || writes_ == kMaxWrites ||
-                         time_left() <= Duration::zero() || searches_.is_aborting();
+                         time_left() <= Duration::zero() || queries_.is_aborting();
     is_over ? done_(std::move(outcomes_)) : read_obstacles(std::move(indexes));
   }
 
@@ -73,13 +73,14 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
   void read_obstacles(std::vector<std::size_t> indexes) {
     ReadPlan plan = kLatest;
     plan.is_strict = true;
+    plan.stop = plan_.stop;
     std::vector<Id> keys;
     for (const std::size_t index : indexes) {
       const Record& record = outcomes_[index].record;
       keys.push_back(record.key);
       plan.subkeys.push_back(record.is_plain() ? "" : record.subkey);
     }
-    read(searches_, std::move(keys), plan, time_left(),
+    read(queries_, std::move(keys), plan, time_left(),
          [self = shared_from_this(), indexes = std::move(indexes)](std::vector<ReadOutcome> found) {
            std::vector<std::size_t> to_write;
            for (std::size_t i = 0; i < indexes.size(); ++i) {
@@ -102,7 +103,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
     Record& record = outcome.record;
     const UnixTime now = context_.environment.unix_now();
     const auto obstacle = obstacle_to(record, Entry(std::move(found.records)));
-    // The gate refuses one that has expired.
+    // The record filter refuses one that has expired.
     if (!obstacle || (record.ends() <= now && !record.is_removal())) return !was_written;
     if (!plan_.replace && !obstacle->yields_to(record)) {
       outcome.error = Error{ErrorCode::refused, describe(*obstacle, record, now)};
@@ -130,10 +131,11 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
       }
       self->read_where_needed(indexes);
     };
-    dht::write(searches_, std::move(records), time_left(), std::move(on_written));
+    dht::write(queries_, std::move(records), time_left(), std::move(on_written),
+               {.stop = plan_.stop});
   }
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   std::vector<WriteOutcome> outcomes_;
   const StorePlan plan_;
@@ -178,33 +180,34 @@ std::vector<Record> removals_for(const Id& key, const std::string& subkey, std::
 
 }  // namespace
 
-void store(Searches& searches, std::vector<Record> records, const StorePlan& plan, Duration timeout,
+void store(Queries& queries, std::vector<Record> records, const StorePlan& plan, Duration timeout,
            WriteHandler done) {
-  const Instant began = searches.context.environment.now();
+  const Instant began = queries.context.environment.now();
   if (plan.replace) {
     // Holders that have not been filled would take the record, and lose it to the old one later.
-    return std::make_shared<Overwrite>(searches, unwritten(std::move(records)), plan, began,
-                                       timeout, std::move(done))
+    return std::make_shared<Overwrite>(queries, unwritten(std::move(records)), plan, began, timeout,
+                                       std::move(done))
         ->read_all();
   }
-  auto on_written = [&searches, plan, began, timeout,
+  auto on_written = [&queries, plan, began, timeout,
                      done = std::move(done)](std::vector<WriteOutcome> outcomes) mutable {
     if (plan.arrival == Arrival::repair || std::ranges::none_of(outcomes, needs_a_look)) {
       return done(std::move(outcomes));
     }
-    const auto overwrite = std::make_shared<Overwrite>(searches, std::move(outcomes), plan, began,
+    const auto overwrite = std::make_shared<Overwrite>(queries, std::move(outcomes), plan, began,
                                                        timeout, std::move(done));
     overwrite->read_where_needed(overwrite->everything());
   };
-  write(searches, std::move(records), timeout, std::move(on_written), plan.holders, plan.arrival);
+  write(queries, std::move(records), timeout, std::move(on_written), plan);
 }
 
-void remove(Searches& searches, const Id& key, std::string subkey, Duration timeout,
-            WriteHandler done) {
-  Context& context = searches.context;
+void remove(Queries& queries, const Id& key, std::string subkey, Duration timeout,
+            WriteHandler done, const std::stop_token& stop) {
+  Context& context = queries.context;
   ReadPlan plan = kLatest;
+  plan.stop = stop;
   if (subkey != kNoSubkey) plan.subkeys = {subkey};
-  auto on_read = [&searches, &context, key, subkey = std::move(subkey), timeout,
+  auto on_read = [&queries, &context, key, subkey = std::move(subkey), timeout, stop,
                   began = context.environment.now(),
                   done = std::move(done)](std::vector<ReadOutcome> found) mutable {
     auto removals = found[0].error ? std::vector<Record>()
@@ -215,11 +218,12 @@ void remove(Searches& searches, const Id& key, std::string subkey, Duration time
                     .local_only = found[0].local_only}});
     }
     for (Record& removal : removals) removal = context.config.sign(std::move(removal)).value();
-    std::make_shared<Overwrite>(searches, unwritten(std::move(removals)),
-                                StorePlan{.replace = true}, began, timeout, std::move(done))
+    std::make_shared<Overwrite>(queries, unwritten(std::move(removals)),
+                                StorePlan{.replace = true, .stop = stop}, began, timeout,
+                                std::move(done))
         ->write_all();
   };
-  read(searches, {key}, plan, timeout, std::move(on_read));
+  read(queries, {key}, plan, timeout, std::move(on_read));
 }
 
 }  // namespace hivekad::dht

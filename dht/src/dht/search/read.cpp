@@ -6,11 +6,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/search/copies.hpp"
 #include "dht/search/evidence.hpp"
+#include "dht/search/query.hpp"
 #include "dht/search/repairs.hpp"
-#include "dht/search/search.hpp"
 #include "dht/search/trace.hpp"
 
 namespace hivekad::dht {
@@ -36,10 +37,10 @@ struct Reading {
   bool has_heard_stock_peer = false;
 };
 
-class Read : public Search {
+class Read : public Query {
  public:
-  Read(Searches& owner, std::vector<Id> keys, const ReadPlan& plan, ReadHandler done)
-      : Search(owner, std::move(keys), first_width(owner.context.config.replicas, plan)),
+  Read(Queries& owner, std::vector<Id> keys, const ReadPlan& plan, ReadHandler done)
+      : Query(owner, std::move(keys), first_width(owner.context.config.replicas, plan)),
         plan_(plan),
         replicas_(context_.config.replicas),
         next_slice_(context_.schedule),
@@ -60,7 +61,7 @@ class Read : public Search {
   static std::size_t wide(std::size_t replicas) { return std::min(2 * replicas, kBucketSize); }
 
   void on_open(Target& target) override {
-    Search::on_open(target);
+    Query::on_open(target);
     if (trace_) trace_->note_candidates(target.lookup, 1);
     if (!context_.takes_records()) return;
     // Our own copy may be the only one, as when it was stored before we had peers.
@@ -72,7 +73,7 @@ class Read : public Search {
     Request::Body body = find_for(batch, Find::Want::records);
     for (std::size_t i = 0; i < batch.questions.size(); ++i) {
       const std::size_t index = batch.questions[i].index;
-      if (!plan_.subkeys.empty()) std::get<Find>(body).queries[i].subkey = plan_.subkeys[index];
+      if (!plan_.subkeys.empty()) std::get<Find>(body).keys[i].subkey = plan_.subkeys[index];
       if (is_traced(batch.peer)) trace_->on_question(keys_[index], batch.peer);
     }
     return body;
@@ -123,16 +124,16 @@ class Read : public Search {
   bool is_fresh_enough(Reading& reading, const Copies::Copy& copy) {
     if (!std::isfinite(plan_.enough) || !copy.is_witness() || copy.pages.empty()) return false;
     const UnixTime now = context_.environment.unix_now();
-    if (!reading.copies.check(owner_.gate, now, allowance_)) return false;
+    if (!reading.copies.check(owner_.filter, now, allowance_)) return false;
     std::vector<Record> records = reading.copies.merged().records();
     keep_visible(records, now);
     return std::ranges::any_of(records,
                                [&](const Record& record) { return record.ends() >= plan_.enough; });
   }
 
-  bool on_quiet(Target& target, Progress progress) override {
+  bool on_exhausted(Target& target, Progress progress) override {
     Reading& reading = readings_[target.index];
-    if (!reading.copies.check(owner_.gate, context_.environment.unix_now(), allowance_)) {
+    if (!reading.copies.check(owner_.filter, context_.environment.unix_now(), allowance_)) {
       return wait_for_next_slice(target);
     }
     const Evidence evidence{target.lookup, reading.copies};
@@ -165,14 +166,14 @@ class Read : public Search {
     if (!is_sure) return wait_for_witness(target, reading);
     if (!reading.is_in_flux || std::exchange(reading.has_looked_again, true)) return true;
     target.lookup.restart();
-    stir(target);
+    wake(target);
     return false;
   }
 
   bool widen(Target& target, std::size_t width) {
     if (target.lookup.width() >= width) return false;
     target.lookup.widen(width);
-    stir(target);
+    wake(target);
     return true;
   }
 
@@ -210,7 +211,7 @@ class Read : public Search {
     target.lookup.restart();
     unwitnessed_.push_back(target.index);
     if (!next_look_.is_set()) {
-      next_look_.set(back_off(++looks_, kFirstWait, kLongestWait),
+      next_look_.set(context_.back_off(++looks_, kFirstWait, kLongestWait),
                      [this] { resume(std::exchange(unwitnessed_, {})); });
     }
     return false;
@@ -297,10 +298,10 @@ class Read : public Search {
 
 }  // namespace
 
-void read(Searches& searches, std::vector<Id> keys, const ReadPlan& plan, Duration timeout,
+void read(Queries& queries, std::vector<Id> keys, const ReadPlan& plan, Duration timeout,
           ReadHandler done) {
-  searches.launch_when_released(
-      std::make_shared<Read>(searches, std::move(keys), plan, std::move(done)), timeout);
+  queries.launch_when_released(
+      std::make_shared<Read>(queries, std::move(keys), plan, std::move(done)), timeout, plan.stop);
 }
 
 }  // namespace hivekad::dht

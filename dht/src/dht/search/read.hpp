@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@
 
 namespace hivekad::dht {
 
-class Searches;
+class Queries;
 
 struct ReadPlan {
   /// The read ends at the first value that lasts this long, and otherwise hears every replica. By
@@ -24,10 +25,12 @@ struct ReadPlan {
   bool survey = false;
   /// If set, it hears of each question once that has an outcome.
   std::function<void(const Hop&)> trace;
-  /// If there are any, one for each key, as Find::Query::subkey. Such a read repairs nothing.
+  /// If there are any, one for each key, as Find::KeyRequest::subkey. Such a read repairs nothing.
   std::vector<std::string> subkeys;
   /// Fails if a holder could not read the key and no witness answered, even with a value in hand.
   bool is_strict = false;
+  /// As for Queries::launch_when_released.
+  std::stop_token stop;
 };
 
 /// The plan of a read that hears every replica.
@@ -60,7 +63,7 @@ inline Error no_such_record() {
 using ReadHandler = std::function<void(std::vector<ReadOutcome>)>;
 
 /// Reads each key from the nodes nearest to it, and sends those that are behind what they lack.
-void read(Searches& searches, std::vector<Id> keys, const ReadPlan& plan, Duration timeout,
+void read(Queries& queries, std::vector<Id> keys, const ReadPlan& plan, Duration timeout,
           ReadHandler done);
 
 }  // namespace hivekad::dht

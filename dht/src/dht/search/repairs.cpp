@@ -30,12 +30,12 @@ void Repairs::add_missing(const PeerId& holder, const std::vector<Record>& held,
   }
 }
 
-void Repairs::send(Searches& searches) {
+void Repairs::send(Queries& queries) {
   for (auto& [peer, batch] : std::exchange(batches_, {})) {
-    if (peer != searches.context.self.peer) {
-      searches.requests.send(peer, Put{Put::Purpose::repair, 0, std::move(batch.records)}, {});
-    } else if (searches.context.takes_records()) {
-      searches.store.put(std::move(batch.records), {Arrival::repair}, [](auto&&...) {});
+    if (peer != queries.context.self.peer) {
+      queries.requests.send(peer, Put{Put::Purpose::repair, 0, std::move(batch.records)}, {});
+    } else if (queries.context.takes_records()) {
+      queries.store.put(std::move(batch.records), {Arrival::repair}, [](auto&&...) {});
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 
@@ -17,7 +17,7 @@ class Repairs {
   /// Adds what `latest` has and `held` lacks. Both are of one key, in the order of a Page.
   void add_missing(const PeerId& holder, const std::vector<Record>& held,
                    const std::vector<Record>& latest);
-  void send(Searches& searches);
+  void send(Queries& queries);
 
  private:
   struct Batch {

@@ -7,7 +7,7 @@
 #include <hivekad/hop.hpp>
 
 #include "dht/environment.hpp"
-#include "dht/routing/lookup.hpp"
+#include "routing/lookup.hpp"
 
 namespace hivekad::dht {
 
@@ -65,6 +65,7 @@ class Trace {
   void tell(Known& known) {
     known.is_awaited = false;
     known.hop.took = environment_.now() - start_ - known.hop.asked_after;
+    known.hop.shared_bits = shared_bits(known.hop.key, known.hop.node_id);
     sink_(known.hop);
   }
 

@@ -5,9 +5,10 @@
 #include <set>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
+#include "dht/search/query.hpp"
 #include "dht/search/repairs.hpp"
-#include "dht/search/search.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -21,11 +22,11 @@ std::vector<Id> keys_of(const std::vector<Record>& records) {
 
 /// Until a key is settled its peers are only asked for contacts. Then they get the record, and so
 /// does any nearer peer that their replies bring to light.
-class Write : public Search {
+class Write : public Query {
  public:
-  Write(Searches& owner, std::vector<Record> records, std::size_t holders, Arrival arrival,
+  Write(Queries& owner, std::vector<Record> records, std::size_t holders, Arrival arrival,
         WriteHandler done)
-      : Search(owner, keys_of(records), std::min(holders, owner.context.config.replicas)),
+      : Query(owner, keys_of(records), std::min(holders, owner.context.config.replicas)),
         records_(std::move(records)),
         outcomes_(records_.size()),
         purpose_(arrival == Arrival::write ? Put::Purpose::write : Put::Purpose::repair),
@@ -34,8 +35,8 @@ class Write : public Search {
  private:
   void on_open(Target& target) override {
     const Record& record = records_[target.index];
-    const Receipt receipt = owner_.gate.check(record, context_.environment.unix_now());
-    if (receipt.verdict == Verdict::stored) return Search::on_open(target);
+    const Receipt receipt = owner_.filter.check(record, context_.environment.unix_now());
+    if (receipt.verdict == Verdict::stored) return Query::on_open(target);
     outcomes_[target.index].error = Error{ErrorCode::refused, explain(receipt)};
     outcomes_[target.index].refusals.push_back({context_.self.peer, receipt});
     cut_short(target);
@@ -84,7 +85,7 @@ class Write : public Search {
 
   void on_settled(Target& target) override { target.lookup.restart(); }
 
-  bool on_quiet(Target& target, Progress progress) override {
+  bool on_exhausted(Target& target, Progress progress) override {
     if (target.settled) return progress == Progress::done;
     settle(target);
     return false;
@@ -161,11 +162,11 @@ bool WriteOutcome::is_defeated() const {
   return std::ranges::any_of(refusals, is_defeat, &Answer::receipt);
 }
 
-void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
-           std::size_t holders, Arrival arrival) {
-  searches.launch_when_released(
-      std::make_shared<Write>(searches, std::move(records), holders, arrival, std::move(done)),
-      timeout);
+void write(Queries& queries, std::vector<Record> records, Duration timeout, WriteHandler done,
+           const StorePlan& plan) {
+  queries.launch_when_released(std::make_shared<Write>(queries, std::move(records), plan.holders,
+                                                       plan.arrival, std::move(done)),
+                               timeout, plan.stop);
 }
 
 }  // namespace hivekad::dht

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <vector>
 
 #include <hivekad/record.hpp>
@@ -11,7 +12,7 @@
 
 namespace hivekad::dht {
 
-class Searches;
+class Queries;
 
 struct WriteOutcome {
   struct Answer {
@@ -36,9 +37,19 @@ struct WriteOutcome {
 
 using WriteHandler = std::function<void(std::vector<WriteOutcome>)>;
 
-/// Stores each record on the nodes nearest to its key, or on at most `holders` of them.
-void write(Searches& searches, std::vector<Record> records, Duration timeout, WriteHandler done,
-           std::size_t holders = kBucketSize, Arrival arrival = Arrival::write);
+struct StorePlan {
+  /// The record goes to at most this many of the nearest nodes.
+  std::size_t holders = kBucketSize;
+  Arrival arrival = Arrival::write;
+  /// Wins over whatever is there. Only store() heeds it.
+  bool replace = false;
+  /// As for Queries::launch_when_released.
+  std::stop_token stop;
+};
+
+/// Stores each record on the nodes nearest to its key.
+void write(Queries& queries, std::vector<Record> records, Duration timeout, WriteHandler done,
+           const StorePlan& plan = {});
 
 /// Why a holder refused a record, in words for the user.
 std::string explain(const Receipt& receipt);

@@ -2,14 +2,11 @@
 
 #include <cmath>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/messages.hpp"
 
 namespace hivekad::dht {
-
-/// What stock hivemind allows. Every node judges expirations by its own clock, so a node that is
-/// further off loses records early or keeps them late.
-inline constexpr double kMaxClockOffsetSeconds = 3;
 
 /// Checks the clock in a reply to a ping that was sent and answered at those times of ours.
 inline Result<> check_clock(const PeerId& peer, const Pong& pong, UnixTime sent,

@@ -45,7 +45,7 @@ void Filler::on_repair() {
 void Filler::on_put(std::span<const Receipt> receipts) {
   if (std::ranges::none_of(receipts, is_temporary)) return;
   // A node without peers cannot have missed what they hold.
-  if (searches_.contacts.table().size() == 0 || !context_.takes_records()) return;
+  if (queries_.contacts.table().size() == 0 || !context_.takes_records()) return;
   has_refused_ = true;
   if (rounds_with_refusals_ < kMaxRoundsUnfilled) context_.phase = Phase::filling;
   if (!is_under_way_ && !next_round_.is_set()) plan_refill();
@@ -62,19 +62,19 @@ void Filler::stop() {
 void Filler::begin_round() {
   stop();
   // The first contact starts it over.
-  if (!context_.takes_records() || searches_.contacts.table().size() == 0) return;
+  if (!context_.takes_records() || queries_.contacts.table().size() == 0) return;
   is_under_way_ = true;
   has_refused_ = has_legacy_source_ = false;
   polls_ = 0;
   round_began_ = last_repair_ = context_.environment.now();
-  add_sources(searches_.contacts.table().nearest(context_.self.id, kBucketSize));
+  add_sources(queries_.contacts.table().nearest(context_.self.id, kBucketSize));
   find_sources();
 }
 
 /// If many nodes have joined at once, the records may be on none of our neighbours. They are then
 /// on the nearest nodes that are filled, or have been sent on by those.
 void Filler::find_sources() {
-  const Contacts& contacts = searches_.contacts;
+  const Contacts& contacts = queries_.contacts;
   const Id& self = context_.self.id;
   const std::size_t replicas = context_.config.replicas;
   const std::vector<Contact> filled = contacts.nearest(self, replicas, Contacts::Kind::filled);
@@ -87,12 +87,12 @@ void Filler::find_sources() {
 
   Exploration exploration{
       .places = {self}, .width = replicas, .starting_points = filled, .wants_filled = true};
-  explore(searches_, std::move(exploration),
+  explore(queries_, std::move(exploration),
           [this, round = round_](const std::vector<Contact>& found) {
             if (round != round_) return;
             is_exploring_ = false;
             // After a restart of the whole swarm nobody is filled, and anybody may have records.
-            const Contacts::Table& table = searches_.contacts.table();
+            const Contacts::Table& table = queries_.contacts.table();
             add_sources(found.empty() ? table.nearest(table.self(), table.size()) : found);
             poll();
           });
@@ -108,10 +108,9 @@ void Filler::poll() {
     const auto on_outcome = [this, peer = peer, round = round_](const Result<Reply>& reply) {
       if (round == round_) on_pong(peer, reply);
     };
-    searches_.requests.send(peer, Ping{source.ticket}, {on_outcome});
+    queries_.requests.send(peer, Ping{source.ticket}, {on_outcome});
   }
-  next_step_.set(context_.jittered(back_off(++polls_, kFirstPoll, kLongestPoll)),
-                 [this] { poll(); });
+  next_step_.set(context_.back_off(++polls_, kFirstPoll, kLongestPoll), [this] { poll(); });
   conclude();
 }
 
@@ -142,14 +141,14 @@ void Filler::end_round() {
   rounds_with_refusals_ = has_refused_ ? rounds_with_refusals_ + 1 : 0;
   if (has_refused_) plan_refill();
   const bool is_filled = !has_refused_ || rounds_with_refusals_ >= kMaxRoundsUnfilled;
-  if (is_filled && searches_.contacts.table().size() > 0) context_.phase = Phase::filled;
+  if (is_filled && queries_.contacts.table().size() > 0) context_.phase = Phase::filled;
 }
 
 void Filler::plan_refill() {
-  Duration wait = back_off(rounds_with_refusals_ + 1, kFirstRefill, kLongestRefill);
+  Duration wait = context_.back_off(rounds_with_refusals_ + 1, kFirstRefill, kLongestRefill);
   // Sweeps over a large store should not take up all of our neighbours' time.
   if (rounds_with_refusals_ > 0) wait = std::max(wait, context_.environment.now() - round_began_);
-  next_round_.set(context_.jittered(wait), [this] { begin_round(); });
+  next_round_.set(wait, [this] { begin_round(); });
 }
 
 }  // namespace hivekad::dht

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 
@@ -13,9 +13,9 @@ namespace hivekad::dht {
 /// say that they have sent them all. It starts again after our store has had to refuse some.
 class Filler {
  public:
-  explicit Filler(Searches& searches)
-      : searches_(searches),
-        context_(searches.context),
+  explicit Filler(Queries& queries)
+      : queries_(queries),
+        context_(queries.context),
         next_step_(context_.schedule),
         next_round_(context_.schedule) {}
 
@@ -44,7 +44,7 @@ class Filler {
   void end_round();
   void plan_refill();
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   std::map<PeerId, Source> sources_;
   /// Counts the rounds, so that an answer to an earlier one can be told.

@@ -20,7 +20,7 @@ constexpr Duration kWaitForSilentPeers = 10s;
 void HandOver::start(std::function<void()> done) {
   done_ = std::move(done);
   began_ = context_.environment.now();
-  searches_.store.when_written([this] { begin_round(); });
+  queries_.store.when_written([this] { begin_round(); });
 }
 
 std::uint64_t HandOver::records_left() const {
@@ -36,11 +36,11 @@ std::uint64_t HandOver::records_left() const {
 void HandOver::begin_round() {
   if (records_left() == 0) return done_();
   // Peers that are leaving may know of others that are not, so they are asked once.
-  if (searches_.contacts.table().size() == 0 || (rounds_ > 0 && !knows_staying_node())) {
-    if (searches_.contacts.has_lost_to_silence(context_.environment.now() - kWaitForSilentPeers)) {
+  if (queries_.contacts.table().size() == 0 || (rounds_ > 0 && !knows_staying_node())) {
+    if (queries_.contacts.has_lost_to_silence(context_.environment.now() - kWaitForSilentPeers)) {
       return next_round_.set(kLongestRetry / 4, [this] { begin_round(); });
     }
-    has_no_successor_ = !searches_.contacts.has_lost_to_silence(began_ - kWaitForSilentPeers);
+    has_no_successor_ = !queries_.contacts.has_lost_to_silence(began_ - kWaitForSilentPeers);
     return done_();
   }
   ++rounds_;
@@ -49,7 +49,7 @@ void HandOver::begin_round() {
   for (const auto& [key, left] : left_) {
     if (left.is_worth_a_retry) selection.keys.insert(key);
   }
-  sweep_.emplace(searches_, courier_,
+  sweep_.emplace(queries_, record_pusher_,
                  Sweep::Plan{.selection = std::move(selection),
                              .batches_at_once = kBatchesAtOnce,
                              .on_batch_done = std::bind_front(&HandOver::on_batch, this),
@@ -81,18 +81,18 @@ void HandOver::end_round(bool is_complete) {
   const bool may_help =
       has_listed_all_ ? std::ranges::any_of(
                             left_, [](const auto& item) { return item.second.is_worth_a_retry; })
-                      : searches_.store.health().damage().empty();
+                      : queries_.store.health().damage().empty();
   if (!may_help) {
     next_round_.cancel();
     return done_();
   }
   const Duration wait =
-      knows_staying_node() ? back_off(rounds_, kFirstRetry, kLongestRetry) : Duration();
+      knows_staying_node() ? context_.back_off(rounds_, kFirstRetry, kLongestRetry) : Duration();
   next_round_.set(wait, [this] { begin_round(); });
 }
 
 bool HandOver::knows_staying_node() const {
-  return !searches_.contacts.nearest(context_.self.id, 1, Contacts::Kind::staying).empty();
+  return !queries_.contacts.nearest(context_.self.id, 1, Contacts::Kind::staying).empty();
 }
 
 }  // namespace hivekad::dht

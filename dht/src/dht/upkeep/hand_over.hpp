@@ -14,10 +14,10 @@ namespace hivekad::dht {
 /// node that is staying, or there is no such node.
 class HandOver {
  public:
-  HandOver(Searches& searches, Courier& courier)
-      : searches_(searches),
-        context_(searches.context),
-        courier_(courier),
+  HandOver(Queries& queries, RecordPusher& record_pusher)
+      : queries_(queries),
+        context_(queries.context),
+        record_pusher_(record_pusher),
         next_round_(context_.schedule) {}
 
   /// `done` may be called before this returns.
@@ -34,9 +34,9 @@ class HandOver {
   void end_round(bool is_complete);
   bool knows_staying_node() const;
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
-  Courier& courier_;
+  RecordPusher& record_pusher_;
   std::function<void()> done_;
   std::optional<Sweep> sweep_;
   Alarm next_round_;

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/search/explore.hpp"
 #include "dht/upkeep/clock_check.hpp"
 
@@ -18,25 +19,25 @@ constexpr Duration kLongestRetry = 30s;
 
 }  // namespace
 
-Joiner::Joiner(Searches& searches, std::function<void()> on_explored)
-    : searches_(searches), context_(searches.context), on_explored_(std::move(on_explored)) {
+Joiner::Joiner(Queries& queries, std::function<void()> on_explored)
+    : queries_(queries), context_(queries.context), on_explored_(std::move(on_explored)) {
   for (std::size_t i = 0; i < context_.config.seeds.size(); ++i) {
     seeds_.emplace_back(context_);
   }
 }
 
 void Joiner::start(const std::vector<PeerId>& old_peers) {
-  searches_.hold();
+  queries_.hold();
   for (std::size_t index = 0; index < seeds_.size(); ++index) try_seed(index);
   for (const PeerId& peer : old_peers) {
-    searches_.contacts.remember(peer);
+    queries_.contacts.remember(peer);
     ++old_peers_trying_;
     const auto on_pong = [this, peer](const Result<Reply>& reply) {
       // One way in is enough.
       if (!reply || std::exchange(has_old_peer_, true)) return on_old_peer_tried();
       enter_through(peer, [this](const Result<>& /*outcome*/) { on_old_peer_tried(); });
     };
-    searches_.requests.send(peer, Ping{}, {on_pong});
+    queries_.requests.send(peer, Ping{}, {on_pong});
   }
   conclude();
 }
@@ -62,7 +63,7 @@ void Joiner::join(Duration timeout, Handler done) {
 }
 
 void Joiner::on_left(const PeerId& peer) {
-  const bool alone = searches_.contacts.table().size() == 0;
+  const bool alone = queries_.contacts.table().size() == 0;
   for (std::size_t index = 0; index < seeds_.size(); ++index) {
     Seed& seed = seeds_[index];
     if (seed.is_trying || (seed.peer != peer && !alone)) continue;
@@ -76,7 +77,7 @@ void Joiner::stop(const Error& error) {
 }
 
 bool Joiner::is_healthy() const {
-  return searches_.contacts.table().size() > 0 || !has_seeds();
+  return queries_.contacts.table().size() > 0 || !has_seeds();
 }
 
 void Joiner::try_seed(std::size_t index) {
@@ -99,23 +100,23 @@ void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
   Seed& seed = seeds_[index];
   seed.is_trying = false;
   if (is_stopped_) return;
-  Duration delay = context_.config.refresh_period;
+  Duration delay = context_.jittered(context_.config.refresh_period);
   if (outcome) {
     if (seed.error) {
-      seed.news.tell(LogLevel::info, "reached the seed " + context_.config.seeds[index]);
+      seed.log.tell(LogLevel::info, "reached the seed " + context_.config.seeds[index]);
     }
     seed.failures = 0;
     seed.error.reset();
   } else {
     if (!seed.error || seed.error->code != outcome.error().code) {
-      seed.news.tell(LogLevel::warning, "cannot join through a seed, and will keep trying: " +
-                                            outcome.error().message);
+      seed.log.tell(LogLevel::warning,
+                    "cannot join through a seed, and will keep trying: " + outcome.error().message);
     }
     seed.error = outcome.error();
-    delay = back_off(++seed.failures, kFirstRetry,
-                     is_healthy() ? kLongestRetry : kLongestRetryWhileAlone);
+    delay = context_.back_off(++seed.failures, kFirstRetry,
+                              is_healthy() ? kLongestRetry : kLongestRetryWhileAlone);
   }
-  seed.next_try.set(context_.jittered(delay), [this, index] { try_seed(index); });
+  seed.next_try.set(delay, [this, index] { try_seed(index); });
   conclude();
 }
 
@@ -126,22 +127,23 @@ void Joiner::enter_through(const PeerId& peer, Handler done) {
     const auto clock =
         check_clock(peer, std::get<Pong>(reply->body), sent, context_.environment.unix_now());
     if (!clock || is_stopped_) return done(clock);
-    const Contact door{*reply->sender.node_id, peer};
-    explore(searches_, {.places = {context_.self.id}, .starting_points = {door}, .is_urgent = true},
+    const Contact entry_point{*reply->sender.node_id, peer};
+    explore(queries_,
+            {.places = {context_.self.id}, .starting_points = {entry_point}, .is_urgent = true},
             [this, done](const std::vector<Contact>& /*nearest*/) {
               has_entered_ = true;
               if (!is_stopped_) on_explored_();
               done({});
             });
   };
-  searches_.requests.send(peer, Ping{}, {on_pong});
+  queries_.requests.send(peer, Ping{}, {on_pong});
 }
 
 void Joiner::conclude() {
-  const bool joined = has_entered_ && searches_.contacts.table().size() > 0;
+  const bool joined = has_entered_ && queries_.contacts.table().size() > 0;
   const bool trying = old_peers_trying_ > 0 || std::ranges::any_of(seeds_, &Seed::is_trying);
   if (is_stopped_ || (trying && !joined)) return;
-  searches_.release();
+  queries_.release();
   const Result<> outcome = joined || !has_seeds() ? Result<>() : failure();
   for (Waiter& waiter : std::exchange(waiters_, {})) waiter.done(outcome);
 }

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "dht/news.hpp"
-#include "dht/search/search.hpp"
+#include "dht/rate_limited_log.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 
@@ -18,9 +18,9 @@ class Joiner {
   using Handler = std::function<void(Result<>)>;
 
   /// `on_explored` is called whenever we have looked up our own id through a seed or an old peer.
-  Joiner(Searches& searches, std::function<void()> on_explored);
+  Joiner(Queries& queries, std::function<void()> on_explored);
 
-  /// Makes the first attempt, and holds the user's searches until that has an outcome.
+  /// Makes the first attempt, and holds the user's queries until that has an outcome.
   void start(const std::vector<PeerId>& old_peers);
 
   /// Succeeds once the node has joined, or has no seeds to join. Fails when every seed has.
@@ -36,7 +36,7 @@ class Joiner {
 
  private:
   struct Seed {
-    explicit Seed(Context& context) : news(context), next_try(context.schedule) {}
+    explicit Seed(Context& context) : log(context), next_try(context.schedule) {}
 
     PeerId peer;
     bool is_trying = false;
@@ -44,7 +44,7 @@ class Joiner {
     bool is_ourselves = false;
     unsigned failures = 0;
     std::optional<Error> error;
-    News news;
+    RateLimitedLog log;
     Alarm next_try;
   };
 
@@ -62,7 +62,7 @@ class Joiner {
   void conclude();
   bool has_seeds() const;
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   std::function<void()> on_explored_;
   std::deque<Seed> seeds_;

@@ -31,14 +31,15 @@ Leases::~Leases() {
   }
 }
 
-void Leases::keep(LeaseId id, Terms&& terms, Duration timeout) {
+void Leases::keep(LeaseId id, Terms&& terms, Duration timeout, const std::stop_token& stop) {
   Lease& lease = leases_.try_emplace(id, std::move(terms), context_.schedule).first->second;
   lease.slot = slot_of(lease.terms.record.subkey).value();
   index_.emplace(lease.terms.record.key, lease.slot, id);
-  renew(id, timeout);
+  renew(id, timeout, stop);
 }
 
-void Leases::update(LeaseId id, std::string value, Duration timeout, Handler done) {
+void Leases::update(LeaseId id, std::string value, Duration timeout, Handler done,
+                    const std::stop_token& stop) {
   Lease* lease = find(id);
   if (lease == nullptr || lease->is_closed) return done(ended());
   Record record{lease->terms.record.key, lease->terms.record.subkey, std::move(value),
@@ -46,7 +47,8 @@ void Leases::update(LeaseId id, std::string value, Duration timeout, Handler don
   const bool replace = lease->written && lease->written->ends() >= record.expiration;
   auto signed_record = context_.config.sign(std::move(record));
   if (!signed_record) return done({.error = signed_record.error()});
-  write(id, std::move(*signed_record), replace, timeout, std::move(done));
+  write(id, std::move(*signed_record), {.replace = replace, .stop = stop}, timeout,
+        std::move(done));
 }
 
 void Leases::close(LeaseId id, std::function<void()> done) {
@@ -113,7 +115,7 @@ std::vector<LeaseId> Leases::leases_in(const Slot& slot) const {
   return ids;
 }
 
-void Leases::renew(LeaseId id, Duration timeout) {
+void Leases::renew(LeaseId id, Duration timeout, const std::stop_token& stop) {
   Lease& lease = leases_.at(id);
   // The end of that write plans the next.
   if (lease.writes_under_way > 0) return;
@@ -123,19 +125,20 @@ void Leases::renew(LeaseId id, Duration timeout) {
   const bool is_outlived = lease.written && lease.written->ends() >= record->expiration;
   record = is_outlived ? *lease.written : context_.config.sign(std::move(*record));
   const Handler tell = lease.terms.on_outcome;
-  if (record) return write(id, std::move(*record), false, timeout, tell);
+  if (record) return write(id, std::move(*record), {.stop = stop}, timeout, tell);
   tell({.error = record.error()});
   end(id);
 }
 
-void Leases::write(LeaseId id, Record record, bool replace, Duration timeout, Handler done) {
+void Leases::write(LeaseId id, Record record, const StorePlan& plan, Duration timeout,
+                   Handler done) {
   ++leases_.at(id).writes_under_way;
   auto on_outcome = [this, id, began = context_.environment.now(),
                      done = std::move(done)](const std::vector<WriteOutcome>& outcomes) {
     done(outcomes[0]);
     on_written(id, outcomes[0], began);
   };
-  store(searches_, {std::move(record)}, {.replace = replace}, timeout, std::move(on_outcome));
+  store(queries_, {std::move(record)}, plan, timeout, std::move(on_outcome));
 }
 
 void Leases::on_written(LeaseId id, const WriteOutcome& outcome, Instant began) {
@@ -174,15 +177,15 @@ void Leases::on_written(LeaseId id, const WriteOutcome& outcome, Instant began) 
 void Leases::remove(LeaseId id) {
   Lease& lease = leases_.at(id);
   // A stop takes it up again.
-  if (lease.is_being_removed || searches_.is_aborting()) return;
+  if (lease.is_being_removed || queries_.is_aborting()) return;
   if (!lease.written || lease.terms.lingers) return end(id);
   lease.is_being_removed = true;
   // Just after our own record, so that a successor's beats it.
   Record removal = context_.config.sign(removal_of(*lease.written)).value();
-  dht::write(searches_, {std::move(removal)}, context_.config.request_timeout,
+  dht::write(queries_, {std::move(removal)}, context_.config.request_timeout,
              [this, id](const std::vector<WriteOutcome>& /*outcomes*/) {
                if (Lease* closing = find(id)) closing->is_being_removed = false;
-               if (!searches_.is_aborting()) end(id);
+               if (!queries_.is_aborting()) end(id);
              });
 }
 

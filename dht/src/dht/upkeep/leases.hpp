@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "dht/search/overwrite.hpp"
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 
@@ -34,7 +34,7 @@ class Leases {
     bool lingers = false;
   };
 
-  explicit Leases(Searches& searches) : searches_(searches), context_(searches.context) {}
+  explicit Leases(Queries& queries) : queries_(queries), context_(queries.context) {}
 
   Leases(const Leases&) = delete;
   Leases& operator=(const Leases&) = delete;
@@ -46,10 +46,11 @@ class Leases {
 
   /// Makes the first write at once, with that deadline. If that fails, the lease ends. Otherwise it
   /// takes the place of an older lease on the same slot.
-  void keep(LeaseId id, Terms&& terms, Duration timeout);
+  void keep(LeaseId id, Terms&& terms, Duration timeout, const std::stop_token& stop = {});
 
   /// Writes another value now, which the renewals go on with if that succeeds.
-  void update(LeaseId id, std::string value, Duration timeout, Handler done);
+  void update(LeaseId id, std::string value, Duration timeout, Handler done,
+              const std::stop_token& stop = {});
 
   /// Ends the lease, and removes its record unless another has replaced it.
   void close(LeaseId id, std::function<void()> done);
@@ -82,14 +83,14 @@ class Leases {
 
   Lease* find(LeaseId id);
   std::vector<LeaseId> leases_in(const Slot& slot) const;
-  void renew(LeaseId id, Duration timeout);
-  void write(LeaseId id, Record record, bool replace, Duration timeout, Handler done);
+  void renew(LeaseId id, Duration timeout, const std::stop_token& stop = {});
+  void write(LeaseId id, Record record, const StorePlan& plan, Duration timeout, Handler done);
   /// Takes note of a write to the lease's slot that has ended, and decides what comes next.
   void on_written(LeaseId id, const WriteOutcome& outcome, Instant began);
   void remove(LeaseId id);
   void end(LeaseId id);
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   std::map<LeaseId, Lease> leases_;
   /// By key, and then by slot.

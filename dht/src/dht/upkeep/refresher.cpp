@@ -31,7 +31,7 @@ void Refresher::on_explored() {
 
 void Refresher::on_joined(const Contact& contact) {
   if (is_stopped_) return;
-  if (searches_.contacts.table().size() == 1) start_over();
+  if (queries_.contacts.table().size() == 1) start_over();
   if (context_.holds_records && is_neighbour(contact.id) && !next_greeting_.is_set()) {
     next_greeting_.set(context_.jittered(kGreetingDelay), [this, contact] { greet(contact); });
   }
@@ -60,7 +60,7 @@ void Refresher::refresh() {
   // Our own id is looked up from a random neighbour of a random contact. If two swarms have met
   // anywhere, that sooner or later starts in the other one and leads to our neighbours there. Our
   // own contacts never would, since their far buckets are full of old acquaintances.
-  const auto contacts = searches_.contacts.table().nearest(context_.random_id(), 1);
+  const auto contacts = queries_.contacts.table().nearest(context_.random_id(), 1);
   if (contacts.empty()) return;
   ask_for_neighbours(contacts[0].peer, contacts[0].id, [this](std::vector<Contact> strangers) {
     Exploration exploration{.places = {context_.self.id}};
@@ -68,7 +68,7 @@ void Refresher::refresh() {
     if (!strangers.empty()) {
       exploration.starting_points = {strangers[context_.random() % strangers.size()]};
     }
-    explore(searches_, std::move(exploration),
+    explore(queries_, std::move(exploration),
             [this](const auto& /*nearest*/) { fill_far_buckets(); });
   });
 }
@@ -77,7 +77,7 @@ void Refresher::fill_far_buckets() {
   if (is_stopped_ || (!context_.holds_records && interval_ <= kFirstInterval * kIntervalGrowth)) {
     return;  // Most clients are gone again before they could profit.
   }
-  const Contacts::Table& table = searches_.contacts.table();
+  const Contacts::Table& table = queries_.contacts.table();
   const std::size_t enough = is_early() ? kThinBucket : kBucketSize;
   std::vector<Id> places;
   for (std::size_t bucket = 0; bucket < table.depth(); ++bucket) {
@@ -85,17 +85,17 @@ void Refresher::fill_far_buckets() {
     places.push_back(
         splice(with_bit_flipped(context_.self.id, bucket), bucket + 1, context_.random_id()));
   }
-  explore(searches_, {.places = std::move(places), .width = kFarWidth}, {});
+  explore(queries_, {.places = std::move(places), .width = kFarWidth}, {});
 }
 
 /// A new neighbour may know others that we lack: nodes that joined at the same moment as we did,
 /// or those beyond a split that has just healed.
 void Refresher::greet(const Contact& neighbour) {
-  if (searches_.contacts.table().find(neighbour.peer) == nullptr) return;
+  if (queries_.contacts.table().find(neighbour.peer) == nullptr) return;
   ask_for_neighbours(neighbour.peer, context_.self.id, [this](const std::vector<Contact>& others) {
     for (const auto& [id, peer] : others) {
-      const bool is_news = searches_.contacts.table().find(peer) == nullptr;
-      if (is_news && is_neighbour(id)) searches_.requests.send(peer, Ping{}, {});
+      const bool is_news = queries_.contacts.table().find(peer) == nullptr;
+      if (is_news && is_neighbour(id)) queries_.requests.send(peer, Ping{}, {});
     }
   });
 }
@@ -107,11 +107,11 @@ void Refresher::ask_for_neighbours(const PeerId& peer, const Id& place,
     if (!reply) return done({});
     auto& nearest = std::get<FindReply>(reply->body).answers[0].nearest;
     std::erase_if(nearest, [&](const Contact& contact) {
-      return contact.peer == context_.self.peer || searches_.contacts.is_avoided(contact.peer);
+      return contact.peer == context_.self.peer || queries_.contacts.is_avoided(contact.peer);
     });
     done(std::move(nearest));
   };
-  searches_.requests.send(peer, Find{Find::Want::contacts, kBucketSize, {{place}}}, {on_reply});
+  queries_.requests.send(peer, Find{Find::Want::contacts, kBucketSize, {{place}}}, {on_reply});
 }
 
 /// The wait for the next refresh is still under the full period.
@@ -120,7 +120,7 @@ bool Refresher::is_early() const {
 }
 
 bool Refresher::is_neighbour(const Id& id) const {
-  return shared_bits(id, context_.self.id) + 1 >= searches_.contacts.table().depth();
+  return shared_bits(id, context_.self.id) + 1 >= queries_.contacts.table().depth();
 }
 
 }  // namespace hivekad::dht

@@ -3,16 +3,16 @@
 #include <functional>
 #include <vector>
 
-#include "dht/search/search.hpp"
+#include "dht/search/query.hpp"
 
 namespace hivekad::dht {
 
 /// Finds the peers that belong in the routing table and are not in it yet.
 class Refresher {
  public:
-  explicit Refresher(Searches& searches)
-      : searches_(searches),
-        context_(searches.context),
+  explicit Refresher(Queries& queries)
+      : queries_(queries),
+        context_(queries.context),
         next_refresh_(context_.schedule),
         next_greeting_(context_.schedule) {}
 
@@ -35,7 +35,7 @@ class Refresher {
   bool is_early() const;
   bool is_neighbour(const Id& id) const;
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   Alarm next_refresh_;
   Alarm next_greeting_;

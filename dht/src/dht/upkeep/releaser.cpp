@@ -35,7 +35,8 @@ void Releaser::stop() {
 
 void Releaser::plan() {
   if (is_stopped_ || sweep_ || pending_.empty()) return;
-  next_sweep_.set(back_off(fruitless_sweeps_ + 1, kFirstWait, kLongestWait), [this] { begin(); });
+  next_sweep_.set(context_.back_off(fruitless_sweeps_ + 1, kFirstWait, kLongestWait),
+                  [this] { begin(); });
 }
 
 void Releaser::begin() {
@@ -47,7 +48,7 @@ void Releaser::begin() {
     sweep_.reset();
     plan();
   };
-  sweep_.emplace(searches_, courier_,
+  sweep_.emplace(queries_, record_pusher_,
                  Sweep::Plan{.selection = std::exchange(pending_, {}),
                              .pause = kPauseBetweenBatches,
                              .on_batch_begun = on_begun,
@@ -78,14 +79,14 @@ void Releaser::on_batch(const std::vector<Placement>& placements) {
 
 void Releaser::erase(std::vector<Id> keys) {
   if (keys.empty() || is_stopped_) return;
-  for (const Id& key : searches_.store.unwritten_keys()) unchanged_.erase(key);
+  for (const Id& key : queries_.store.unwritten_keys()) unchanged_.erase(key);
   std::erase_if(keys, [&](const Id& key) {
     if (unchanged_.contains(key)) return false;
     pending_.add_key(key);
     return true;
   });
   const auto work = [keys](Store& store) { return store.erase(keys, kRecordsAtOnce); };
-  searches_.store.change(work, [this, keys](const Result<std::size_t>& gone) mutable {
+  queries_.store.change(work, [this, keys](const Result<std::size_t>& gone) mutable {
     const auto rest = gone ? keys.begin() + static_cast<std::ptrdiff_t>(*gone) : keys.end();
     for (auto key = keys.begin(); key != rest; ++key) {
       unchanged_.erase(*key);

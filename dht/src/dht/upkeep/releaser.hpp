@@ -14,10 +14,10 @@ namespace hivekad::dht {
 /// records.
 class Releaser {
  public:
-  Releaser(Searches& searches, Courier& courier)
-      : searches_(searches),
-        context_(searches.context),
-        courier_(courier),
+  Releaser(Queries& queries, RecordPusher& record_pusher)
+      : queries_(queries),
+        context_(queries.context),
+        record_pusher_(record_pusher),
         next_sweep_(context_.schedule) {}
 
   void add(const Id& key);
@@ -34,9 +34,9 @@ class Releaser {
   void on_batch(const std::vector<Placement>& placements);
   void erase(std::vector<Id> keys);
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
-  Courier& courier_;
+  RecordPusher& record_pusher_;
   KeySelection pending_;
   std::optional<Sweep> sweep_;
   /// The keys under way for which nothing has been stored since.

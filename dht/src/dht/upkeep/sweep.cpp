@@ -21,12 +21,12 @@ struct Sweep::Batch {
   std::size_t awaited = 1;
 };
 
-Sweep::Sweep(Searches& searches, Courier& courier, Plan plan)
-    : searches_(searches),
-      courier_(courier),
-      cursor_(searches.context, searches.contacts, searches.store, std::move(plan.selection)),
+Sweep::Sweep(Queries& queries, RecordPusher& record_pusher, Plan plan)
+    : queries_(queries),
+      record_pusher_(record_pusher),
+      cursor_(queries.context, queries.contacts, queries.store, std::move(plan.selection)),
       plan_(std::move(plan)),
-      next_step_(searches.context.schedule) {
+      next_step_(queries.context.schedule) {
   next_step_.set({}, [this] { step(); });
 }
 
@@ -40,17 +40,16 @@ void Sweep::step() {
   if (++under_way_ < plan_.batches_at_once) next_step_.set(plan_.pause, [this] { step(); });
   const std::vector<Id> keys = cursor_.next();
   if (plan_.on_batch_begun) plan_.on_batch_begun(keys);
-  compare(
-      searches_, keys, [weak = std::weak_ptr(self_), keys](std::vector<Comparison> comparisons) {
-        const auto self = weak.lock();
-        if (!self) return;
-        const auto batch = std::make_shared<Batch>();
-        for (std::size_t i = 0; i < keys.size(); ++i) {
-          std::vector deliveries(comparisons[i].holders.size(), Delivery::taken);
-          batch->placements.push_back({keys[i], std::move(comparisons[i]), std::move(deliveries)});
-        }
-        (*self)->send(batch);
-      });
+  compare(queries_, keys, [weak = std::weak_ptr(self_), keys](std::vector<Comparison> comparisons) {
+    const auto self = weak.lock();
+    if (!self) return;
+    const auto batch = std::make_shared<Batch>();
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      std::vector deliveries(comparisons[i].holders.size(), Delivery::taken);
+      batch->placements.push_back({keys[i], std::move(comparisons[i]), std::move(deliveries)});
+    }
+    (*self)->send(batch);
+  });
 }
 
 void Sweep::send(const std::shared_ptr<Batch>& batch) {
@@ -69,13 +68,13 @@ void Sweep::send(const std::shared_ptr<Batch>& batch) {
   }
   batch->awaited += loads.size();
   for (auto& [peer, load] : loads) {
-    courier_.deliver(peer, std::move(load.keys),
-                     [weak = std::weak_ptr(self_), batch, outcomes = std::move(load.outcomes)](
-                         const std::vector<Delivery>& deliveries) {
-                       for (std::size_t i = 0; i < outcomes.size(); ++i)
-                         *outcomes[i] = deliveries[i];
-                       if (const auto self = weak.lock()) (*self)->finish_part(*batch);
-                     });
+    record_pusher_.deliver(
+        peer, std::move(load.keys),
+        [weak = std::weak_ptr(self_), batch,
+         outcomes = std::move(load.outcomes)](const std::vector<Delivery>& deliveries) {
+          for (std::size_t i = 0; i < outcomes.size(); ++i) *outcomes[i] = deliveries[i];
+          if (const auto self = weak.lock()) (*self)->finish_part(*batch);
+        });
   }
   finish_part(*batch);
 }

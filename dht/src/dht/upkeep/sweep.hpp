@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "dht/search/compare.hpp"
-#include "dht/search/search.hpp"
-#include "dht/upkeep/courier.hpp"
+#include "dht/search/query.hpp"
 #include "dht/upkeep/key_cursor.hpp"
+#include "dht/upkeep/record_pusher.hpp"
 
 namespace hivekad::dht {
 
@@ -41,7 +41,7 @@ class Sweep {
   };
 
   /// No handler runs before this returns.
-  Sweep(Searches& searches, Courier& courier, Plan plan);
+  Sweep(Queries& queries, RecordPusher& record_pusher, Plan plan);
 
  private:
   struct Batch;
@@ -50,13 +50,13 @@ class Sweep {
   void send(const std::shared_ptr<Batch>& batch);
   void finish_part(Batch& batch);
 
-  Searches& searches_;
-  Courier& courier_;
+  Queries& queries_;
+  RecordPusher& record_pusher_;
   KeyCursor cursor_;
   const Plan plan_;
   std::size_t under_way_ = 0;
   Alarm next_step_;
-  /// Searches and deliveries hold it weakly, and so learn that the sweep is gone.
+  /// Queries and deliveries hold it weakly, and so learn that the sweep is gone.
   const std::shared_ptr<Sweep*> self_ = std::make_shared<Sweep*>(this);
 };
 

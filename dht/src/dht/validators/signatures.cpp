@@ -3,9 +3,9 @@
 #include <optional>
 #include <utility>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/validators.hpp>
 
-#include "core/errors.hpp"
 #include "dht/validators/tags.hpp"
 #include "dht/wire/records.hpp"
 

@@ -37,7 +37,12 @@ std::string without_signature(const Record& record) {
   return signature ? std::string(signature->before).append(signature->after) : record.value;
 }
 
+}  // namespace hivekad::dht
+
+namespace hivekad {
+
 Item to_item(const Record& record) {
+  using namespace dht;
   const auto owner = find_tag(record.subkey, kOwnerTag);
   return {decoded(record.subkey),
           owner ? decoded(without_signature(record)) : decoded(record.value),
@@ -45,4 +50,4 @@ Item to_item(const Record& record) {
           owner ? fingerprint_of(owner->body) : "", record.is_removal()};
 }
 
-}  // namespace hivekad::dht
+}  // namespace hivekad

@@ -31,7 +31,4 @@ std::string make_tag(std::string_view opener, std::string_view body);
 /// data.
 std::string without_signature(const Record& record);
 
-/// A record that has passed the gate, as users see it. A field that is not msgpack becomes Bytes.
-Item to_item(const Record& record);
-
 }  // namespace hivekad::dht

@@ -2,8 +2,9 @@
 
 #include <exception>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "dht/validators/tags.hpp"
 
 namespace hivekad::dht {

@@ -25,7 +25,7 @@ class View {
   std::uint64_t digest();
 
   /// Whether take() would give anything. The first always does, even for an empty key.
-  bool has_news() const { return !is_begun_ || !pending_.empty(); }
+  bool has_changes() const { return !is_begun_ || !pending_.empty(); }
   /// The first time, all that the key has. Later, what changed since.
   std::vector<Change> take();
 

@@ -14,7 +14,7 @@ constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1s;
 constexpr Duration kShortestCheck = 1s;
 constexpr Duration kLongestCheck = 10s;
-/// A node with many watches starts with rarer checks, which would else delay its notices.
+/// A node with many watches starts with rarer checks, which would else delay its notifications.
 constexpr Duration kBetweenChecksOfNode = 10ms;
 /// Outlasts the longest wait and a pass that times out.
 constexpr Duration kLease = 45s;
@@ -28,16 +28,16 @@ constexpr std::size_t kMaxUnchecked = 1 << 16;
 
 }  // namespace
 
-Watch::Watch(Searches& searches, const Joiner& joiner, std::function<std::size_t()> count_watches,
+Watch::Watch(Queries& queries, const Joiner& joiner, std::function<std::size_t()> count_watches,
              WatchId id, Terms terms)
-    : searches_(searches),
-      context_(searches.context),
+    : queries_(queries),
+      context_(queries.context),
       joiner_(joiner),
       count_watches_(std::move(count_watches)),
       id_(id),
       terms_(std::move(terms)),
       threshold_(terms_.min_subkeys),
-      canvass_(threshold_ == 0 ? Canvass::usual : Canvass::quick),
+      fan_out_(threshold_ == 0 ? FanOut::usual : FanOut::quick),
       next_pass_(context_.schedule),
       expiry_(context_.schedule),
       next_slice_(context_.schedule) {}
@@ -47,30 +47,30 @@ void Watch::stop() {
 }
 
 void Watch::dismiss(const PeerId& pusher) {
-  const Find farewell{.queries = {{terms_.key}}, .interest = Interest{id_}};
+  const Find farewell{.keys = {{terms_.key}}, .subscription = Subscription{id_}};
   if (pusher == context_.self.peer) {
-    static_cast<void>(searches_.server.find(pusher, context_.sender(), farewell, 0));
+    static_cast<void>(queries_.server.find(pusher, context_.sender(), farewell, 0));
   } else {
-    searches_.requests.send(pusher, farewell, {});
+    queries_.requests.send(pusher, farewell, {});
   }
 }
 
 std::optional<std::vector<Change>> Watch::take() {
-  if (!is_open_ || !view_.has_news()) return std::nullopt;
+  if (!is_open_ || !view_.has_changes()) return std::nullopt;
   return view_.take();
 }
 
-void Watch::on_notice(const PeerId& from, Notice notice) {
+void Watch::on_notification(const PeerId& from, Notification notification) {
   // Checking has fallen so far behind that reading the key is cheaper.
   if (unchecked_.size() > kMaxUnchecked) {
     pass_soon();
   } else {
-    std::ranges::move(notice.records, std::back_inserter(unchecked_));
+    std::ranges::move(notification.records, std::back_inserter(unchecked_));
   }
-  if (notice.is_overflow || threshold_ != 0) {
+  if (notification.is_overflow || threshold_ != 0) {
     // That subscription is over, and any others with a threshold soon will be.
     std::erase_if(pushers_, [&](const PeerId& peer) { return peer == from || threshold_ != 0; });
-    is_whole_ = is_whole_ || !notice.is_overflow;
+    is_whole_ = is_whole_ || !notification.is_overflow;
     threshold_ = 0;
     pass_soon();
   }
@@ -85,19 +85,19 @@ void Watch::pass() {
   is_passing_ = true;
   is_next_pass_urgent_ = false;
   last_pass_ = context_.environment.now();
-  enlist(searches_, terms_.key, {id_, threshold_, kLease}, canvass_,
-         [weak = weak_from_this()](const Enlisted& outcome) {
-           if (const auto self = weak.lock()) self->on_enlisted(outcome);
-         });
+  subscribe_to_holders(queries_, terms_.key, {id_, threshold_, kLease}, fan_out_,
+                       [weak = weak_from_this()](const Subscribed& outcome) {
+                         if (const auto self = weak.lock()) self->on_subscribed(outcome);
+                       });
 }
 
-void Watch::on_enlisted(const Enlisted& outcome) {
+void Watch::on_subscribed(const Subscribed& outcome) {
   const auto& holders = outcome.holders;
-  const bool was_quick = canvass_ == Canvass::quick;
+  const bool was_quick = fan_out_ == FanOut::quick;
   const std::vector<PeerId> former = std::exchange(pushers_, {});
   bool is_any_mute = false;
   bool is_any_unasked = was_quick;
-  for (const Enlisted::Holder& holder : holders) {
+  for (const Subscribed::Holder& holder : holders) {
     if (holder.pushes) pushers_.push_back(holder.peer);
     if (!holder.was_asked && std::ranges::count(former, holder.peer) != 0) dismiss(holder.peer);
     is_any_mute = is_any_mute || (holder.was_asked && !holder.pushes);
@@ -106,24 +106,25 @@ void Watch::on_enlisted(const Enlisted& outcome) {
   const bool needs_more = is_any_unasked && pushers_.size() < std::min(kPushers, holders.size());
   // A notice has overtaken the replies, and the subscriptions ended with it.
   if (was_quick && threshold_ == 0) pushers_.clear();
-  canvass_ = is_any_mute || needs_more ? Canvass::wide : Canvass::usual;
+  fan_out_ = is_any_mute || needs_more ? FanOut::wide : FanOut::usual;
   is_next_pass_urgent_ = is_next_pass_urgent_ || needs_more;
 
   const bool heard_others = std::ranges::any_of(
-      holders, [&](const Enlisted::Holder& holder) { return holder.peer != context_.self.peer; });
-  trouble_ = outcome.error;
-  if (!trouble_ && !heard_others && !can_trust_ourselves()) {
-    trouble_ = {ErrorCode::unreachable, "no peer could be reached"};
+      holders, [&](const Subscribed::Holder& holder) { return holder.peer != context_.self.peer; });
+  last_error_ = outcome.error;
+  if (!last_error_ && !heard_others && !can_trust_ourselves()) {
+    last_error_ = {ErrorCode::unreachable, "no peer could be reached"};
   }
-  if (trouble_ || was_quick) return end_pass(false);
+  if (last_error_ || was_quick) return end_pass(false);
 
   view_.drop_expired(context_.environment.unix_now());
-  const auto agrees = [&](const Enlisted::Holder& holder) {
+  const auto agrees = [&](const Subscribed::Holder& holder) {
     return holder.digest == view_.digest();
   };
-  const bool has_witness = is_whole_ || std::ranges::any_of(holders, &Enlisted::Holder::is_filled);
+  const bool has_witness =
+      is_whole_ || std::ranges::any_of(holders, &Subscribed::Holder::is_filled);
   if (has_witness && std::ranges::all_of(holders, agrees)) return end_pass(true);
-  read(searches_, {terms_.key}, kLatest, kReadTimeout,
+  read(queries_, {terms_.key}, kLatest, kReadTimeout,
        [weak = weak_from_this()](std::vector<ReadOutcome> outcomes) {
          if (const auto self = weak.lock()) self->on_read(std::move(outcomes[0]));
        });
@@ -136,7 +137,7 @@ void Watch::on_read(ReadOutcome outcome) {
   const ErrorCode code = outcome.error ? outcome.error->code : ErrorCode::not_found;
   const bool is_whole =
       code == ErrorCode::not_found || (code == ErrorCode::unreachable && can_trust_ourselves());
-  if (!is_whole) trouble_ = std::move(outcome.error);
+  if (!is_whole) last_error_ = std::move(outcome.error);
   end_pass(is_whole);
 }
 
@@ -144,15 +145,17 @@ void Watch::end_pass(bool has_state) {
   is_passing_ = false;
   is_whole_ = is_whole_ || has_state;
   ++quiet_passes_;
-  next_pass_.set(context_.jittered(wait_for_next_pass()), [this] { pass(); });
+  next_pass_.set(wait_for_next_pass(), [this] { pass(); });
   if (is_next_pass_urgent_) pass_soon();
   report();
 }
 
 Duration Watch::wait_for_next_pass() const {
-  if (pushers_.empty() || trouble_) return back_off(quiet_passes_, kShortestPoll, kLongestPoll);
+  if (pushers_.empty() || last_error_)
+    return context_.back_off(quiet_passes_, kShortestPoll, kLongestPoll);
   const Duration turn = kBetweenChecksOfNode * static_cast<Duration::rep>(count_watches_());
-  return back_off(quiet_passes_, std::clamp(turn, kShortestCheck, kLongestCheck), kLongestCheck);
+  return context_.back_off(quiet_passes_, std::clamp(turn, kShortestCheck, kLongestCheck),
+                           kLongestCheck);
 }
 
 void Watch::pass_soon() {
@@ -175,7 +178,7 @@ void Watch::check_slice() {
     unchecked_.pop_front();
     if (record.key != terms_.key || view_.entry().contains(record)) continue;
     if (has_owner(record.subkey)) ++signatures;
-    if (searches_.gate.is_readable(record, now)) valid.push_back(std::move(record));
+    if (queries_.filter.is_readable(record, now)) valid.push_back(std::move(record));
   }
   if (!unchecked_.empty()) next_slice_.set({}, [this] { check_slice(); });
   absorb(std::move(valid));
@@ -206,7 +209,7 @@ void Watch::report() {
     is_open_ = true;
     if (std::exchange(threshold_, 0) != 0) pass_soon();
   }
-  if (is_open_ && view_.has_news()) terms_.on_news();
+  if (is_open_ && view_.has_changes()) terms_.on_change();
 }
 
 }  // namespace hivekad::dht

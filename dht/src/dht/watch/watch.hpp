@@ -7,17 +7,17 @@
 #include <optional>
 #include <vector>
 
+#include "dht/search/query.hpp"
 #include "dht/search/read.hpp"
-#include "dht/search/search.hpp"
 #include "dht/upkeep/joiner.hpp"
-#include "dht/watch/enlist.hpp"
+#include "dht/watch/subscribe.hpp"
 #include "dht/watch/view.hpp"
 
 namespace hivekad::dht {
 
-/// Follows one key. Notices bring changes at once. Passes, now and then, renew the subscriptions
-/// at whoever holds the key by then, and read it if some holder's digest is not ours. That makes
-/// up for any lost notice, and where no holder can push it is all there is.
+/// Follows one key. Notifications bring changes at once. Passes, now and then, renew the
+/// subscriptions at whoever holds the key by then, and read it if some holder's digest is not ours.
+/// That makes up for any lost notice, and where no holder can push it is all there is.
 class Watch : public std::enable_shared_from_this<Watch> {
  public:
   struct Terms {
@@ -25,11 +25,11 @@ class Watch : public std::enable_shared_from_this<Watch> {
     /// Nothing is told until the key has that many.
     std::size_t min_subkeys = 0;
     /// There is something to take(). It may call that, and nothing else of the DHT.
-    std::function<void()> on_news;
+    std::function<void()> on_change;
   };
 
   /// `count_watches` says how many the node has, which share its time for checks.
-  Watch(Searches& searches, const Joiner& joiner, std::function<std::size_t()> count_watches,
+  Watch(Queries& queries, const Joiner& joiner, std::function<std::size_t()> count_watches,
         WatchId id, Terms terms);
 
   void start() { pass(); }
@@ -39,15 +39,15 @@ class Watch : public std::enable_shared_from_this<Watch> {
   /// As View::take, or nothing if there is no news.
   std::optional<std::vector<Change>> take();
   /// Why the latest pass learnt nothing, if so.
-  const std::optional<Error>& trouble() const { return trouble_; }
+  const std::optional<Error>& last_error() const { return last_error_; }
 
-  void on_notice(const PeerId& from, Notice notice);
+  void on_notification(const PeerId& from, Notification notification);
   void on_link_lost(const PeerId& peer);
 
  private:
   void dismiss(const PeerId& pusher);
   void pass();
-  void on_enlisted(const Enlisted& outcome);
+  void on_subscribed(const Subscribed& outcome);
   void on_read(ReadOutcome outcome);
   void end_pass(bool has_state);
   Duration wait_for_next_pass() const;
@@ -58,7 +58,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   void plan_expiry();
   void report();
 
-  Searches& searches_;
+  Queries& queries_;
   Context& context_;
   const Joiner& joiner_;
   const std::function<std::size_t()> count_watches_;
@@ -70,10 +70,10 @@ class Watch : public std::enable_shared_from_this<Watch> {
   bool is_open_ = false;
   /// What holders are asked to wait for.
   std::size_t threshold_;
-  std::optional<Error> trouble_;
+  std::optional<Error> last_error_;
 
   std::vector<PeerId> pushers_;
-  Canvass canvass_;
+  FanOut fan_out_;
   bool is_passing_ = false;
   bool is_next_pass_urgent_ = false;
   unsigned quiet_passes_ = 0;
@@ -82,7 +82,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   /// What `expiry_` is set for.
   UnixTime next_end_ = -kNever;
   Alarm expiry_;
-  /// Records from notices that are still to pass the gate.
+  /// Records from notifications that are still to pass the record filter.
   std::deque<Record> unchecked_;
   Alarm next_slice_;
 };

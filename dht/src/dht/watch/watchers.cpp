@@ -15,22 +15,22 @@ constexpr std::size_t kSharesOfPlaces = 4;
 
 }  // namespace
 
-bool Watchers::subscribe(const PeerId& peer, const Id& key, const Interest& interest) {
+bool Watchers::subscribe(const PeerId& peer, const Id& key, const Subscription& subscription) {
   Watched& watched = keys_[key];
-  const std::pair name(peer, interest.watch);
+  const std::pair name(peer, subscription.watch);
   for (Subscriptions* kind : {&watched.following, &watched.waiting}) {
     if (const auto old = kind->find(name); old != kind->end()) remove(*kind, old);
   }
-  const bool is_taken = interest.lease > Duration::zero() && has_room(peer);
+  const bool is_taken = subscription.lease > Duration::zero() && has_room(peer);
   if (is_taken) {
-    const Instant until = context_.environment.now() + std::min(interest.lease, kLongestLease);
-    (interest.min_subkeys == 0 ? watched.following : watched.waiting)
-        .emplace(name, Terms{interest.min_subkeys, until});
+    const Instant until = context_.environment.now() + std::min(subscription.lease, kLongestLease);
+    (subscription.min_subkeys == 0 ? watched.following : watched.waiting)
+        .emplace(name, Terms{subscription.min_subkeys, until});
     ++shares_[peer];
     ++size_;
     if (!sweep_.is_set()) sweep_.set(kBetweenSweeps, [this] { sweep(); });
-    if (interest.min_subkeys != 0) {
-      watched.threshold = std::min(watched.threshold, interest.min_subkeys);
+    if (subscription.min_subkeys != 0) {
+      watched.threshold = std::min(watched.threshold, subscription.min_subkeys);
       release_if_due(key, watched);
     }
   }
@@ -39,7 +39,7 @@ bool Watchers::subscribe(const PeerId& peer, const Id& key, const Interest& inte
 }
 
 bool Watchers::has_room(const PeerId& peer) const {
-  const std::size_t places = context_.config.max_watches;
+  const std::size_t places = context_.config.limits.max_watches;
   const auto share = shares_.find(peer);
   return context_.holds_records && size_ < places &&
          (share == shares_.end() || share->second < places / kSharesOfPlaces);
@@ -47,28 +47,28 @@ bool Watchers::has_room(const PeerId& peer) const {
 
 void Watchers::on_put(std::span<const Record> records, std::span<const Receipt> receipts) {
   if (keys_.empty()) return;
-  std::map<Id, Notice> notices;
+  std::map<Id, Notification> notifications;
   for (std::size_t i = 0; i < records.size(); ++i) {
     if (receipts[i].verdict != Verdict::stored || !keys_.contains(records[i].key)) continue;
-    notices[records[i].key].records.push_back(records[i]);
+    notifications[records[i].key].records.push_back(records[i]);
   }
-  for (auto& [key, notice] : notices) {
+  for (auto& [key, notification] : notifications) {
     Watched& watched = keys_.at(key);
-    if (watched.subkeys != SIZE_MAX) watched.subkeys += notice.records.size();
-    pass_on(watched, std::move(notice));
+    if (watched.subkeys != SIZE_MAX) watched.subkeys += notification.records.size();
+    pass_on(watched, std::move(notification));
     release_if_due(key, watched);
     forget_if_unwatched(key);
   }
 }
 
-void Watchers::pass_on(Watched& watched, Notice notice) {
+void Watchers::pass_on(Watched& watched, Notification notification) {
   std::size_t bytes = 0;
-  for (const Record& record : notice.records) bytes += size_of(record);
+  for (const Record& record : notification.records) bytes += size_of(record);
   // Else one large value would be queued once for every watcher. They fetch it at their own pace.
-  if (bytes > kBatchBytes) notice = {.is_overflow = true};
+  if (bytes > kBatchBytes) notification = {.is_overflow = true};
   for (auto next = watched.following.begin(); next != watched.following.end();) {
-    notice.watch = next->first.second;
-    const bool goes_on = push_(next->first.first, notice) && !notice.is_overflow;
+    notification.watch = next->first.second;
+    const bool goes_on = push_(next->first.first, notification) && !notification.is_overflow;
     next = goes_on ? std::next(next) : remove(watched.following, next);
   }
 }
@@ -77,21 +77,22 @@ void Watchers::release_if_due(const Id& key, Watched& watched) {
   if (watched.waiting.empty() || watched.subkeys < watched.threshold) return;
   const UnixTime now = context_.environment.unix_now();
   auto page = context_.store.read(key, now, {{}, kBatchBytes, kBatchBytes / kRecordFramingBytes});
-  Notice notice{.is_overflow = !page || page->more};
-  if (!notice.is_overflow) notice.records = std::move(page->records);
+  Notification notification{.is_overflow = !page || page->more};
+  if (!notification.is_overflow) notification.records = std::move(page->records);
   const auto is_live_subkey = [&](const Record& record) {
     return !record.is_plain() && record.ends() > now;
   };
-  watched.subkeys =
-      notice.is_overflow ? SIZE_MAX : std::ranges::count_if(notice.records, is_live_subkey);
+  watched.subkeys = notification.is_overflow
+                        ? SIZE_MAX
+                        : std::ranges::count_if(notification.records, is_live_subkey);
   watched.threshold = SIZE_MAX;
   for (auto next = watched.waiting.begin(); next != watched.waiting.end();) {
     if (watched.subkeys < next->second.min_subkeys) {
       watched.threshold = std::min(watched.threshold, next++->second.min_subkeys);
       continue;
     }
-    notice.watch = next->first.second;
-    push_(next->first.first, notice);
+    notification.watch = next->first.second;
+    push_(next->first.first, notification);
     next = remove(watched.waiting, next);
   }
 }

@@ -15,13 +15,13 @@ namespace hivekad::dht {
 class Watchers {
  public:
   /// As Environment::push.
-  using Push = std::function<bool(const PeerId&, const Notice&)>;
+  using Push = std::function<bool(const PeerId&, const Notification&)>;
 
   Watchers(Context& context, Push push)
       : context_(context), push_(std::move(push)), sweep_(context.schedule) {}
 
-  /// Begins, renews or ends a subscription. Returns whether the peer can count on notices.
-  bool subscribe(const PeerId& peer, const Id& key, const Interest& interest);
+  /// Begins, renews or ends a subscription. Returns whether the peer can count on notifications.
+  bool subscribe(const PeerId& peer, const Id& key, const Subscription& subscription);
 
   void on_put(std::span<const Record> records, std::span<const Receipt> receipts);
 
@@ -45,7 +45,7 @@ class Watchers {
   };
 
   bool has_room(const PeerId& peer) const;
-  void pass_on(Watched& watched, Notice notice);
+  void pass_on(Watched& watched, Notification notification);
   void release_if_due(const Id& key, Watched& watched);
   Subscriptions::iterator remove(Subscriptions& from, Subscriptions::iterator subscription);
   void forget_if_unwatched(const Id& key);

@@ -11,14 +11,14 @@ namespace hivekad::dht {
 /// The watches of this node's own user.
 class Watches {
  public:
-  Watches(Searches& searches, const Joiner& joiner) : searches_(searches), joiner_(joiner) {}
+  Watches(Queries& queries, const Joiner& joiner) : queries_(queries), joiner_(joiner) {}
 
-  /// `on_news` may be called before this returns.
+  /// `on_change` may be called before this returns.
   WatchId open(Watch::Terms terms) {
     // Random, since holders may still have the subscriptions of this node's last run.
-    const WatchId id = searches_.context.random();
+    const WatchId id = queries_.context.random();
     const auto watch = std::make_shared<Watch>(
-        searches_, joiner_, [this] { return watches_.size(); }, id, std::move(terms));
+        queries_, joiner_, [this] { return watches_.size(); }, id, std::move(terms));
     watches_[id] = watch;
     watch->start();
     return id;
@@ -37,8 +37,9 @@ class Watches {
   /// Without a word to the holders, who are about to see the node go.
   void drop_all() { watches_.clear(); }
 
-  void on_notice(const PeerId& from, Notice notice) const {
-    if (Watch* watch = find(notice.watch)) watch->on_notice(from, std::move(notice));
+  void on_notification(const PeerId& from, Notification notification) const {
+    if (Watch* watch = find(notification.watch))
+      watch->on_notification(from, std::move(notification));
   }
 
   void on_link_lost(const PeerId& peer) const {
@@ -46,7 +47,7 @@ class Watches {
   }
 
  private:
-  Searches& searches_;
+  Queries& queries_;
   const Joiner& joiner_;
   std::map<WatchId, std::shared_ptr<Watch>> watches_;
 };

@@ -12,9 +12,8 @@
 #include <msgpack/pack.hpp>
 #include <msgpack/unpack.hpp>
 
+#include <hivekad/errors.hpp>
 #include <hivekad/record.hpp>
-
-#include "core/errors.hpp"
 
 // Writes and reads msgpack in place, without building Values. Only the codecs include this.
 

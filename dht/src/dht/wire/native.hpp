@@ -41,7 +41,7 @@ struct IncomingReply {
 };
 
 /// Nothing stands for a message that is to be ignored, such as one from a later release.
-using FromHolder = std::variant<std::monostate, IncomingReply, Notice>;
+using FromHolder = std::variant<std::monostate, IncomingReply, Notification>;
 
 /// Each appends one message, without its length, to `out`.
 void encode_request(std::string& out, RequestId id, const Request& request);
@@ -49,7 +49,7 @@ void encode_reply(std::string& out, RequestId id, const Reply& reply, const Addr
 void encode_refusal(std::string& out, RequestId id, std::string_view reason);
 /// Says nothing but that we are alive, to a peer that is waiting for our disk or our memory.
 void encode_busy(std::string& out);
-void encode_notice(std::string& out, const Notice& notice);
+void encode_notification(std::string& out, const Notification& notification);
 
 Result<IncomingRequest> decode_request(std::string_view message);
 /// From the first bytes of a request that is too long to read.

@@ -18,7 +18,7 @@ enum Method : std::uint64_t {
   kFind = 1,
   kStore = 2,
   kBusy = 125,
-  kNotice = 126,
+  kNotification = 126,
   kRefusal = 127
 };
 static_assert(std::is_same_v<std::variant_alternative_t<kFind, Request::Body>, Find>);

@@ -2,7 +2,8 @@
 #include <span>
 #include <vector>
 
-#include "core/text.hpp"
+#include <hivekad/text.hpp>
+
 #include "dht/wire/native.hpp"
 #include "dht/wire/native_header.hpp"
 
@@ -135,13 +136,13 @@ Body read_answers(Fields& fields, Addresses& addresses) {
   return body;
 }
 
-Notice read_notice(WatchId watch, Fields& fields) {
-  Notice notice{watch};
+Notification read_notification(WatchId watch, Fields& fields) {
+  Notification notification{watch};
   Fields records = fields.array();
-  notice.records.reserve(records.size());
-  while (!records.empty()) notice.records.push_back(records.record());
-  notice.is_overflow = fields.flag();
-  return notice;
+  notification.records.reserve(records.size());
+  while (!records.empty()) notification.records.push_back(records.record());
+  notification.is_overflow = fields.flag();
+  return notification;
 }
 
 }  // namespace
@@ -174,12 +175,12 @@ void encode_busy(std::string& out) {
   write_message(out, {kBusy}, [](Writer& writer) { writer.array(0); });
 }
 
-void encode_notice(std::string& out, const Notice& notice) {
-  write_message(out, {kNotice, notice.watch}, [&](Writer& writer) {
+void encode_notification(std::string& out, const Notification& notification) {
+  write_message(out, {kNotification, notification.watch}, [&](Writer& writer) {
     writer.array(2);
-    writer.array(notice.records.size());
-    for (const Record& record : notice.records) writer.record(record);
-    writer.flag(notice.is_overflow);
+    writer.array(notification.records.size());
+    for (const Record& record : notification.records) writer.record(record);
+    writer.flag(notification.is_overflow);
   });
 }
 
@@ -198,8 +199,8 @@ Result<FromHolder> decode_reply(std::string_view message, Addresses& addresses) 
       case kRefusal:
         return IncomingReply{id,
                              Error{ErrorCode::refused, printable(body.text(), kMaxReasonBytes)}};
-      case kNotice:
-        return read_notice(id, body);
+      case kNotification:
+        return read_notification(id, body);
       default:
         return std::monostate();
     }

@@ -10,22 +10,22 @@ void write_body(Writer& writer, const Ping& ping) {
 }
 
 void write_body(Writer& writer, const Find& find) {
-  writer.array(find.wants_filled ? 5 : find.interest ? 4 : 3);
+  writer.array(find.wants_filled ? 5 : find.subscription ? 4 : 3);
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
-  writer.array(find.queries.size());
-  for (const auto& [key, after, subkey] : find.queries) {
+  writer.array(find.keys.size());
+  for (const auto& [key, after, subkey] : find.keys) {
     const std::size_t size = !subkey.empty() ? 3 : !after.empty() ? 2 : 1;
     writer.array(size);
     writer.bytes(key.bytes());
     if (size >= 2) writer.bytes(after);
     if (size >= 3) writer.bytes(subkey);
   }
-  if (find.interest) {
+  if (find.subscription) {
     writer.array(3);
-    writer.number(find.interest->watch);
-    writer.number(find.interest->min_subkeys);
-    writer.number(std::chrono::ceil<std::chrono::seconds>(find.interest->lease).count());
+    writer.number(find.subscription->watch);
+    writer.number(find.subscription->min_subkeys);
+    writer.number(std::chrono::ceil<std::chrono::seconds>(find.subscription->lease).count());
   } else if (find.wants_filled) {
     writer.nil();
   }
@@ -48,17 +48,18 @@ Result<Request::Body> read_find(Fields fields) {
   const std::uint64_t want = fields.number();
   if (want > static_cast<unsigned>(Find::Want::digest)) return unknown("kind of find", want);
   Find find{static_cast<Find::Want>(want), fields.number()};
-  Fields queries = fields.array();
-  find.queries.reserve(queries.size());
-  while (!queries.empty()) {
-    Fields query = queries.array();
+  Fields keys = fields.array();
+  find.keys.reserve(keys.size());
+  while (!keys.empty()) {
+    Fields query = keys.array();
     const auto next = [&] { return std::string(query.empty() ? "" : query.bytes()); };
-    find.queries.push_back({query.id(), next(), next()});
+    find.keys.push_back({query.id(), next(), next()});
   }
   if (!fields.empty() && !fields.nil()) {
-    Fields interest = fields.array();
-    find.interest = {interest.number(), interest.number(),
-                     std::chrono::seconds(std::min<std::uint64_t>(interest.number(), UINT32_MAX))};
+    Fields subscription = fields.array();
+    find.subscription = {
+        subscription.number(), subscription.number(),
+        std::chrono::seconds(std::min<std::uint64_t>(subscription.number(), UINT32_MAX))};
   }
   find.wants_filled = !fields.empty() && fields.flag();
   return find;

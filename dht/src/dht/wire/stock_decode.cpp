@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "core/protobuf.hpp"
 #include "dht/records/entry.hpp"
 #include "dht/wire/records.hpp"

@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/io/resolver.hpp"
 
 namespace hivekad::net {
@@ -31,7 +32,7 @@ Result<Multiaddr> Acceptor::listen(const Multiaddr& address) {
   auto listener = TcpListener::open(context_.loop, *target, [this](auto pipe) {
     if (pipe) return accept(std::move(*pipe));
     warn(pipe.error());
-    pool_.evict_one();
+    connections_.evict_one();
   });
   if (!listener) return listener.error().within(context);
   return listeners_.emplace_back(std::move(*listener))->address();

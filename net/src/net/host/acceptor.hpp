@@ -14,8 +14,8 @@ namespace hivekad::net {
 /// The listeners, and the incoming connections that are not secured yet.
 class Acceptor {
  public:
-  Acceptor(Context& context, Pool& pool, Dialler& dialler)
-      : context_(context), pool_(pool), dialler_(dialler) {}
+  Acceptor(Context& context, ConnectionManager& connections, Dialler& dialler)
+      : context_(context), connections_(connections), dialler_(dialler) {}
 
   /// Returns the address with its real port.
   Result<Multiaddr> listen(const Multiaddr& address);
@@ -27,7 +27,7 @@ class Acceptor {
   void warn(const Error& refusal);
 
   Context& context_;
-  Pool& pool_;
+  ConnectionManager& connections_;
   Dialler& dialler_;
   std::vector<std::unique_ptr<TcpListener>> listeners_;
   std::list<std::optional<Handshake>> handshakes_;  // oldest first

@@ -22,8 +22,8 @@ class Backlog {
     bytes_ = bytes;
   }
 
-  bool is_stalled(Duration patience) const {
-    return bytes_ >= kStepBytes && Clock::now() - last_progress_ >= patience;
+  bool is_stalled(Duration grace_period) const {
+    return bytes_ >= kStepBytes && Clock::now() - last_progress_ >= grace_period;
   }
 
  private:

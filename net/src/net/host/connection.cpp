@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/host/stream_state.hpp"
 #include "net/thread_buffer.hpp"
 
@@ -30,7 +31,7 @@ Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerI
       link_(remote_address_.is_loopback() && !relayed_ ? Link::loopback : Link::network),
       closed_(std::move(closed)),
       flush_(context.loop, [this] { flush(); }),
-      pace_(context.loop, context.pace, [this] { catch_up(); }) {
+      scheduler_(context.loop, context.scheduler, [this] { catch_up(); }) {
   pipe_->set_reader(*this);
   flush_.schedule();
 }
@@ -107,12 +108,12 @@ Result<> Connection::count_unread(std::size_t before, std::size_t after) {
 
 void Connection::detach(StreamId id) {
   streams_.erase(id);
-  pace_.forget(id);
+  scheduler_.forget(id);
 }
 
 void Connection::catch_up() {
   const auto self = shared_from_this();
-  while (const auto id = pace_.next_in_line()) {
+  while (const auto id = scheduler_.next_in_line()) {
     const auto found = streams_.find(*id);
     if (found != streams_.end()) std::shared_ptr(found->second)->catch_up();
   }
@@ -134,7 +135,7 @@ void Connection::on_data(std::span<char> data) {
 void Connection::on_closed(const Error& why) {
   if (heard_ || dialled_.empty()) return lose(Disconnect::broken, why);
   // The dialler speaks last in the handshake, so this is all that it sees of a refusal.
-  const auto& member = context_.admission.member;
+  const auto& member = context_.gater.member;
   lose(Disconnect::broken,
        fail(ErrorCode::unreachable,
             "the peer hung up as soon as it knew who we are (the swarm may be private, with an "

@@ -13,8 +13,8 @@
 
 namespace hivekad::net {
 
-/// Joins a pipe, its cipher and a yamux session, and hands each stream its events. The pool owns
-/// it; it is shared only so that it outlives the callbacks that close it.
+/// Joins a pipe, its cipher and a yamux session, and hands each stream its events. The connection
+/// manager owns it; it is shared only so that it outlives the callbacks that close it.
 class Connection final : public std::enable_shared_from_this<Connection>, private Pipe::Reader {
  public:
   /// Called once, before the streams are failed.
@@ -50,7 +50,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Result<> check_room(std::size_t size) const;
   /// Records a change in what a stream holds unread. Refuses more than max_unread_bytes in all.
   Result<> count_unread(std::size_t before, std::size_t after);
-  Pace& pace() { return pace_; }
+  FairScheduler& scheduler() { return scheduler_; }
   void detach(StreamId id);
 
  private:
@@ -80,7 +80,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Link link_;
   Closed closed_;
   Deferred flush_;
-  Pace pace_;
+  FairScheduler scheduler_;
   Backlog backlog_{context_.queued_bytes};
   Clock::time_point last_used_ = Clock::now();
   std::size_t unread_ = 0;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "net/host.hpp"
-#include "net/host/pace.hpp"
+#include "net/host/fair_scheduler.hpp"
 #include "net/wire/noise.hpp"
 
 namespace hivekad::net {
@@ -17,8 +17,8 @@ struct Context {
       : loop(host_loop),
         public_key(key.public_key()),
         id(key.peer_id()),
-        admission(std::move(options.admission)),
-        noise(key, kYamuxProtocol, admission.member),
+        gater(std::move(options.gater)),
+        noise(key, kYamuxProtocol, gater.member),
         circuits(options.circuits),
         limits(options.limits),
         log(std::move(options.log)),
@@ -34,7 +34,7 @@ struct Context {
   Loop& loop;
   const PublicKey public_key;
   const PeerId id;
-  const Admission admission;
+  const ConnectionGater gater;
   const NoiseIdentity noise;
   const bool circuits;
   const Limits limits;
@@ -44,7 +44,7 @@ struct Context {
   std::map<std::string, Host::Handler, std::less<>> handlers;
   /// Opens a stream to the relay at this address, over a connection that is there or a new one.
   std::function<Stream(const Multiaddr& relay)> open_hop;
-  Pace::Shared pace;
+  FairScheduler::Shared scheduler;
   Traffic traffic;
   /// The sum of every connection's Backlog.
   std::size_t queued_bytes = 0;

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/io/tcp.hpp"
 #include "net/relay/circuit.hpp"
 

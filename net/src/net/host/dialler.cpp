@@ -1,6 +1,6 @@
 #include "net/host/dialler.hpp"
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::net {
 
@@ -32,7 +32,7 @@ Result<Dial*> Dialler::join(const Key& key, Waiter waiter) {
     return fail(ErrorCode::invalid_argument, "cannot dial {}: that is this node itself",
                 context_.id.to_string());
   }
-  if (!key.first.empty() && !context_.admission.allows(key.first)) return not_allowed(key.first);
+  if (!key.first.empty() && !context_.gater.allows(key.first)) return not_allowed(key.first);
   Job& job = jobs_[key];
   if (job.dial && job.waiters.size() >= context_.limits.max_streams) {
     return fail(ErrorCode::refused, "{} calls waiting for one dial are over max_streams, {}",
@@ -54,14 +54,14 @@ void Dialler::finish(const Key& key, Result<SecuredPipe> result) {
   const std::vector<Waiter> waiters = take_waiters(key);
   if (result) return notify(waiters, adopt(std::move(*result)));
   // Out of descriptors: free one, so that the next try can work.
-  if (result.error().code == ErrorCode::local_failure) pool_.evict_one();
+  if (result.error().code == ErrorCode::local_failure) connections_.evict_one();
   notify(waiters, result.error());
 }
 
 Dialler::Outcome Dialler::adopt(SecuredPipe pipe) {
   // The peer finished its side before we did ours, so it will not drop this one for our dial.
   const std::vector<Waiter> waiters = take_waiters({pipe.secured.peer, {}});
-  Outcome outcome = pool_.add(std::move(pipe));
+  Outcome outcome = connections_.add(std::move(pipe));
   notify(waiters, outcome);
   return outcome;
 }

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "net/host/connection.hpp"
+#include "net/host/connection_manager.hpp"
 #include "net/host/dial.hpp"
-#include "net/host/pool.hpp"
 
 namespace hivekad::net {
 
@@ -20,13 +20,15 @@ class Dialler {
   using Outcome = Result<std::shared_ptr<Connection>>;
   using Waiter = std::function<void(const Outcome&)>;
 
-  Dialler(Context& context, Pool& pool) : context_(context), pool_(pool) {}
+  Dialler(Context& context, ConnectionManager& connections)
+      : context_(context), connections_(connections) {}
 
   /// Through the address book, and then the search.
   Result<> dial(const PeerId& peer, Waiter waiter);
   Result<> dial(const Multiaddr& address, Waiter waiter);
 
-  /// Puts a secured pipe in the pool, whoever dialled, and gives it to those who wait for its peer.
+  /// Puts a secured pipe in the connection manager, whoever dialled, and gives it to those who wait
+  /// for its peer.
   Outcome adopt(SecuredPipe pipe);
   /// Fails all waiters.
   void close();
@@ -49,7 +51,7 @@ class Dialler {
   void start_queued();
 
   Context& context_;
-  Pool& pool_;
+  ConnectionManager& connections_;
   std::map<Key, Job> jobs_;
   std::deque<Key> queued_;
   std::size_t running_ = 0;

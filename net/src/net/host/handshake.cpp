@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/host/private_pipe.hpp"
 
 namespace hivekad::net {
@@ -15,7 +16,7 @@ Handshake::Handshake(Context& context, std::unique_ptr<Pipe> pipe, Role role,
       done_(std::move(done)),
       upgrade_(role, context.noise, output_),
       deadline_(context.loop) {
-  if (const auto& key = context.admission.swarm_key) pipe_ = make_private(std::move(pipe_), *key);
+  if (const auto& key = context.gater.swarm_key) pipe_ = make_private(std::move(pipe_), *key);
   pipe_->set_reader(*this);
   pipe_->write(std::exchange(output_, {}));
   deadline_.start(context.limits.handshake_timeout, [this] { time_out(); });
@@ -26,7 +27,7 @@ void Handshake::on_data(std::span<char> data) {
   auto secured = upgrade_.read(data, output_);
   if (!secured && !upgrade_.is_greeted()) {
     // What a wrong key decrypts to is made of our key stream, so it is not quoted.
-    return finish(not_greeted(context_.admission.swarm_key
+    return finish(not_greeted(context_.gater.swarm_key
                                   ? "the peer does not speak libp2p under our swarm key"
                                   : secured.error().message));
   }
@@ -48,10 +49,10 @@ Result<> Handshake::check(const Secured& secured) const {
   if (peer == context_.id) {
     return fail(ErrorCode::invalid_argument, "that is this node itself, or one with the same key");
   }
-  const Admission& admission = context_.admission;
-  if (admission.allows(peer)) return {};
+  const ConnectionGater& gater = context_.gater;
+  if (gater.allows(peer)) return {};
   if (secured.role == Role::dialler) return not_allowed(peer);
-  if (admission.allows(secured.sponsor)) return {};
+  if (gater.allows(secured.sponsor)) return {};
   return Error{ErrorCode::refused,
                not_allowed(secured.sponsor.empty() ? peer : secured.sponsor).message};
 }
@@ -59,8 +60,8 @@ Result<> Handshake::check(const Secured& secured) const {
 /// A wrong or missing key looks the same as another service, so the cause can only be suggested.
 Error Handshake::not_greeted(std::string_view what) const {
   return fail(ErrorCode::unreachable, "{} (the swarm may be private, {})", what,
-              context_.admission.swarm_key ? "with another swarm key, or have no key at all"
-                                           : "and need a swarm key");
+              context_.gater.swarm_key ? "with another swarm key, or have no key at all"
+                                       : "and need a swarm key");
 }
 
 void Handshake::on_closed(const Error& why) {

@@ -5,8 +5,10 @@
 #include <string>
 #include <utility>
 
+#include <hivekad/errors.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
+#include "net/rpc/operation.hpp"
 #include "net/wire/identify.hpp"
 
 namespace hivekad::net {
@@ -15,86 +17,65 @@ namespace {
 constexpr std::size_t kMaxIdentifyBytes = 64 * 1024;
 constexpr std::size_t kPingBytes = 32;
 
-/// A question on a stream, with a deadline. Its stream's events own it.
+/// An operation that owns the stream. It closes it after an answer, and otherwise resets it.
 template <class Answer>
-struct Exchange {
-  Exchange(Loop& loop, Stream fresh, std::function<void(Result<Answer>)> callback)
-      : stream(std::move(fresh)), deadline(loop), done(std::move(callback)) {}
-
-  void finish(Result<Answer> result) {
-    const auto callback = std::move(done);
-    deadline.cancel();
-    if (result) stream.close();
-    stream = {};
-    callback(std::move(result));
-  }
-
-  Stream stream;
-  Timer deadline;
-  std::function<void(Result<Answer>)> done;
-};
-
-struct IdentifyExchange : Exchange<Identity> {
-  using Exchange::Exchange;
-  Identity identity;
-  std::size_t received = 0;
-};
-
-struct PingExchange : Exchange<Duration> {
-  using Exchange::Exchange;
-  std::array<std::uint8_t, kPingBytes> sent{};
-  std::string echo;
-  Clock::time_point sent_at;
-};
-
-/// Starts the deadline, and listens with `events` and for failure.
-template <class Call>
-void run(const std::shared_ptr<Call>& call, Duration timeout, StreamEvents events) {
-  call->deadline.start(timeout, [call, timeout] {
-    call->finish(fail(ErrorCode::timed_out, "no answer within {:g} s", to_seconds(timeout)));
-  });
-  events.on_error = [call](const Error& error) { call->finish(error); };
-  call->stream.listen(std::move(events));
+auto ask_on(Loop& loop, const std::shared_ptr<Stream>& stream, Duration timeout,
+            std::function<void(Result<Answer>)> done) {
+  auto on_outcome = [stream, done = std::move(done)](Result<Answer> outcome) {
+    if (outcome) stream->close();
+    *stream = {};
+    done(std::move(outcome));
+  };
+  return finisher_of(Operation<Answer>::begin(loop, timeout, {}, nullptr, std::move(on_outcome)));
 }
 
 }  // namespace
 
 void ask_identity(Loop& loop, Stream stream, Duration timeout,
-                  std::function<void(Result<Identity>)> done) {
-  const auto call = std::make_shared<IdentifyExchange>(loop, std::move(stream), std::move(done));
-  const auto on_message = [call](std::string_view message) {
-    call->received += message.size();
-    if (call->received > kMaxIdentifyBytes) {
-      return call->finish(fail(ErrorCode::malformed, "{} bytes are over the limit of {}",
-                               call->received, kMaxIdentifyBytes));
+                  std::function<void(Result<IdentifyInfo>)> done) {
+  const auto owned = std::make_shared<Stream>(std::move(stream));
+  const auto finish = ask_on(loop, owned, timeout, std::move(done));
+  const auto identity = std::make_shared<IdentifyInfo>();
+  auto on_message = [identity, finish,
+                     received = std::size_t{0}](std::string_view message) mutable {
+    received += message.size();
+    if (received > kMaxIdentifyBytes) {
+      return finish(fail(ErrorCode::malformed, "{} bytes are over the limit of {}", received,
+                         kMaxIdentifyBytes));
     }
-    if (auto merged = merge_identity(message, call->identity); !merged)
-      call->finish(merged.error());
+    if (auto merged = merge_identity(message, *identity); !merged) finish(merged.error());
   };
-  run(call, timeout,
-      {.on_message = on_message, .max_message_bytes = kMaxIdentifyBytes, .on_end = [call] {
-         call->finish(std::move(call->identity));
-       }});
+  owned->listen({.on_message = std::move(on_message),
+                 .max_message_bytes = kMaxIdentifyBytes,
+                 .on_end = [identity, finish] { finish(std::move(*identity)); },
+                 .on_error = finish});
 }
 
 void send_ping(Loop& loop, Stream stream, Duration timeout,
                std::function<void(Result<Duration>)> done) {
-  const auto call = std::make_shared<PingExchange>(loop, std::move(stream), std::move(done));
-  const auto on_open = [call] {
-    fill_random(call->sent);
-    call->sent_at = Clock::now();
-    if (auto sent = call->stream.write(as_chars(call->sent)); !sent) call->finish(sent.error());
+  struct Ping {
+    std::array<std::uint8_t, kPingBytes> sent{};
+    std::string echo;
+    Clock::time_point sent_at;
   };
-  const auto on_data = [call](std::string_view data) {
-    call->echo += data;
-    if (call->echo.size() < kPingBytes) return;
-    if (call->echo == as_chars(call->sent)) return call->finish(Clock::now() - call->sent_at);
-    call->finish(fail(ErrorCode::malformed, "the peer answered a ping with other bytes"));
+  const auto owned = std::make_shared<Stream>(std::move(stream));
+  const auto finish = ask_on(loop, owned, timeout, std::move(done));
+  const auto ping = std::make_shared<Ping>();
+  const auto on_open = [ping, owned, finish] {
+    fill_random(ping->sent);
+    ping->sent_at = Clock::now();
+    if (auto sent = owned->write(as_chars(ping->sent)); !sent) finish(sent.error());
   };
-  const auto on_end = [call] {
-    call->finish(fail(ErrorCode::malformed, "the peer closed a ping without answering"));
+  const auto on_data = [ping, finish](std::string_view data) {
+    ping->echo += data;
+    if (ping->echo.size() < kPingBytes) return;
+    if (ping->echo == as_chars(ping->sent)) return finish(Clock::now() - ping->sent_at);
+    finish(fail(ErrorCode::malformed, "the peer answered a ping with other bytes"));
   };
-  run(call, timeout, {.on_data = on_data, .on_end = on_end, .on_open = on_open});
+  const auto on_end = [finish] {
+    finish(fail(ErrorCode::malformed, "the peer closed a ping without answering"));
+  };
+  owned->listen({.on_data = on_data, .on_end = on_end, .on_error = finish, .on_open = on_open});
 }
 
 void answer_pings(Stream stream) {

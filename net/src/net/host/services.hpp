@@ -14,7 +14,7 @@ constexpr std::string_view kPingProtocol = "/ipfs/ping/1.0.0";
 // Each takes a fresh stream of its protocol, and keeps it until the exchange is over.
 
 void ask_identity(Loop& loop, Stream stream, Duration timeout,
-                  std::function<void(Result<Identity>)> done);
+                  std::function<void(Result<IdentifyInfo>)> done);
 void send_ping(Loop& loop, Stream stream, Duration timeout,
                std::function<void(Result<Duration>)> done);
 void answer_pings(Stream stream);

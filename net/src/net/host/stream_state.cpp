@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/host/connection.hpp"
 #include "net/wire/identify.hpp"
 
@@ -96,7 +97,7 @@ void StreamState::read_proposals(std::string_view& data) {
   std::string answer;
   const auto chosen = selection_->read(data, answer, [&](std::string_view name) {
     return handlers.contains(name) &&
-           connection_->context().admission.may_use(connection_->peer().id, name);
+           connection_->context().gater.may_use(connection_->peer().id, name);
   });
   if (!answer.empty()) connection_->write(id_, {}, answer);
   if (!chosen) return fail(chosen.error());
@@ -135,7 +136,7 @@ bool StreamState::deliver_message(std::string_view& data) {
   // Held, since the event may close the connection.
   const auto paced =
       is_incoming_ && connection_ != nullptr ? connection_->shared_from_this() : nullptr;
-  if (paced && !data.empty() && !paced->pace().may_serve(id_)) return false;
+  if (paced && !data.empty() && !paced->scheduler().may_serve(id_)) return false;
   using Oversized = MessageReader::Oversized;
   const auto message = messages_.next(data, events_->max_message_bytes,
                                       events_->on_oversized ? Oversized::cut : Oversized::fail);
@@ -148,7 +149,7 @@ bool StreamState::deliver_message(std::string_view& data) {
   } else {
     tell(&StreamEvents::on_message, **message);
   }
-  if (paced && !paced->closed()) paced->pace().served(start);
+  if (paced && !paced->closed()) paced->scheduler().served(start);
   return true;
 }
 

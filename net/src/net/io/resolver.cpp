@@ -6,9 +6,10 @@
 
 #include <netdb.h>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
+#include "net/io/descriptor_watcher.hpp"
 #include "net/io/socket.hpp"
-#include "net/io/watch.hpp"
 
 namespace hivekad::net {
 namespace {

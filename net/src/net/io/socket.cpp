@@ -11,15 +11,13 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::net {
 
 Socket::~Socket() {
-  if (descriptor_ < 0) return;
   // Closing alone does nothing while a forked child, such as a data loader's worker, has a copy.
-  ::shutdown(descriptor_, SHUT_RDWR);
-  ::close(descriptor_);
+  if (descriptor_) ::shutdown(get(), SHUT_RDWR);
 }
 
 Result<Socket> Socket::open(const TcpTarget& address) {
@@ -32,7 +30,7 @@ Result<Socket> Socket::open(const TcpTarget& address) {
 }
 
 void Socket::set_option(int level, int name, int value) const {
-  ::setsockopt(descriptor_, level, name, &value, sizeof value);
+  ::setsockopt(get(), level, name, &value, sizeof value);
 }
 
 SocketAddress::SocketAddress(const TcpTarget& target) {

@@ -6,6 +6,7 @@
 
 #include <sys/socket.h>
 
+#include <hivekad/files.hpp>
 #include <hivekad/result.hpp>
 
 #include "net/multiaddr.hpp"
@@ -16,18 +17,18 @@ namespace hivekad::net {
 class Socket {
  public:
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Socket(Socket&& other) noexcept = default;
   Socket& operator=(Socket&&) = delete;
   ~Socket();
 
   /// A TCP socket of that address's family, which never blocks and is closed on exec.
   static Result<Socket> open(const TcpTarget& address);
 
-  int get() const { return descriptor_; }
+  int get() const { return descriptor_.get(); }
   void set_option(int level, int name, int value) const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 /// An IP address and a port, as the system calls want them.

@@ -7,7 +7,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/byte_queue.hpp"
 #include "net/thread_buffer.hpp"
 
@@ -45,9 +46,9 @@ class TcpPipe final : public Pipe {
       socket_.set_option(IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveEverySeconds);
       socket_.set_option(IPPROTO_TCP, TCP_KEEPCNT, kKeepAliveProbes);
     }
-    watch_.emplace(loop_, socket_.get());
+    watcher_.emplace(loop_, socket_.get());
     if (state_ == State::connecting) {
-      watch_->when_writable([this] { finish_connecting(); });
+      watcher_->when_writable([this] { finish_connecting(); });
     } else {
       wait_to_read();
     }
@@ -69,10 +70,10 @@ class TcpPipe final : public Pipe {
 
  private:
   void wait_to_read() {
-    watch_->when_readable([this] { read(); });
+    watcher_->when_readable([this] { read(); });
   }
   void wait_to_write() {
-    watch_->when_writable([this] { send_queue(); });
+    watcher_->when_writable([this] { send_queue(); });
   }
 
   void finish_connecting() {
@@ -82,7 +83,7 @@ class TcpPipe final : public Pipe {
     if (error != 0) return close(describe_errno(error));
     state_ = State::open;
     // A fresh watch, because Asio would go on waking for writability after every read.
-    watch_.emplace(loop_, socket_.get());
+    watcher_.emplace(loop_, socket_.get());
     wait_to_read();
     send_queue();
   }
@@ -114,14 +115,14 @@ class TcpPipe final : public Pipe {
   }
 
   void close(std::string why) {
-    watch_.reset();
+    watcher_.reset();
     if (established()) state_ = State::unwritable;
     reader_->on_closed({ErrorCode::unreachable, std::move(why)});
   }
 
   Loop& loop_;
   Socket socket_;
-  std::optional<Watch> watch_;
+  std::optional<DescriptorWatcher> watcher_;
   Multiaddr remote_;
   State state_;
   Reader* reader_ = nullptr;
@@ -164,7 +165,7 @@ Result<std::unique_ptr<TcpListener>> TcpListener::open(Loop& loop, const TcpTarg
 TcpListener::TcpListener(Loop& loop, Socket socket, Accepted accepted)
     : loop_(loop),
       socket_(std::move(socket)),
-      watch_(loop, socket_.get()),
+      watcher_(loop, socket_.get()),
       rest_(loop),
       accepted_(std::move(accepted)) {
   wait();
@@ -177,7 +178,7 @@ Multiaddr TcpListener::address() const {
 }
 
 void TcpListener::wait() {
-  watch_.when_readable([this] { accept(); });
+  watcher_.when_readable([this] { accept(); });
 }
 
 void TcpListener::accept() {

@@ -5,9 +5,9 @@
 
 #include <hivekad/result.hpp>
 
+#include "net/io/descriptor_watcher.hpp"
 #include "net/io/pipe.hpp"
 #include "net/io/socket.hpp"
-#include "net/io/watch.hpp"
 #include "net/loop.hpp"
 #include "net/multiaddr.hpp"
 
@@ -35,7 +35,7 @@ class TcpListener {
 
   Loop& loop_;
   Socket socket_;
-  Watch watch_;
+  DescriptorWatcher watcher_;
   Timer rest_;
   Accepted accepted_;
 };

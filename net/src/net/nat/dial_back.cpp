@@ -9,8 +9,8 @@ constexpr std::size_t kMaxAddresses = 8;
 
 }  // namespace
 
-DialBacks::Check::Check(Loop& loop, const Admission& admission, Done callback)
-    : prober(loop, PrivateKey::generate(), {.circuits = false, .admission = admission}),
+DialBacks::Check::Check(Loop& loop, const ConnectionGater& gater, Done callback)
+    : prober(loop, PrivateKey::generate(), {.circuits = false, .gater = gater}),
       deadline(loop),
       done(std::move(callback)) {}
 
@@ -22,7 +22,7 @@ void DialBacks::check(const PeerId& asker, const PeerId& peer, std::vector<Multi
     return done(Error{ErrorCode::refused, "too many dial-backs this minute"});
   if (addresses.size() > kMaxAddresses) addresses.resize(kMaxAddresses);
 
-  const auto check = checks_.emplace(checks_.end(), loop_, admission_, std::move(done));
+  const auto check = checks_.emplace(checks_.end(), loop_, gater_, std::move(done));
   const Done finish = check->lifetime.guard([this, check](Result<Multiaddr> outcome) {
     const Done callback = std::move(check->done);
     checks_.erase(check);

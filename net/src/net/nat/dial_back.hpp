@@ -33,9 +33,9 @@ class DialBacks {
   /// kept until the check is over.
   using Question = std::function<std::shared_ptr<void>(Host& prober, Done done)>;
 
-  /// With the node's own `admission`, the checks get into a private swarm as its stand-ins.
-  explicit DialBacks(Loop& loop, DialBackLimits limits = {}, Admission admission = {})
-      : loop_(loop), limits_(limits), admission_(std::move(admission)) {}
+  /// With the node's own `gater`, the checks get into a private swarm as its ephemeral identities.
+  explicit DialBacks(Loop& loop, DialBackLimits limits = {}, ConnectionGater gater = {})
+      : loop_(loop), limits_(limits), gater_(std::move(gater)) {}
 
   /// Dials the plain TCP ones among `addresses`. `done` is called once, perhaps before this
   /// returns, unless this object goes first.
@@ -44,7 +44,7 @@ class DialBacks {
 
  private:
   struct Check {
-    Check(Loop& loop, const Admission& admission, Done callback);
+    Check(Loop& loop, const ConnectionGater& gater, Done callback);
     Host prober;
     std::shared_ptr<void> question;
     Timer deadline;
@@ -56,7 +56,7 @@ class DialBacks {
 
   Loop& loop_;
   const DialBackLimits limits_;
-  const Admission admission_;
+  const ConnectionGater gater_;
   std::list<Check> checks_;
   Clock::time_point minute_ends_;
   std::size_t count_ = 0;

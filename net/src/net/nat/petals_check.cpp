@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "net/calls/unary.hpp"
+#include "net/rpc/unary.hpp"
 #include "net/wire/fields.hpp"
 
 namespace hivekad::net {
@@ -15,8 +15,8 @@ enum Field : std::uint32_t { kId = 1, kPeer = 2, kAvailable = 5 };
 /// The dial-back's own deadline is the one that counts.
 constexpr Duration kCallTimeout = std::chrono::minutes(1);
 
-void answer(const UnaryReply& reply, bool is_available) {
-  reply.send(is_available ? number_field(kAvailable, 1) : "");
+std::string answer(bool is_available) {
+  return is_available ? number_field(kAvailable, 1) : "";
 }
 
 /// Puts the same question to the peer itself.
@@ -35,29 +35,28 @@ DialBacks::Question ask_itself(Loop& loop, const PeerId& peer) {
 
 }  // namespace
 
-Result<> serve_petals_check(Loop& loop, Host& host, DialBacks& dial_backs) {
-  const auto check = [&loop, &host, &dial_backs](const PeerId& peer, const UnaryReply& reply) {
-    const auto done = [reply](const Result<Multiaddr>& reached) {
+Result<> serve_petals_check(Loop& loop, Host& host, Router& router, DialBacks& dial_backs) {
+  const auto check = [&loop, &host, &dial_backs](const PeerId& peer, const IncomingCall& call) {
+    const auto done = [respond = call.answer](const Result<Multiaddr>& reached) {
       // Askers count a "no" against the peer, and skip an error.
-      if (!reached && reached.error().code == ErrorCode::refused)
-        return reply.fail(reached.error().message);
-      answer(reply, static_cast<bool>(reached));
+      if (!reached && reached.error().code == ErrorCode::refused) return respond(reached.error());
+      respond(answer(static_cast<bool>(reached)));
     };
-    dial_backs.check(reply.caller(), peer, host.address_book().addresses(peer), done,
+    dial_backs.check(call.caller, peer, host.address_book().addresses(peer), done,
                      ask_itself(loop, peer));
   };
-  const auto on_call = [&host, check](std::string_view request, const UnaryReply& reply) {
-    const auto peer = PeerId::from_bytes(Fields(request).message(kPeer).bytes(kId));
-    if (!peer) return reply.fail("the request names no peer");
-    if (*peer == host.id()) return answer(reply, true);
+  const auto on_call = [&host, check](const IncomingCall& call) {
+    const auto peer = PeerId::from_bytes(Fields(call.request).message(kPeer).bytes(kId));
+    if (!peer) return call.answer(Error{ErrorCode::handler_failed, "the request names no peer"});
+    if (*peer == host.id()) return call.answer(answer(true));
     const PeerInfo* connected = host.peer(*peer);
-    if (connected == nullptr || connected->identified) return check(*peer, reply);
+    if (connected == nullptr || connected->identified) return check(*peer, call);
     // Its addresses are on their way.
-    host.connect(*peer, [check, reply](const Result<PeerId>& identified) {
-      identified ? check(*identified, reply) : reply.fail(identified.error().message);
+    host.connect(*peer, [check, call](const Result<PeerId>& identified) {
+      identified ? check(*identified, call) : call.answer(identified.error());
     });
   };
-  return add_unary_handler(host, std::string(kPetalsCheck), on_call);
+  return router.add(std::string(kPetalsCheck), CallKind::unary, on_call);
 }
 
 }  // namespace hivekad::net

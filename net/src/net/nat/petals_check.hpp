@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "net/nat/dial_back.hpp"
+#include "net/rpc/router.hpp"
 
 namespace hivekad::net {
 
@@ -10,6 +11,6 @@ constexpr std::string_view kPetalsCheck = "ReachabilityProtocol.rpc_check";
 
 /// Serves Petals' question whether a peer can be dialled directly. Only addresses in the book are
 /// tried. `dial_backs` must last until the host is closed.
-Result<> serve_petals_check(Loop& loop, Host& host, DialBacks& dial_backs);
+Result<> serve_petals_check(Loop& loop, Host& host, Router& router, DialBacks& dial_backs);
 
 }  // namespace hivekad::net

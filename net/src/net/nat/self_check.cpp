@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include <hivekad/back_off.hpp>
+
 #include "core/crypto.hpp"
 
 namespace hivekad::net {
@@ -50,21 +52,21 @@ SelfCheck::SelfCheck(Loop& loop, Host& host, std::vector<Multiaddr> addresses, b
 void SelfCheck::on_identified(const PeerInfo& peer) {
   if (addresses_.empty() || !is_elsewhere(peer) || !peer.supports(kAutoNatProtocol)) return;
   if (interfaces_.empty()) interfaces_ = interface_addresses();
-  const Vantage vantage = vantage_of(peer, interfaces_);
-  if (is_asking_ || (next_.pending() && vantage <= vantage_)) return;
-  vantage_ = vantage;
+  const ObserverScope scope = scope_of(peer, interfaces_);
+  if (is_asking_ || (next_.pending() && scope <= scope_)) return;
+  scope_ = scope;
   ask_in(kFirstDelay);
 }
 
 /// At random among the most telling peers, and one not asked yet if there is any.
 const PeerInfo* SelfCheck::pick() {
   std::vector<const PeerInfo*> best;
-  vantage_ = Vantage::neighbour;
+  scope_ = ObserverScope::neighbour;
   for (const PeerId& id : host_.peers()) {
     const PeerInfo* peer = host_.peer(id);
-    const Vantage vantage = vantage_of(*peer, interfaces_);
-    if (vantage < vantage_ || !peer->supports(kAutoNatProtocol)) continue;
-    if (std::exchange(vantage_, vantage) != vantage) best.clear();
+    const ObserverScope scope = scope_of(*peer, interfaces_);
+    if (scope < scope_ || !peer->supports(kAutoNatProtocol)) continue;
+    if (std::exchange(scope_, scope) != scope) best.clear();
     best.push_back(peer);
   }
   if (best.empty()) return nullptr;
@@ -103,8 +105,7 @@ void SelfCheck::on_report(const DialReport& report, const Multiaddr& observed) {
       failure_counts(observed, addresses_, are_announced_, interfaces_)) {
     return on_failure();
   }
-  retry_ = std::clamp(2 * retry_, kShortestRetry, kLongestRetry);
-  ask_in(retry_);
+  ask_in(back_off(++fruitless_checks_, kShortestRetry, kLongestRetry, random_u64()));
 }
 
 void SelfCheck::on_success(const Multiaddr& confirmed) {
@@ -117,7 +118,7 @@ void SelfCheck::on_success(const Multiaddr& confirmed) {
 bool SelfCheck::was_dialled() const {
   return std::ranges::any_of(host_.peers(), [this](const PeerId& id) {
     const PeerInfo& peer = *host_.peer(id);
-    return peer.has_dialled_us && vantage_of(peer, interfaces_) >= vantage_;
+    return peer.has_dialled_us && scope_of(peer, interfaces_) >= scope_;
   });
 }
 
@@ -132,7 +133,7 @@ void SelfCheck::on_failure() {
 void SelfCheck::conclude(Dialable dialable, const Multiaddr& confirmed) {
   asked_.clear();
   failures_ = 0;
-  retry_ = {};
+  fruitless_checks_ = 0;
   if (dialable == dialable_ && confirmed == confirmed_) return;
   dialable_ = dialable;
   confirmed_ = confirmed;

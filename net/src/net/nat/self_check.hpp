@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "net/nat/autonat.hpp"
-#include "net/nat/vantage.hpp"
+#include "net/nat/observer_scope.hpp"
 
 namespace hivekad::net {
 
@@ -47,10 +47,10 @@ class SelfCheck {
   Dialable dialable_ = Dialable::unknown;
   Multiaddr confirmed_;
   std::vector<Multiaddr> interfaces_;
-  Vantage vantage_ = Vantage::none;  // of the peers that are being asked
-  std::set<PeerId> asked_;           // since the last conclusion
-  std::size_t failures_ = 0;         // likewise
-  Duration retry_{};
+  ObserverScope scope_ = ObserverScope::none;  // of the peers that are being asked
+  std::set<PeerId> asked_;                     // since the last conclusion
+  std::size_t failures_ = 0;                   // likewise
+  unsigned fruitless_checks_ = 0;
   bool is_asking_ = false;
   Timer next_;
   Timer lapse_;

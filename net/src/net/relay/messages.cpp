@@ -1,6 +1,7 @@
 #include "net/relay/messages.hpp"
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "net/wire/fields.hpp"
 
 namespace hivekad::net {

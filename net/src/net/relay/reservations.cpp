@@ -4,6 +4,8 @@
 #include <random>
 #include <utility>
 
+#include <hivekad/back_off.hpp>
+
 #include "core/crypto.hpp"
 #include "net/relay/messages.hpp"
 
@@ -142,11 +144,10 @@ void Reservations::drop(SlotRef slot, const Error& why) {
   const bool was_held = !slot->addresses.empty();
   const bool is_named = std::ranges::count(named_, slot->source) > 0;
   const bool is_news =
-      (was_held || (is_named && rest.length == Duration())) && why.code != ErrorCode::cancelled;
+      (was_held || (is_named && rest.failures == 0)) && why.code != ErrorCode::cancelled;
   log_(is_news ? LogLevel::warning : LogLevel::debug, "{} the relay {}: {}",
        was_held ? "lost" : "cannot use", slot->source.to_string(), why.message);
-  rest.length = std::clamp(2 * rest.length, kShortestRest, kLongestRest);
-  rest.until = Clock::now() + rest.length;
+  rest.until = Clock::now() + back_off(++rest.failures, kShortestRest, kLongestRest, random_u64());
   slots_.erase(slot);
   next_fill_.start({}, [this] { fill(); });
   if (was_held) changed_();

@@ -38,7 +38,7 @@ class Reservations {
   using SlotRef = std::list<Slot>::iterator;
   /// A relay that failed us is left alone for a time that doubles.
   struct Rest {
-    Duration length{};
+    unsigned failures = 0;
     Clock::time_point until;
   };
 

@@ -2,7 +2,7 @@
 
 #include "core/protobuf.hpp"
 #include "core/varint.hpp"
-#include "dht/routing/contact.hpp"
+#include "routing/contact.hpp"
 
 namespace hivekad::net {
 namespace {

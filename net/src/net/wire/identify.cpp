@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "core/protobuf.hpp"
 #include "core/varint.hpp"
 
@@ -23,7 +24,7 @@ constexpr std::size_t kLongestAgent = 256;
 
 }  // namespace
 
-std::string encode_identity(const Identity& identity, const PublicKey& key) {
+std::string encode_identity(const IdentifyInfo& identity, const PublicKey& key) {
   std::string out;
   std::string message;
   const auto add = [&](Field field, std::string_view bytes) {
@@ -44,7 +45,7 @@ std::string encode_identity(const Identity& identity, const PublicKey& key) {
   return out;
 }
 
-Result<> merge_identity(std::string_view message, Identity& identity) {
+Result<> merge_identity(std::string_view message, IdentifyInfo& identity) {
   const bool sound =
       for_each_bytes_field(message, [&](std::uint32_t field, std::string_view bytes) {
         if (field == kAgent) identity.agent = bytes.substr(0, kLongestAgent);

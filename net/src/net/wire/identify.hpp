@@ -19,10 +19,10 @@ constexpr std::size_t kMaxPeerProtocols = 256;
 constexpr std::size_t kMaxPeerAddresses = 64;
 
 /// One or more length-prefixed messages, each within the 8 KiB that go-libp2p will read.
-std::string encode_identity(const Identity& identity, const PublicKey& key);
+std::string encode_identity(const IdentifyInfo& identity, const PublicKey& key);
 
 /// Adds one message, without its length, to what came before. It skips addresses that it cannot
 /// read.
-Result<> merge_identity(std::string_view message, Identity& identity);
+Result<> merge_identity(std::string_view message, IdentifyInfo& identity);
 
 }  // namespace hivekad::net

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "core/varint.hpp"
 #include "net/byte_queue.hpp"
 

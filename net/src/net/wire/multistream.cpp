@@ -1,7 +1,8 @@
 #include "net/wire/multistream.hpp"
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
+
 #include "core/varint.hpp"
 
 namespace hivekad::net {

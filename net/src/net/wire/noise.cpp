@@ -6,8 +6,9 @@
 #include <protozero/pbf_writer.hpp>
 #include <sodium.h>
 
+#include <hivekad/errors.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
 #include "core/protobuf.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
@@ -49,8 +50,8 @@ std::string signed_text(std::string_view static_key) {
   return std::string(kSignaturePrefix).append(static_key);
 }
 
-std::string vouched_text(const PeerId& stand_in) {
-  return std::string(kVoucherPrefix).append(stand_in.bytes());
+std::string vouched_text(const PeerId& ephemeral) {
+  return std::string(kVoucherPrefix).append(ephemeral.bytes());
 }
 
 Error broken(std::string_view why) {

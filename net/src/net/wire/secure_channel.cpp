@@ -7,8 +7,9 @@
 #include <openssl/evp.h>
 #include <sodium.h>
 
+#include <hivekad/errors.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
 #include "net/byte_queue.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed

@@ -4,8 +4,9 @@
 
 #include <sodium.h>
 
+#include <hivekad/errors.hpp>
+
 #include "core/crypto.hpp"
-#include "core/errors.hpp"
 #include "net/wire/multistream.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed

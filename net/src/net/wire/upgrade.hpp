@@ -21,7 +21,7 @@ struct Secured {
   SecureChannel channel;
   /// Decrypted yamux bytes that came along with the end of the handshake.
   std::string early_data;
-  /// Who vouches for the peer, if it is a stand-in.
+  /// Who vouches for the peer, if it is an ephemeral identity.
   PeerId sponsor;
 };
 

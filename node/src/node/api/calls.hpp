@@ -1,31 +1,54 @@
 #pragma once
 
-#include <functional>
+#include <memory>
+#include <stop_token>
+#include <utility>
 #include <vector>
 
-#include <hivekad/operations.hpp>
+#include "net/rpc/operation.hpp"
+#include "node/api/node_impl.hpp"
 
-#include "node/runtime.hpp"
-
-// The Node's verbs, as they run on the loop. The blocking and the asynchronous form of a verb
-// differ only in how they get here.
+// The Node's calls, as they run on the loop.
 
 namespace hivekad::node {
 
+/// A call that is one Operation. `start(runtime, operation)` takes its first step.
 template <class T>
-using Done = std::function<void(T)>;
+Call<Result<T>> operation(Duration timeout, const std::stop_token& stop, auto start) {
+  return [timeout, stop, start = std::move(start)](const RuntimeOrError& runtime,
+                                                   Callback<Result<T>> done) mutable {
+    if (!runtime) return done(runtime.error());
+    if (stop.stop_requested()) return done(call_cancelled());
+    Runtime& node = **runtime;
+    start(node,
+          net::Operation<T>::begin(node.loop(), timeout, stop, &node.pending(), std::move(done)));
+  };
+}
 
-/// Where a call runs, or why it cannot.
-using Venue = Result<Runtime*>;
+/// The DHT keeps its own deadlines, and takes a stop only on the loop. This gives it a token that
+/// follows the user's there, until `done` has been called.
+template <class T>
+std::stop_token stop_on_loop(Runtime& runtime, const std::stop_token& stop, Callback<T>& done) {
+  if (!stop.stop_possible()) return {};
+  std::stop_source source;
+  if (stop.stop_requested()) source.request_stop();
+  const auto relay = net::Operation<void>::begin(runtime.loop(), kForever, stop, &runtime.pending(),
+                                                 [source](const Result<>& outcome) mutable {
+                                                   if (!outcome) source.request_stop();
+                                                 });
+  done = [relay, inner = std::move(done)](T result) {
+    relay->abandon();
+    inner(std::move(result));
+  };
+  return source.get_token();
+}
 
-void store(const Venue& venue, std::vector<Result<Record>> records, const StoreManyOptions& options,
-           Done<std::vector<StoreResult>> done, Arrival arrival = Arrival::write);
-void get(const Venue& venue, std::vector<Id> keys, const GetOptions& options,
-         Done<std::vector<GetResult>> done);
-void remove(const Venue& venue, const Id& key, const RemoveOptions& options,
-            Done<StoreResult> done);
-void holders(const Venue& venue, const Id& key, Duration timeout,
-             Done<Result<std::vector<Holder>>> done);
-void join(const Venue& venue, Duration timeout, Done<Result<>> done);
+Call<std::vector<StoreResult>> storing(std::vector<Result<Record>> records,
+                                       const StoreManyOptions& options,
+                                       Arrival arrival = Arrival::write);
+Call<std::vector<GetResult>> getting(std::vector<Id> keys, const GetOptions& options);
+Call<StoreResult> removing(const Id& key, const RemoveOptions& options);
+Call<Result<std::vector<Holder>>> surveying(const Id& key, const CallOptions& options);
+Call<Result<>> joining(const CallOptions& options);
 
 }  // namespace hivekad::node

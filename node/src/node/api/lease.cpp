@@ -3,15 +3,13 @@
 
 #include <hivekad/lease.hpp>
 
-#include "node/api/node_impl.hpp"
+#include "node/api/calls.hpp"
 #include "node/api/records.hpp"
-#include "node/api/verbs.hpp"
 
 namespace hivekad {
 
-using node::Done;
-using node::Venue;
-using node::Verb;
+using node::Call;
+using node::RuntimeOrError;
 
 namespace {
 
@@ -40,19 +38,20 @@ class LastRenewal {
 }  // namespace
 
 struct Lease::State {
-  static Verb<Result<Lease>> keeping(const std::shared_ptr<Node::Impl>& host, const Key& key,
+  static Call<Result<Lease>> keeping(const std::shared_ptr<node::NodeImpl>& host, const Key& key,
                                      const Value& value, const LeaseOptions& options) {
     const auto sound = node::check_ttl(options.ttl);
     auto record = sound ? node::to_record(key.id, value, options.subkey, 0) : sound.error();
-    return [host, options, record = std::move(record)](const Venue& venue,
-                                                       Done<Result<Lease>> done) mutable {
-      if (!record || !venue) return done(record ? venue.error() : record.error());
-      dht::Leases& leases = (*venue)->dht().leases();
+    return [host, options, record = std::move(record)](const RuntimeOrError& runtime,
+                                                       Callback<Result<Lease>> done) mutable {
+      if (!record || !runtime) return done(record ? runtime.error() : record.error());
+      dht::Leases& leases = (*runtime)->dht().leases();
+      const std::stop_token stop = node::stop_on_loop(**runtime, options.stop, done);
       const auto last = std::make_shared<LastRenewal>();
       const dht::LeaseId id = leases.next_id();
       // The runtime holds these, so they must not keep the node alive.
       const auto on_outcome = [impl = host.get(), id, last,
-                               first = std::make_shared<Done<Result<Lease>>>(std::move(done))](
+                               first = std::make_shared<Callback<Result<Lease>>>(std::move(done))](
                                   const dht::WriteOutcome& outcome) {
         last->set(node::to_result(outcome));
         const auto tell = std::exchange(*first, nullptr);
@@ -64,40 +63,43 @@ struct Lease::State {
         return impl->expiration_after(ttl);
       };
       leases.keep(id, {std::move(*record), options.ttl, stamp, on_outcome, options.linger},
-                  options.timeout);
+                  options.timeout, stop);
     };
   }
 
-  Verb<StoreResult> updating(const Value& value, const CallOptions& options) const {
+  Call<StoreResult> updating(const Value& value, const CallOptions& options) const {
     return [id = id, options, record = node::to_record({}, value, {}, 0)](
-               const Venue& venue, Done<StoreResult> done) mutable {
-      if (!record || !venue) return done({.error = record ? venue.error() : record.error()});
-      (*venue)->dht().leases().update(id, std::move(record->value), options.timeout,
-                                      [done = std::move(done)](const dht::WriteOutcome& outcome) {
-                                        done(node::to_result(outcome));
-                                      });
+               const RuntimeOrError& runtime, Callback<StoreResult> done) mutable {
+      if (!record || !runtime) return done({.error = record ? runtime.error() : record.error()});
+      const std::stop_token stop = node::stop_on_loop(**runtime, options.stop, done);
+      (*runtime)->dht().leases().update(
+          id, std::move(record->value), options.timeout,
+          [done = std::move(done)](const dht::WriteOutcome& outcome) {
+            done(node::to_result(outcome));
+          },
+          stop);
     };
   }
 
-  Verb<bool> closing() const {
-    return [id = id](const Venue& venue, Done<bool> done) {
-      if (!venue) return done(false);
-      (*venue)->dht().leases().close(id, [done = std::move(done)] { done(true); });
+  Call<bool> closing() const {
+    return [id = id](const RuntimeOrError& runtime, Callback<bool> done) {
+      if (!runtime) return done(false);
+      (*runtime)->dht().leases().close(id, [done = std::move(done)] { done(true); });
     };
   }
 
-  const std::shared_ptr<Node::Impl> node;
+  const std::shared_ptr<node::NodeImpl> node;
   const dht::LeaseId id;
   const std::shared_ptr<LastRenewal> last;
 };
 
 Result<Lease> Node::keep_alive(const Key& key, const Value& value, const LeaseOptions& options) {
-  return node::wait_for(*impl_, Lease::State::keeping(impl_, key, value, options));
+  return impl_->wait_for(Lease::State::keeping(impl_, key, value, options));
 }
 
 void Node::async_keep_alive(const Key& key, const Value& value, const LeaseOptions& options,
                             Callback<Result<Lease>> done) {
-  node::launch(*impl_, Lease::State::keeping(impl_, key, value, options), std::move(done));
+  impl_->launch(Lease::State::keeping(impl_, key, value, options), std::move(done));
 }
 
 Lease& Lease::operator=(Lease&& other) noexcept {
@@ -106,16 +108,16 @@ Lease& Lease::operator=(Lease&& other) noexcept {
 }
 
 Lease::~Lease() {
-  if (state_) node::launch(*state_->node, state_->closing(), {});
+  if (state_) state_->node->launch(state_->closing(), {});
 }
 
 StoreResult Lease::update(const Value& value, const CallOptions& options) {
-  return state_ ? node::wait_for(*state_->node, state_->updating(value, options)) : no_lease();
+  return state_ ? state_->node->wait_for(state_->updating(value, options)) : no_lease();
 }
 
 void Lease::async_update(const Value& value, const CallOptions& options,
                          std::function<void(StoreResult)> done) {
-  if (state_) return node::launch(*state_->node, state_->updating(value, options), std::move(done));
+  if (state_) return state_->node->launch(state_->updating(value, options), std::move(done));
   if (done) done(no_lease());
 }
 
@@ -123,10 +125,17 @@ void Lease::cancel() {
   if (!state_) return;
   auto& impl = *state_->node;
   if (impl.has_own_thread() && !impl.loop().would_deadlock()) {
-    node::wait_for(impl, state_->closing());
+    impl.wait_for(state_->closing());
   } else {
-    node::launch(impl, state_->closing(), {});
+    impl.launch(state_->closing(), {});
   }
+}
+
+void Lease::async_cancel(std::function<void()> done) {
+  const auto tell = [done = std::move(done)](bool /*was_running*/) {
+    if (done) done();
+  };
+  state_ ? state_->node->launch<bool>(state_->closing(), tell) : tell(false);
 }
 
 StoreResult Lease::last_renewal() const {

@@ -2,8 +2,9 @@
 
 #include <utility>
 
+#include <hivekad/data_dir.hpp>
+
 #include "node/api/node_impl.hpp"
-#include "node/scan.hpp"
 
 namespace hivekad {
 
@@ -14,26 +15,49 @@ std::string_view version() {
 Result<Node> Node::start(const NodeOptions& options) {
   auto setup = node::prepare(options);
   if (!setup) return setup.error();
-  auto impl = std::make_shared<Impl>(options);
+  auto impl = std::make_shared<node::NodeImpl>(options);
   if (const auto started = impl->start(std::move(*setup)); !started) return started.error();
-  Node node(std::move(impl));
+  Node node(std::move(impl), true);
   if (options.wait_for_join && node.impl_->has_own_thread() && !options.initial_peers.empty()) {
     if (const auto joined = node.join(); !joined) return joined.error();
   }
   return node;
 }
 
-Node::Node(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Node::Node(std::shared_ptr<node::NodeImpl> impl, bool is_owner)
+    : impl_(std::move(impl)), is_owner_(is_owner) {}
 
 Node::Node(Node&& other) noexcept = default;
 
 Node& Node::operator=(Node&& other) noexcept {
-  const Node old(std::exchange(impl_, std::exchange(other.impl_, nullptr)));
+  const Node old(std::exchange(impl_, std::exchange(other.impl_, nullptr)),
+                 std::exchange(is_owner_, other.is_owner_));
   return *this;
 }
 
 Node::~Node() {
-  if (impl_) impl_->stop({});
+  if (impl_ && is_owner_) impl_->stop({});
+}
+
+Node Node::share() const {
+  return {impl_, false};
+}
+
+void Node::post(std::function<void()> task) {
+  // Even after a stop it runs as a turn, so that no two such tasks ever run at once.
+  impl_->post([&loop = impl_->loop(), task = std::move(task)](node::Runtime* /*runtime*/) {
+    loop.run([&] { loop.guard(task); });
+  });
+}
+
+Result<> Node::block_on(const std::function<void(std::function<void()>)>& start) {
+  return impl_->wait_for<Result<>>(
+      [&loop = impl_->loop(), start](const node::RuntimeOrError& runtime, const auto& done) {
+        if (!runtime && runtime.error().code == ErrorCode::would_deadlock) {
+          return done(runtime.error());
+        }
+        loop.run([&] { start([done] { done({}); }); });
+      });
 }
 
 StopResult Node::stop(const StopOptions& options) {
@@ -67,11 +91,19 @@ Metrics Node::metrics() const {
 }
 
 Result<Scan> Node::scan(const ScanOptions& options) const {
-  Result<Scan> page = Error{ErrorCode::cancelled, "the node has stopped"};
+  Result<Scan> page = node::node_stopped();
   impl_->run([&](node::Runtime* runtime) {
-    if (runtime != nullptr) page = node::scan(runtime->store(), unix_now(), options);
+    if (runtime != nullptr) page = hivekad::scan(runtime->store(), unix_now(), options);
   });
   return page;
+}
+
+void Node::async_scan(const ScanOptions& options, Callback<Result<Scan>> done) const {
+  impl_->launch<Result<Scan>>(
+      [options](const node::RuntimeOrError& runtime, const auto& finish) {
+        finish(runtime ? hivekad::scan((*runtime)->store(), unix_now(), options) : runtime.error());
+      },
+      std::move(done));
 }
 
 const PeerId& Node::peer_id() const {

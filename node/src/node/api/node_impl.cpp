@@ -1,10 +1,9 @@
 #include "node/api/node_impl.hpp"
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
-namespace hivekad {
+namespace hivekad::node {
 namespace {
 
 std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
@@ -15,19 +14,19 @@ std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
 
 }  // namespace
 
-Node::Impl::Impl(const NodeOptions& options)
+NodeImpl::NodeImpl(const NodeOptions& options)
     : signing_keys(options.signing_keys),
       has_own_thread_(options.io_context == nullptr),
       stop_timeout_(options.stop_timeout),
       loop_(make_loop(options)) {}
 
-Result<> Node::Impl::start(node::Setup setup) {
+Result<> NodeImpl::start(Setup setup) {
   peer_id = setup.dht.peer_id;
   node_id = setup.store->node_id();
   limits = setup.limits;
   Result<> outcome;
   loop_->run([&] {
-    auto runtime = node::Runtime::start(*loop_, std::move(setup));
+    auto runtime = Runtime::start(*loop_, std::move(setup));
     if (runtime) {
       runtime_ = std::move(*runtime);
     } else {
@@ -37,41 +36,49 @@ Result<> Node::Impl::start(node::Setup setup) {
   return outcome;
 }
 
-void Node::Impl::post(Call call) {
+void NodeImpl::post(Task task) {
   {
     const std::lock_guard lock(mutex_);
     if (!is_closed_) {
-      posted_.push_back(std::move(call));
+      posted_.push_back(std::move(task));
       if (posted_.size() == 1) loop_->post([this] { run_posted(); });
       return;
     }
   }
-  call(nullptr);
+  const auto self = shared_from_this();  // The task may drop the last handle.
+  task(nullptr);
 }
 
-void Node::Impl::run(const Call& call) {
-  loop_->run([&] { call(running()); });
+void NodeImpl::run(const Task& task) {
+  loop_->run([&] { task(running()); });
 }
 
-void Node::Impl::run_in_order(const Call& call) {
-  loop_->run([&] {
-    run_posted();
-    call(running());
-  });
+void NodeImpl::dispatch(Task task) {
+  if (loop_->would_deadlock()) return post(std::move(task));
+  loop_->run([&] { has_posted() ? post(std::move(task)) : task(running()); });
 }
 
-void Node::Impl::run_posted() {
+void NodeImpl::deliver(net::Task callback) {
+  if (loop_->is_own_thread()) return loop_->guard(callback);
+  post([this, callback = std::move(callback)](Runtime* /*runtime*/) { loop_->guard(callback); });
+}
+
+bool NodeImpl::has_posted() {
+  const std::lock_guard lock(mutex_);
+  return !posted_.empty();
+}
+
+void NodeImpl::run_posted() {
+  const auto self = weak_from_this().lock();  // A task may drop the last handle.
   std::unique_lock lock(mutex_);
-  const std::vector<Call> calls = std::exchange(posted_, {});
+  const std::vector<Task> tasks = std::exchange(posted_, {});
   lock.unlock();
-  for (const Call& call : calls) {
-    loop_->catch_bugs([&] { call(running()); });
-  }
+  for (const Task& task : tasks) loop_->catch_bugs([&] { task(running()); });
 }
 
-void Node::Impl::async_stop(const StopOptions& options, std::function<void()> done) {
+void NodeImpl::async_stop(const StopOptions& options, std::function<void()> done) {
   // The node stays alive until it has stopped, even if its last handle goes meanwhile.
-  post([self = shared_from_this(), options, done = std::move(done)](node::Runtime* /*runtime*/) {
+  post([self = shared_from_this(), options, done = std::move(done)](Runtime* /*runtime*/) {
     self->loop_->run([&] {
       if (!self->runtime_) return self->loop_->guard(done);
       self->stop_waiters_.push_back(done);
@@ -82,16 +89,16 @@ void Node::Impl::async_stop(const StopOptions& options, std::function<void()> do
   });
 }
 
-StopResult Node::Impl::stop(const StopOptions& options) {
+StopResult NodeImpl::stop(const StopOptions& options) {
   if (!has_own_thread_) {
     // At the end of the turn, since this may be a callback from deep inside the runtime.
     loop_->run([self = shared_from_this()] { self->loop_->defer([self] { self->finish(); }); });
   } else if (loop_->would_deadlock()) {
     async_stop(options, [] {});
   } else {
-    const auto stopped = std::make_shared<std::promise<void>>();
-    async_stop(options, [stopped] { stopped->set_value(); });
-    stopped->get_future().wait();
+    wait_for<bool>([&](const RuntimeOrError& /*runtime*/, const Callback<bool>& done) {
+      async_stop(options, [done] { done(true); });
+    });
     loop_->end_thread();
   }
   StopResult result;
@@ -99,7 +106,7 @@ StopResult Node::Impl::stop(const StopOptions& options) {
   return result;
 }
 
-void Node::Impl::finish() {
+void NodeImpl::finish() {
   const auto self = shared_from_this();
   is_leaving_ = true;
   {
@@ -112,7 +119,7 @@ void Node::Impl::finish() {
   for (const auto& done : std::exchange(stop_waiters_, {})) loop_->guard(done);
 }
 
-UnixTime Node::Impl::expiration_after(Duration ttl) {
+UnixTime NodeImpl::expiration_after(Duration ttl) {
   // Large enough to show in a double for the next two hundred years.
   constexpr double kStep = 2e-6;
   // A clock that was put back by more than this was wrong, and must not be carried along.
@@ -126,4 +133,4 @@ UnixTime Node::Impl::expiration_after(Duration ttl) {
   return stamp + to_seconds(ttl);
 }
 
-}  // namespace hivekad
+}  // namespace hivekad::node

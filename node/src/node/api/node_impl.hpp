@@ -2,36 +2,97 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include <hivekad/node.hpp>
 
 #include "node/runtime.hpp"
 
-namespace hivekad {
+namespace hivekad::node {
 
-/// Carries calls from any thread to the Runtime, and sees to it that each is answered, however
-/// it races with stopping.
-class Node::Impl : public std::enable_shared_from_this<Impl> {
+/// The node that a call runs on, or why the call cannot run.
+using RuntimeOrError = Result<Runtime*>;
+
+/// A call with its arguments bound. It is started once, on the loop unless it is given an error.
+/// The blocking and the asynchronous form of a call differ only in how they start it.
+template <class T>
+using Call = std::function<void(const RuntimeOrError&, Callback<T>)>;
+
+/// The same call, with `convert` applied to its outcome.
+template <class T, class Convert>
+auto then(Call<T> call, Convert convert) {
+  using U = decltype(convert(std::declval<T>()));
+  return Call<U>(
+      [call = std::move(call), convert](const RuntimeOrError& runtime, Callback<U> done) {
+        call(runtime,
+             [convert, done = std::move(done)](T result) { done(convert(std::move(result))); });
+      });
+}
+
+/// Carries calls from any thread to the Runtime, and their outcomes back. Each call is answered,
+/// however it races with stopping.
+class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
  public:
-  /// Runs on the loop, with null once the node is stopping.
-  using Call = std::function<void(node::Runtime*)>;
+  /// Runs on the loop. The runtime is null once the node is stopping.
+  using Task = std::function<void(Runtime*)>;
 
-  explicit Impl(const NodeOptions& options);
+  explicit NodeImpl(const NodeOptions& options);
+  static const std::shared_ptr<NodeImpl>& of(const Node& node) { return node.impl_; }
 
-  Result<> start(node::Setup setup);
+  Result<> start(Setup setup);
 
-  /// Runs the call in a later turn of the loop.
-  void post(Call call);
+  /// Runs the task in a later turn of the loop.
+  void post(Task task);
+  /// Runs the task now, on this thread, as a turn of the loop. It may pass tasks that were posted.
+  void run(const Task& task);
+  /// As run(), which spares waking another thread, unless that would pass a posted task or nest in
+  /// a callback. Then it is as post().
+  void dispatch(Task task);
 
-  /// Runs the call on this thread, as a turn of the loop, which saves waking another thread.
-  void run(const Call& call);
+  /// Runs a user's callback on the loop's own thread: now, or later if this turn is another's.
+  void deliver(net::Task callback);
 
-  /// As run(), from outside the loop, and after all that was posted, so that one thread's calls
-  /// start in the order of their making.
-  void run_in_order(const Call& call);
+  /// The asynchronous form of a call.
+  template <class T>
+  void launch(Call<T> call, Callback<T> done) {
+    Callback<T> delivering = [this, done = std::move(done)](T result) mutable {
+      if (!done) return;
+      if (loop_->is_own_thread()) return loop_->guard([&] { done(std::move(result)); });
+      deliver([done = std::move(done), kept = std::make_shared<T>(std::move(result))] {
+        done(std::move(*kept));
+      });
+    };
+    post([call = std::move(call), done = std::move(delivering)](Runtime* runtime) mutable {
+      call(or_stopped(runtime), std::move(done));
+    });
+  }
+
+  /// The blocking form of a call. It is the one place where a thread waits for the loop.
+  template <class T>
+  T wait_for(Call<T> call) {
+    // Shared, since the loop may still be inside set_value() when this thread wakes.
+    const auto promise = std::make_shared<std::promise<T>>();
+    auto future = promise->get_future();
+    Callback<T> done = [promise](T result) { promise->set_value(std::move(result)); };
+    const auto start = [&](Runtime* runtime) {
+      // Moved here, since the caller may wake and return before the call has.
+      const Call<T> own = std::move(call);
+      own(or_stopped(runtime), std::move(done));
+    };
+    if (loop_->would_deadlock()) {
+      call(Error{ErrorCode::would_deadlock,
+                 "a blocking call was made on the node's own loop; use its async_ form"},
+           std::move(done));
+    } else {
+      // A caller's io_context may have one thread, on which validators and the log must then run.
+      has_own_thread_ ? dispatch(start) : post(start);
+    }
+    return future.get();
+  }
 
   void async_stop(const StopOptions& options, std::function<void()> done);
   StopResult stop(const StopOptions& options);
@@ -49,7 +110,11 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   const std::vector<SigningKey> signing_keys;
 
  private:
-  node::Runtime* running() { return is_leaving_ ? nullptr : runtime_.get(); }
+  static RuntimeOrError or_stopped(Runtime* runtime) {
+    return runtime != nullptr ? RuntimeOrError(runtime) : node_stopped();
+  }
+  bool has_posted();
+  Runtime* running() { return is_leaving_ ? nullptr : runtime_.get(); }
   void run_posted();
   void finish();
 
@@ -59,14 +124,14 @@ class Node::Impl : public std::enable_shared_from_this<Impl> {
   std::atomic<UnixTime> last_stamp_ = 0;
 
   std::mutex mutex_;
-  std::vector<Call> posted_;
+  std::vector<Task> posted_;
   bool is_closed_ = false;
 
   // On the loop only.
-  std::unique_ptr<node::Runtime> runtime_;
+  std::unique_ptr<Runtime> runtime_;
   std::vector<std::function<void()>> stop_waiters_;
   bool is_leaving_ = false;
   StopResult stop_result_;
 };
 
-}  // namespace hivekad
+}  // namespace hivekad::node

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/records/entry.hpp"
 #include "dht/validators/tags.hpp"
 
@@ -93,9 +94,9 @@ GetResult to_found(std::span<const Record> records) {
   for (const Record& record : records) {
     found.expiration = std::max(found.expiration, record.ends());
     if (record.is_plain()) {
-      found.value = dht::to_item(record).value;
+      found.value = to_item(record).value;
     } else {
-      found.items.push_back(dht::to_item(record));
+      found.items.push_back(to_item(record));
     }
   }
   return found;

@@ -3,38 +3,23 @@
 
 #include <hivekad/watch.hpp>
 
-#include "node/api/node_impl.hpp"
-#include "node/api/verbs.hpp"
-#include "node/rpc/errand.hpp"
+#include "node/api/calls.hpp"
 
 namespace hivekad {
 
-namespace {
-
-/// A callback may be deep inside the DHT, so its action has to wait. Anywhere else, running it here
-/// spares waking the loop. A node that has stopped has ended its watches, and needs no action.
-void run_or_post(auto& impl, auto action) {
-  const auto call = [action = std::move(action)](node::Runtime* runtime) {
-    if (runtime != nullptr) action(*runtime);
-  };
-  impl.loop().would_deadlock() ? impl.post(call) : impl.run_in_order(call);
-}
-
-}  // namespace
-
 /// On the loop only.
 struct Watch::State : std::enable_shared_from_this<State> {
-  using Reader = node::Errand<std::vector<Change>>;
+  using Reader = net::Operation<std::vector<Change>>;
 
-  State(std::shared_ptr<Node::Impl> host, const Id& watched, const WatchOptions& settings)
+  State(std::shared_ptr<node::NodeImpl> host, const Id& watched, const WatchOptions& settings)
       : node(std::move(host)), key(watched), options(settings) {}
 
   void open(node::Runtime& runtime) {
     if (id || is_cancelled) return;
-    const auto on_news = [weak = weak_from_this(), &runtime] {
+    const auto on_change = [weak = weak_from_this(), &runtime] {
       if (const auto self = weak.lock()) self->deliver(runtime);
     };
-    id = runtime.dht().watches().open({key, options.min_subkeys, on_news});
+    id = runtime.dht().watches().open({key, options.min_subkeys, on_change});
   }
 
   void deliver(node::Runtime& runtime) const {
@@ -44,25 +29,24 @@ struct Watch::State : std::enable_shared_from_this<State> {
     if (auto changes = watch->take()) waiting->finish(std::move(*changes));
   }
 
-  void next(const node::Venue& venue, const WaitOptions& wait, node::Done<Changes> done) {
-    if (!venue) return done(venue.error());
-    if (is_cancelled || wait.stop.stop_requested()) return done(cancelled());
+  node::Call<Changes> next(const WaitOptions& wait) {
+    return node::operation<std::vector<Change>>(
+        wait.timeout, wait.stop, std::bind_front(&State::begin_reading, shared_from_this()));
+  }
+
+  void begin_reading(node::Runtime& runtime, const std::shared_ptr<Reader>& waiting) {
+    if (is_cancelled) return waiting->finish(cancelled());
     if (const auto other = reader.lock(); other && !other->is_over()) {
-      return done(Error{ErrorCode::invalid_argument, "another call is waiting on this watch"});
+      return waiting->finish(
+          Error{ErrorCode::invalid_argument, "another call is waiting on this watch"});
     }
-    node::Runtime& runtime = **venue;
     open(runtime);
-    const auto watch = [&watches = runtime.dht().watches(), name = id.value_or(0)] {
-      return watches.find(name);
-    };
-    if (auto changes = watch()->take()) return done(std::move(*changes));
-    const auto waiting = Reader::begin(node->loop(), runtime.switchboard().endpoints,
-                                       {wait.timeout, wait.stop}, std::move(done));
-    waiting->describe_wait = [watch]() -> std::string {
-      const std::optional<Error>& trouble = watch()->trouble();
-      return trouble ? "and " + trouble->message : "with no change";
+    waiting->describe_wait = [&watches = runtime.dht().watches(), name = id.value_or(0)] {
+      const std::optional<Error>& last_error = watches.find(name)->last_error();
+      return last_error ? "and " + last_error->message : "with no change";
     };
     reader = waiting;
+    deliver(runtime);
   }
 
   void cancel(node::Runtime& runtime) {
@@ -73,7 +57,7 @@ struct Watch::State : std::enable_shared_from_this<State> {
 
   static Error cancelled() { return {ErrorCode::cancelled, "the watch was cancelled"}; }
 
-  const std::shared_ptr<Node::Impl> node;
+  const std::shared_ptr<node::NodeImpl> node;
   const Id key;
   const WatchOptions options;
   std::optional<dht::WatchId> id;
@@ -83,7 +67,9 @@ struct Watch::State : std::enable_shared_from_this<State> {
 
 Watch Node::watch(const Key& key, const WatchOptions& options) {
   const auto state = std::make_shared<Watch::State>(impl_, key.id, options);
-  run_or_post(*impl_, [state](node::Runtime& runtime) { state->open(runtime); });
+  impl_->dispatch([state](node::Runtime* runtime) {
+    if (runtime != nullptr) state->open(*runtime);
+  });
   return Watch(state);
 }
 
@@ -93,23 +79,19 @@ Watch& Watch::operator=(Watch&& other) noexcept {
 }
 
 Watch::Changes Watch::next(const WaitOptions& options) {
-  return node::wait_for<Changes>(*state_->node, [&](const node::Venue& venue, auto done) {
-    state_->next(venue, options, std::move(done));
-  });
+  return state_->node->wait_for(state_->next(options));
 }
 
 void Watch::async_next(const WaitOptions& options, std::function<void(Changes)> done) {
-  node::launch<Changes>(
-      *state_->node,
-      [state = state_, options](const node::Venue& venue, auto guarded) {
-        state->next(venue, options, std::move(guarded));
-      },
-      std::move(done));
+  state_->node->launch(state_->next(options), std::move(done));
 }
 
 void Watch::cancel() {
   if (!state_) return;
-  run_or_post(*state_->node, [state = state_](node::Runtime& runtime) { state->cancel(runtime); });
+  // A node that has stopped has ended its watches.
+  state_->node->dispatch([state = state_](node::Runtime* runtime) {
+    if (runtime != nullptr) state->cancel(*runtime);
+  });
 }
 
 }  // namespace hivekad

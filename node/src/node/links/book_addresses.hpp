@@ -12,7 +12,7 @@ class BookAddresses : public dht::native::Addresses {
 
   std::string_view of(const PeerId& peer) const override { return book_.packed(peer, link_); }
   void learn(const PeerId& peer, std::string_view addresses) override {
-    book_.add_hearsay(peer, addresses, link_);
+    book_.add_unverified(peer, addresses, link_);
   }
 
  private:

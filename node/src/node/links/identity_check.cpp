@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::node {
 namespace {

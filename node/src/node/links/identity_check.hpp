@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "net/host.hpp"
-#include "net/search/address_search.hpp"
+#include "net/search/peer_routing.hpp"
 
 namespace hivekad::node {
 
@@ -29,7 +29,7 @@ class IdentityCheck {
   const net::Host& ours_;
   std::function<void(Result<>)> done_;
   net::Host stranger_;
-  net::AddressSearch search_;
+  net::PeerRouting search_;
   net::Timer end_;
   bool is_over_ = false;
 };

@@ -4,7 +4,7 @@
 
 #include "dht/wire/native.hpp"
 #include "net/descriptor_share.hpp"
-#include "node/limits.hpp"
+#include "node/links/book_addresses.hpp"
 
 namespace hivekad::node {
 namespace {
@@ -14,11 +14,12 @@ using namespace std::chrono_literals;
 constexpr Duration kFirstAdvertisement = 200ms;
 /// As often as stock peers do it.
 constexpr Duration kBetweenAdvertisements = 10min;
+constexpr std::size_t kUsualRequestBytes = 256;
 
 }  // namespace
 
-Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
-                 const Setup& setup)
+Network::Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht& dht,
+                 net::MemoryBudget& budget, const Setup& setup)
     : loop_(loop),
       host_(host),
       dht_(dht),
@@ -28,13 +29,19 @@ Network::Network(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& 
       wake_up_(loop),
       disk_thread_(loop),
       native_server_(loop, host, dht, budget, setup),
-      native_client_(loop, host, dht, kLargestMessageBytes),
-      address_search_(loop, host),
+      native_sessions_(loop, host,
+                       {.name = dht::native::kProtocol,
+                        .max_message_bytes = Limits::kLargestMessageBytes,
+                        .is_safe_to_repeat = true,
+                        .on_message = std::bind_front(&Network::on_native_message, this),
+                        .on_failure = std::bind_front(&Network::on_outcome, this),
+                        .on_stream_lost = std::bind_front(&dht::Dht::on_link_lost, &dht)}),
+      peer_routing_(loop, host),
       next_advertisement_(loop),
       is_identity_ours_(!setup.is_identity_from_file) {
   if (setup.dht.client_only) return;
-  stock_server_.emplace(loop, host, dht, budget, setup.dht.log);
-  address_search_.serve();
+  stock_server_.emplace(loop, host, router, dht, budget, setup.dht.log);
+  peer_routing_.serve();
 }
 
 std::vector<PeerId> Network::native_peers() const {
@@ -52,7 +59,7 @@ void Network::close() {
 }
 
 void Network::on_identified(const net::PeerInfo& peer) {
-  address_search_.on_identified(peer);
+  peer_routing_.on_identified(peer);
   if (!peer.supports(net::kKadProtocol)) return;
   has_met_stock_peer_ = has_met_stock_peer_ || !peer.supports(dht::native::kProtocol);
   if (has_met_stock_peer_ || wants_finding_) be_findable();
@@ -66,26 +73,26 @@ void Network::be_findable() {
 }
 
 void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {
-  address_search_.on_disconnected(peer, how);
+  peer_routing_.on_disconnected(peer, how);
   if (how == net::Disconnect::broken) dht_.on_broken_connection(peer);
 }
 
-void Network::find_addresses(const PeerId& peer, net::AddressSearch::Found done) {
+void Network::find_addresses(const PeerId& peer, net::PeerRouting::Found done) {
   // Our own nodes pass addresses on with their contacts, so among them a contact whose addresses
   // fail is dead. A stock one may have moved, which is worth one search and not one for each retry.
   const bool is_for_dht = waiting_.contains(peer);
   const bool may_help = !is_for_dht || !host_.address_book().contains(peer) ||
                         (has_met_stock_peer_ && !dht_.contacts().has_failed(peer));
-  if (!may_help || address_search_.is_asking(peer)) return done({});
-  address_search_.find(peer, std::move(done));
+  if (!may_help || peer_routing_.is_asking(peer)) return done({});
+  peer_routing_.find(peer, std::move(done));
 }
 
 void Network::advertise() {
   next_advertisement_.start(kBetweenAdvertisements, [this] { advertise(); });
-  address_search_.advertise();
+  peer_routing_.advertise();
 }
 
-void Network::wake_at(dht::Instant when) {
+void Network::wake_at(Instant when) {
   wake_up_.start_at(when, [this] { dht_.wake(); });
 }
 
@@ -93,7 +100,7 @@ void Network::send(const PeerId& to, dht::RequestId id, const dht::Request& requ
   if (is_closed_) return;
   // Requests keep their order, so none may pass those that wait.
   if (!waiting_.contains(to)) {
-    if (native_client_.has_stream_to(to)) return native_client_.send(to, id, request);
+    if (native_sessions_.has_session(to)) return send_native(to, id, request);
     const net::PeerInfo* peer = host_.peer(to);
     if (peer != nullptr && peer->identified) return send_connected(to, id, request);
     host_.connect(to, [this, to](const Result<PeerId>& outcome) { on_connected(to, outcome); });
@@ -105,14 +112,14 @@ void Network::on_connected(const PeerId& peer, const Result<PeerId>& outcome) {
   const auto waiting = waiting_.extract(peer);
   if (!waiting) return;
   for (const auto& [id, request] : waiting.mapped()) {
-    outcome ? send_connected(peer, id, request) : dht_.on_failure(peer, id, outcome.error());
+    outcome ? send_connected(peer, id, request) : on_outcome(peer, id, outcome.error());
   }
 }
 
 void Network::send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request) {
   const net::PeerInfo* peer = host_.peer(to);
   if (peer != nullptr && peer->supports(dht::native::kProtocol)) {
-    return native_client_.send(to, id, request);
+    return send_native(to, id, request);
   }
   // Not every stock peer lists its handlers: one that has just joined has not added them yet.
   stock_exchanges_.try_emplace(
@@ -120,29 +127,68 @@ void Network::send_connected(const PeerId& to, dht::RequestId id, const dht::Req
       [this, to, id](Result<dht::Reply> reply) { on_stock_outcome(to, id, std::move(reply)); });
 }
 
+void Network::send_native(const PeerId& to, dht::RequestId id, const dht::Request& request) {
+  std::string message;
+  message.reserve(kUsualRequestBytes);
+  dht::native::encode_request(message, id, request);
+  native_sessions_.send(to, id, std::move(message));
+}
+
+Result<> Network::on_native_message(const PeerId& peer, net::Link link, std::string_view message) {
+  BookAddresses addresses(host_.address_book(), link);
+  auto incoming = dht::native::decode_reply(message, addresses);
+  if (!incoming) return incoming.error();
+  if (auto* notification = std::get_if<dht::Notification>(&*incoming))
+    dht_.on_notification(peer, std::move(*notification));
+  if (auto* answer = std::get_if<dht::native::IncomingReply>(&*incoming)) {
+    native_sessions_.finish(peer, answer->id);
+    on_outcome(peer, answer->id, std::move(answer->reply));
+  }
+  return {};
+}
+
+void Network::on_outcome(const PeerId& peer, dht::RequestId id, Result<dht::Reply> reply) {
+  if (id >= last_asked_) {
+    if (const auto asker = asked_.extract({peer, id})) asker.mapped()(std::move(reply));
+    return;
+  }
+  reply ? dht_.on_reply(peer, id, std::move(*reply)) : dht_.on_failure(peer, id, reply.error());
+}
+
+net::Task Network::ask(const PeerId& to, dht::Request::Body body, net::Received<dht::Reply> done) {
+  const dht::RequestId id = --last_asked_;
+  asked_[{to, id}] = std::move(done);
+  send(to, id, {dht_.sender(), std::move(body)});
+  return [this, to, id] {
+    if (asked_.erase({to, id}) == 0) return;
+    native_sessions_.finish(to, id);
+    stock_exchanges_.erase({to, id});
+  };
+}
+
 void Network::on_stock_outcome(const PeerId& peer, dht::RequestId id, Result<dht::Reply> reply) {
   stock_exchanges_.erase({peer, id});
-  if (!reply) return dht_.on_failure(peer, id, reply.error());
+  if (!reply) return on_outcome(peer, id, std::move(reply));
   const auto note_referrals = [&](const auto& answers) {
     for (const auto& answer : answers) {
       for (const dht::Contact& named : answer.nearest) {
-        if (host_.peer(named.peer) == nullptr) address_search_.note_referral(named.peer, peer);
+        if (host_.peer(named.peer) == nullptr) peer_routing_.note_referral(named.peer, peer);
       }
     }
   };
   if (const auto* found = std::get_if<dht::FindReply>(&reply->body)) note_referrals(found->answers);
   if (const auto* put = std::get_if<dht::PutReply>(&reply->body)) note_referrals(put->answers);
-  dht_.on_reply(peer, id, std::move(*reply));
+  on_outcome(peer, id, std::move(reply));
 }
 
-bool Network::has_heard(const PeerId& peer, dht::Instant since) const {
+bool Network::has_heard(const PeerId& peer, Instant since) const {
   const net::PeerInfo* info = host_.peer(peer);
   return info != nullptr && info->last_heard >= since;
 }
 
 void Network::hang_up(const PeerId& peer, bool is_silent) {
   waiting_.erase(peer);
-  native_client_.drop(peer);
+  native_sessions_.drop(peer);
   stock_exchanges_.erase(stock_exchanges_.lower_bound({peer, 0}),
                          stock_exchanges_.upper_bound({peer, UINT64_MAX}));
   if (is_silent) host_.disconnect(peer);

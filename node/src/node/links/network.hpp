@@ -11,10 +11,10 @@
 
 #include "dht/dht.hpp"
 #include "net/host.hpp"
-#include "net/search/address_search.hpp"
+#include "net/rpc/session.hpp"
+#include "net/search/peer_routing.hpp"
 #include "node/disk_thread.hpp"
 #include "node/links/identity_check.hpp"
-#include "node/links/native_client.hpp"
 #include "node/links/native_server.hpp"
 #include "node/links/stock_exchange.hpp"
 #include "node/links/stock_server.hpp"
@@ -26,17 +26,21 @@ namespace hivekad::node {
 class Network : public dht::Environment {
  public:
   /// It keeps `dht` for later, so that may be constructed after this.
-  Network(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
-          const Setup& setup);
+  Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht& dht,
+          net::MemoryBudget& budget, const Setup& setup);
 
   /// The connected peers that speak our own dialect.
   std::vector<PeerId> native_peers() const;
   std::uint64_t answers_cut() const { return stock_server_ ? stock_server_->answers_cut() : 0; }
   /// Whether the book should keep the peer's addresses.
-  bool is_wanted(const PeerId& peer) const { return address_search_.is_wanted(peer); }
+  bool is_wanted(const PeerId& peer) const { return peer_routing_.is_wanted(peer); }
 
   /// Makes this node known to those who will be asked for its addresses, now or once it has peers.
   void be_findable();
+
+  /// Sends one request of the caller's own, which the DHT does not hear of. It goes the way that
+  /// the DHT's would. The result cancels it.
+  net::Task ask(const PeerId& to, dht::Request::Body body, net::Received<dht::Reply> done);
 
   /// Closes the host while all that it calls back into is still there. Nothing is sent after that.
   void close();
@@ -44,19 +48,19 @@ class Network : public dht::Environment {
   // The host's events.
   void on_identified(const net::PeerInfo& peer);
   void on_disconnected(const PeerId& peer, net::Disconnect how);
-  void find_addresses(const PeerId& peer, net::AddressSearch::Found done);
+  void find_addresses(const PeerId& peer, net::PeerRouting::Found done);
 
-  dht::Instant now() const override { return net::Clock::now(); }
+  Instant now() const override { return net::Clock::now(); }
   UnixTime unix_now() const override { return hivekad::unix_now(); }
-  void wake_at(dht::Instant when) override;
+  void wake_at(Instant when) override;
   void offload(net::Task work, net::Task done) override {
     disk_thread_.run(std::move(work), std::move(done));
   }
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
-  bool push(const PeerId& to, const dht::Notice& notice) override {
-    return native_server_.push(to, notice);
+  bool push(const PeerId& to, const dht::Notification& notification) override {
+    return native_server_.push(to, notification);
   }
-  bool has_heard(const PeerId& peer, dht::Instant since) const override;
+  bool has_heard(const PeerId& peer, Instant since) const override;
   void hang_up(const PeerId& peer, bool is_silent) override;
   std::uint64_t subnet_of(const PeerId& peer) const override;
   bool is_short_of_connections() const override;
@@ -67,6 +71,9 @@ class Network : public dht::Environment {
 
   void on_connected(const PeerId& peer, const Result<PeerId>& outcome);
   void send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request);
+  void send_native(const PeerId& to, dht::RequestId id, const dht::Request& request);
+  Result<> on_native_message(const PeerId& peer, net::Link link, std::string_view message);
+  void on_outcome(const PeerId& peer, dht::RequestId id, Result<dht::Reply> reply);
   void on_stock_outcome(const PeerId& peer, dht::RequestId id, Result<dht::Reply> reply);
   void advertise();
 
@@ -79,14 +86,17 @@ class Network : public dht::Environment {
   net::Timer wake_up_;
   DiskThread disk_thread_;
   NativeServer native_server_;
-  NativeClient native_client_;
+  net::SessionClient native_sessions_;
   std::optional<StockServer> stock_server_;
   std::map<std::pair<PeerId, dht::RequestId>, StockExchange> stock_exchanges_;
-  net::AddressSearch address_search_;
+  net::PeerRouting peer_routing_;
   net::Timer next_advertisement_;
   std::list<std::optional<IdentityCheck>> identity_checks_;
   /// Requests for peers whose dialect we will know once they are connected.
   std::unordered_map<PeerId, Waiting> waiting_;
+  /// The requests of ask(). The DHT counts its own up from 1, so these count down.
+  std::map<std::pair<PeerId, dht::RequestId>, net::Received<dht::Reply>> asked_;
+  dht::RequestId last_asked_ = INT64_MAX;
   bool is_identity_ours_;
   bool has_met_stock_peer_ = false;
   bool wants_finding_ = false;

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
+
 #include "dht/records/entry.hpp"
 #include "dht/records/legacy.hpp"
-#include "dht/routing/distance.hpp"
 #include "dht/wire/records.hpp"
 #include "dht/wire/stock.hpp"
+#include "routing/distance.hpp"
 
 namespace hivekad::node {
 namespace {
@@ -18,7 +19,6 @@ namespace stock = dht::stock;
 /// As stock peers ask. A reply past 4 MiB is never sent, and its size cannot be known beforehand.
 constexpr std::size_t kKeysInFind = 16;
 constexpr std::size_t kMaxStoreBytes = net::kMaxUnaryPayloadBytes - 2 * dht::kRecordFramingBytes;
-constexpr Duration kNoTimeout = Duration::max();
 
 /// A stock peer sends a key's value whether it is wanted or not. The key next door has the same
 /// neighbours and no value.
@@ -36,12 +36,12 @@ dht::Request for_stock(dht::Request request) {
 }  // namespace
 
 StockExchange::StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer,
-                             dht::Request request, Duration patience, Done done)
+                             dht::Request request, Duration hedge_delay, Done done)
     : loop_(loop),
       host_(host),
       peer_(peer),
       request_(for_stock(std::move(request))),
-      patience_(patience),
+      hedge_delay_(hedge_delay),
       done_(std::move(done)) {
   std::visit([this](const auto& body) { start(body); }, request_.body);
   // With nothing that it can be sent, the peer still has to show who it is.
@@ -49,7 +49,7 @@ StockExchange::StockExchange(net::Loop& loop, net::Host& host, const PeerId& pee
 }
 
 void StockExchange::start(const dht::Ping& /*ping*/) {
-  call(stock::kPing, stock::encode(stock::PingRequest{request_.sender}), kNoTimeout,
+  call(stock::kPing, stock::encode(stock::PingRequest{request_.sender}), kForever,
        [this](const Result<std::string_view>& payload) -> Result<> {
          const auto pong = payload ? stock::decode_ping_reply(*payload) : payload.error();
          if (!pong) return pong.error();
@@ -61,10 +61,10 @@ void StockExchange::start(const dht::Ping& /*ping*/) {
 
 void StockExchange::start(const dht::Find& find) {
   auto& answers = reply_.body.emplace<dht::FindReply>().answers;
-  answers.resize(find.queries.size());
+  answers.resize(find.keys.size());
   std::vector<Id> keys;
-  keys.reserve(find.queries.size());
-  for (const auto& query : find.queries) {
+  keys.reserve(find.keys.size());
+  for (const auto& query : find.keys) {
     keys.push_back(find.want == dht::Find::Want::contacts ? beside(query.key) : query.key);
   }
   this->find(keys, true, [&answers, want = find.want](std::size_t position, auto answer) {
@@ -102,7 +102,7 @@ void StockExchange::start(const dht::Put& put) {
 }
 
 void StockExchange::store(std::span<const Record> records, std::size_t first, bool in_cache) {
-  call(stock::kStore, stock::encode_store(request_.sender, records, in_cache), kNoTimeout,
+  call(stock::kStore, stock::encode_store(request_.sender, records, in_cache), kForever,
        [this, records, first](const Result<std::string_view>& payload) -> Result<> {
          const auto stored = payload ? stock::decode_store_reply(*payload) : payload.error();
          if (!stored) return stored.error();
@@ -156,7 +156,7 @@ void StockExchange::find_chunk(const std::vector<Id>& keys, std::size_t first, b
     return {};
   };
   call(stock::kFind, stock::encode(stock::FindRequest{request_.sender, keys}),
-       is_needed && keys.size() == 1 ? kNoTimeout : patience_, on_outcome);
+       is_needed && keys.size() == 1 ? kForever : hedge_delay_, on_outcome);
 }
 
 void StockExchange::call(std::string_view handler, std::string_view payload, Duration timeout,

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dht/messages.hpp"
-#include "net/calls/unary.hpp"
+#include "net/rpc/unary.hpp"
 
 namespace hivekad::node {
 
@@ -19,9 +19,9 @@ class StockExchange {
   using Done = std::function<void(Result<dht::Reply>)>;
 
   /// `done` is called once, and not before this returns. The DHT keeps the real deadline:
-  /// `patience` is only how long to wait for a call that has an alternative.
+  /// `hedge_delay` is only how long to wait for a call that has an alternative.
   StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer, dht::Request request,
-                Duration patience, Done done);
+                Duration hedge_delay, Done done);
 
  private:
   /// Takes the answer to the key at that position of those asked for.
@@ -46,7 +46,7 @@ class StockExchange {
   net::Host& host_;
   const PeerId peer_;
   const dht::Request request_;
-  const Duration patience_;
+  const Duration hedge_delay_;
   Done done_;
   dht::Reply reply_;
   std::list<net::UnaryCall> calls_;

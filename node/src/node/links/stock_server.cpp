@@ -25,66 +25,68 @@ constexpr Duration kLongestStore = std::chrono::seconds(2);
 
 }  // namespace
 
-StockServer::StockServer(net::Loop& loop, net::Host& host, dht::Dht& dht, MemoryBudget& budget,
-                         Logger log)
+StockServer::StockServer(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht& dht,
+                         net::MemoryBudget& budget, Logger log)
     : loop_(loop), host_(host), dht_(dht), budget_(budget), log_(std::move(log)) {
   for (const auto& [name, method] :
        {std::pair(stock::kPing, &StockServer::ping), std::pair(stock::kStore, &StockServer::store),
         std::pair(stock::kFind, &StockServer::find)}) {
-    net::add_unary_handler(host, std::string(name), std::bind_front(method, this)).value();
+    router.add(std::string(name), net::CallKind::unary, std::bind_front(method, this)).value();
   }
 }
 
-void StockServer::ping(std::string_view payload, const net::UnaryReply& reply) {
-  const auto request = stock::decode_ping(payload);
-  if (!request) return reply.fail(request.error().message);
+void StockServer::ping(const net::IncomingCall& call) {
+  const auto request = stock::decode_ping(call.request);
+  if (!request) return call.answer(request.error());
   if (!request->validate || !request->sender.node_id)
-    return send_pong(reply, request->sender, false);
-  if (pings_back_.size() == kMaxPingsBack) return reply.fail("too many peers are joining at once");
+    return send_pong(call, request->sender, false);
+  if (pings_back_.size() == kMaxPingsBack)
+    return call.answer(Error{ErrorCode::refused, "too many peers are joining at once"});
 
-  const auto call = pings_back_.emplace(pings_back_.end());
-  const auto done = [this, call, reply,
+  const auto ping = pings_back_.emplace(pings_back_.end());
+  const auto done = [this, ping, call,
                      sender = request->sender](const Result<std::string_view>& answer) {
     const auto pong = answer ? stock::decode_ping_reply(*answer) : answer.error();
     const bool available = pong && pong->sender.node_id == sender.node_id;
-    pings_back_.erase(call);
-    send_pong(reply, available ? sender : dht::Sender(), available);
+    pings_back_.erase(ping);
+    send_pong(call, available ? sender : dht::Sender(), available);
   };
-  call->emplace(loop_, host_, reply.caller(), stock::kPing,
+  ping->emplace(loop_, host_, call.caller, stock::kPing,
                 stock::encode(stock::PingRequest{dht_.sender()}), kPingBackTimeout, done);
 }
 
-void StockServer::send_pong(const net::UnaryReply& reply, const dht::Sender& sender,
+void StockServer::send_pong(const net::IncomingCall& call, const dht::Sender& sender,
                             bool available) {
-  dht_.serve(reply.caller(), {sender, dht::Ping{}}, [&](const Result<dht::Reply>& pong) {
-    reply.send(stock::encode(
+  dht_.serve(call.caller, {sender, dht::Ping{}}, [&](const Result<dht::Reply>& pong) {
+    call.answer(stock::encode(
         stock::PingReply{pong->sender, std::get<dht::Pong>(pong->body).clock, available}));
   });
 }
 
 struct StockServer::Storing {
   stock::StoreRequest request;
-  net::UnaryReply reply;
+  net::IncomingCall call;
   net::Clock::time_point deadline;
   std::vector<bool> accepted;
 };
 
-void StockServer::store(std::string_view payload, const net::UnaryReply& reply) {
-  auto request = stock::decode_store(payload);
-  if (!request) return reply.fail(request.error().message);
+void StockServer::store(const net::IncomingCall& call) {
+  auto request = stock::decode_store(call.request);
+  if (!request) return call.answer(request.error());
   // A stock writer cannot be slowed, and would have given up before its turn came.
-  const bool is_shed = payload.size() > MemoryBudget::kSmallBytes && budget_.is_spent();
+  const bool is_shed = call.request.size() > net::MemoryBudget::kSmallBytes && budget_.is_spent();
   const auto deadline = is_shed ? net::Clock::time_point() : net::Clock::now() + kLongestStore;
-  store_next_run(std::make_shared<Storing>(Storing{std::move(*request), reply, deadline}));
+  store_next_run(std::make_shared<Storing>(
+      Storing{std::move(*request), {call.caller, {}, call.stop, call.answer}, deadline}));
 }
 
 /// Each run of items with one purpose is one batch, which keeps their order.
 void StockServer::store_next_run(const std::shared_ptr<Storing>& storing) {
-  auto& [request, reply, deadline, accepted] = *storing;
+  auto& [request, call, deadline, accepted] = *storing;
   auto& items = request.items;
   if (accepted.size() == items.size() || net::Clock::now() >= deadline) {
     accepted.resize(items.size(), false);
-    return reply.send(stock::encode(stock::StoreReply{dht_.sender(), accepted}));
+    return call.answer(stock::encode(stock::StoreReply{dht_.sender(), accepted}));
   }
   dht::Put put{items[accepted.size()].purpose};
   std::vector<std::size_t> owners;
@@ -101,34 +103,33 @@ void StockServer::store_next_run(const std::shared_ptr<Storing>& storing) {
     if (storing->accepted.size() == storing->request.items.size()) return store_next_run(storing);
     // A request can have a hundred thousand runs, which is too deep for the stack.
     loop_.post([this, storing] {
-      if (storing->reply.is_awaited()) store_next_run(storing);
+      if (!storing->call.stop.stop_requested()) store_next_run(storing);
     });
   };
-  dht_.serve(reply.caller(), {request.sender, std::move(put)}, on_served);
+  dht_.serve(call.caller, {request.sender, std::move(put)}, on_served);
 }
 
-void StockServer::find(std::string_view payload, const net::UnaryReply& reply) {
-  answer_find(payload, reply, false);
+void StockServer::find(const net::IncomingCall& call) {
+  answer_find(call, false);
 }
 
-void StockServer::answer_find(std::string_view payload, const net::UnaryReply& reply,
-                              bool is_admitted) {
-  const auto request = stock::decode_find(payload);
-  if (!request) return reply.fail(request.error().message);
+void StockServer::answer_find(const net::IncomingCall& call, bool is_admitted) {
+  const auto request = stock::decode_find(call.request);
+  if (!request) return call.answer(request.error());
   dht::Find find{dht::Find::Want::records, dht::kBucketSize};
-  for (const Id& key : request->keys) find.queries.push_back({key});
+  for (const Id& key : request->keys) find.keys.push_back({key});
   Result<dht::Reply> served = dht::Reply();
   dht_.serve(
-      reply.caller(), {request->sender, std::move(find)},
+      call.caller, {request->sender, std::move(find)},
       [&](Result<dht::Reply> outcome) { served = std::move(outcome); }, kMostReadForReply);
-  if (!served) return reply.fail(served.error().message);
+  if (!served) return call.answer(served.error());
   auto& found = std::get<dht::FindReply>(served->body);
   const std::size_t cut =
       stock::fit_for_stock(found, net::kMaxUnaryPayloadBytes - dht::kRecordFramingBytes);
-  const std::string message = stock::encode_find_reply(served->sender, found);
+  std::string message = stock::encode_find_reply(served->sender, found);
   if (!is_admitted && !budget_.has_room(message.size())) {
-    return budget_.when_room(message.size(), [this, reply, again = std::string(payload)] {
-      if (reply.is_awaited()) answer_find(again, reply, true);
+    return budget_.when_room(message.size(), [this, call] {
+      if (!call.stop.stop_requested()) answer_find(call, true);
     });
   }
 
@@ -139,9 +140,9 @@ void StockServer::answer_find(std::string_view payload, const net::UnaryReply& r
     log_(LogLevel::warning,
          "a key holds more than a stock reader can take, so {} got only its latest entries "
          "(answers cut so far: {})",
-         reply.caller().to_string(), answers_cut_);
+         call.caller.to_string(), answers_cut_);
   }
-  reply.send(message);
+  call.answer(std::move(message));
 }
 
 }  // namespace hivekad::node

@@ -1,64 +1,65 @@
-// An Endpoint's life, and how its four kinds of handler are run.
+// An Endpoint's life, and its kinds of handler.
 
-#include <condition_variable>
 #include <exception>
-#include <mutex>
-#include <optional>
 #include <utility>
 
-#include "core/text.hpp"
-#include "node/rpc/decoding.hpp"
 #include "node/rpc/endpoint_impl.hpp"
 
 namespace hivekad {
 namespace {
 
+using Call = std::shared_ptr<node::PendingCall>;
+
 /// What the handler threw, as the error that its caller gets.
-Result<> attempt(const auto& handler) {
-  try {
-    handler();
-    return {};
-  } catch (const std::exception& error) {
-    const std::string_view what = error.what();
-    // Stock peers cannot read text that is not UTF-8, and take an empty error for an ending.
-    if (!what.empty())
-      return Error{ErrorCode::handler_failed, is_utf8(what) ? std::string(what) : printable(what)};
-  } catch (...) {  // NOLINT(bugprone-empty-catch): reported below
-  }
-  return Error{ErrorCode::handler_failed, "the handler threw, and gave no message"};
+Result<> attempt(const auto& handler) try {
+  handler();
+  return {};
+} catch (const std::exception& error) {
+  return node::for_caller({ErrorCode::handler_failed, error.what()});
+} catch (...) {
+  return node::for_caller({ErrorCode::handler_failed, {}});
 }
 
-/// On a handler's thread. `host` is a weak pointer to a Node::Impl.
-Result<node::MemoryBudget::Share> wait_for_share(const auto& host, std::uint64_t bytes,
-                                                 const std::stop_token& stop) {
-  if (bytes <= node::MemoryBudget::kSmallBytes) return nullptr;
-  struct Grant {
-    std::mutex mutex;
-    std::condition_variable_any changed;
-    std::optional<node::MemoryBudget::Share> share;
-  };
-  const auto grant = std::make_shared<Grant>();
-  // A node that stops also stops its handlers' callers.
-  host.lock()->run([&](node::Runtime* runtime) {
-    if (runtime == nullptr) return;
-    node::MemoryBudget& budget = runtime->budget();
-    const auto take = [&budget, bytes, grant] {
-      const std::lock_guard lock(grant->mutex);
-      grant->share = budget.take(bytes);
-      grant->changed.notify_one();
+auto value_body(Endpoint::AsyncHandler handler) {
+  return [handler = std::move(handler)](const Call& call) {
+    auto request = Value::from_msgpack(std::exchange(call->request, {}));
+    if (!request) return call->answer(Error{ErrorCode::refused, request.error().message});
+    const auto respond = [call](const Result<Value>& reply) {
+      call->answer(reply ? Result<std::string>(reply->to_msgpack()) : reply.error());
     };
-    budget.has_room(bytes) ? take() : budget.when_room(bytes, take);
-  });
-  std::unique_lock lock(grant->mutex);
-  if (grant->changed.wait(lock, stop, [&] { return grant->share.has_value(); }))
-    return *grant->share;
-  return Error{ErrorCode::refused, "the call was cancelled"};
+    const Result<> ran = attempt([&] { handler(call->caller, std::move(*request), respond); });
+    if (!ran) call->answer(ran.error());
+  };
+}
+
+auto unary_body(Endpoint::AsyncUnaryHandler handler) {
+  return [handler = std::move(handler)](const Call& call) {
+    const auto respond = std::bind_front(&node::PendingCall::answer, call);
+    const Result<> ran = attempt([&] { handler(call->caller, std::move(call->request), respond); });
+    if (!ran) call->answer(ran.error());
+  };
+}
+
+/// `Handle` is Stream or ItemStream.
+template <class Handle>
+auto stream_body(std::function<void(const Caller&, Handle&)> handler) {
+  return [handler = std::move(handler)](const Caller& caller, node::StreamImpl& impl) {
+    auto stream = impl.handle<Handle>();
+    const Result<> ran = attempt([&] { handler(caller, stream); });
+    if (!ran) impl.fail(ran.error());
+  };
+}
+
+/// A blocking handler is an asynchronous one that replies before it returns.
+auto replying_at_once(auto handler) {
+  return [handler = std::move(handler)](const Caller& caller, const auto& request,
+                                        const auto& respond) { respond(handler(caller, request)); };
 }
 
 }  // namespace
 
 Endpoint::Endpoint(Node& node, const EndpointOptions& options)
-    : impl_(std::make_shared<Impl>(node.impl_, options)) {
+    : impl_(std::make_shared<Impl>(node::NodeImpl::of(node), options)) {
   impl_->attach();
 }
 
@@ -76,60 +77,48 @@ void Endpoint::close() {
   impl_->close();
 }
 
+void Endpoint::async_close(std::function<void()> done) {
+  impl_->close(done ? std::move(done) : [] {});
+}
+
 Result<> Endpoint::add_handler(const std::string& name, Handler handler) {
-  return impl_->add_call_handler(
-      name, net::CallKind::value,
-      [handler = std::move(handler), host = std::weak_ptr(impl_->host),
-       bound = impl_->max_decoded_bytes()](const Caller& caller,
-                                           std::string_view bytes) -> Result<std::string> {
-        const auto size = node::decoded_size(bytes, bound);
-        const auto share = size ? wait_for_share(host, *size, caller.stop) : size.error();
-        if (!share) return share.error();
-        const auto request = Value::from_msgpack(bytes);
-        if (!request) return Error{ErrorCode::refused, request.error().message};
-        std::string reply;
-        const auto ran = attempt([&] { reply = handler(caller, *request).to_msgpack(); });
-        if (!ran) return ran.error();
-        return reply;
-      });
+  return impl_->add_call_handler(name, net::CallKind::value, Impl::Place::worker,
+                                 value_body(replying_at_once(std::move(handler))));
 }
 
 Result<> Endpoint::add_unary_handler(const std::string& name, UnaryHandler handler) {
-  return impl_->add_call_handler(
-      name, net::CallKind::unary,
-      [handler = std::move(handler)](const Caller& caller,
-                                     std::string_view request) -> Result<std::string> {
-        std::string reply;
-        const auto ran = attempt([&] { reply = handler(caller, request); });
-        if (!ran) return ran.error();
-        return reply;
-      });
+  return impl_->add_call_handler(name, net::CallKind::unary, Impl::Place::worker,
+                                 unary_body(replying_at_once(std::move(handler))));
 }
 
 Result<> Endpoint::add_stream_handler(const std::string& name, StreamHandler handler) {
-  return impl_->add_stream_handler(
-      name, [handler = std::move(handler)](const Caller& caller, const auto& impl, bool is_native) {
-        Stream stream(impl);
-        const auto ran = attempt([&] { handler(caller, stream); });
-        if (ran) return;
-        // Among raw bytes, the failure would be taken for more of them.
-        const bool can_tell = is_native && impl->has_messages && !impl->has_raw_bytes;
-        if (!can_tell || !impl->write({net::encode_failure(ran.error())}, kDefaultTimeout)) {
-          impl->abort(ran.error());
-        }
-      });
+  return impl_->add_stream_handler(name, Impl::Role::stream, Impl::Place::worker,
+                                   stream_body(std::move(handler)));
 }
 
 Result<> Endpoint::add_streaming_handler(const std::string& name, StreamingHandler handler) {
-  return impl_->add_stream_handler(
-      name,
-      [handler = std::move(handler)](const Caller& caller, const auto& impl, bool /*is_native*/) {
-        ItemStream items(impl, ItemStream::Side::handler);
-        const auto ran = attempt([&] { handler(caller, items); });
-        if (!ran && !impl->write({net::encode_error_item(ran.error().message)}, kDefaultTimeout)) {
-          impl->abort(ran.error());
-        }
-      });
+  return impl_->add_stream_handler(name, Impl::Role::item_handler, Impl::Place::worker,
+                                   stream_body(std::move(handler)));
+}
+
+Result<> Endpoint::add_async_handler(const std::string& name, AsyncHandler handler) {
+  return impl_->add_call_handler(name, net::CallKind::value, Impl::Place::loop,
+                                 value_body(std::move(handler)));
+}
+
+Result<> Endpoint::add_async_unary_handler(const std::string& name, AsyncUnaryHandler handler) {
+  return impl_->add_call_handler(name, net::CallKind::unary, Impl::Place::loop,
+                                 unary_body(std::move(handler)));
+}
+
+Result<> Endpoint::add_async_stream_handler(const std::string& name, StreamHandler handler) {
+  return impl_->add_stream_handler(name, Impl::Role::stream, Impl::Place::loop,
+                                   stream_body(std::move(handler)));
+}
+
+Result<> Endpoint::add_async_streaming_handler(const std::string& name, StreamingHandler handler) {
+  return impl_->add_stream_handler(name, Impl::Role::item_handler, Impl::Place::loop,
+                                   stream_body(std::move(handler)));
 }
 
 bool Endpoint::remove_handler(const std::string& name) {

@@ -3,122 +3,145 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/value/depth.hpp"
+
 namespace hivekad {
 
-Endpoint::Impl::Impl(std::shared_ptr<Node::Impl> node, const EndpointOptions& settings)
-    : host(std::move(node)),
+Endpoint::Impl::Impl(std::shared_ptr<node::NodeImpl> host, const EndpointOptions& settings)
+    : node(std::move(host)),
       options(settings),
       workers_(
           std::make_shared<node::Workers>(std::max<std::size_t>(settings.max_threads, 1),
-                                          std::max<std::size_t>(settings.max_waiting_calls, 1))) {}
+                                          std::max<std::size_t>(settings.max_waiting_calls, 1))),
+      waiting_calls_(settings.max_waiting_calls, "waiting calls", "max_waiting_calls") {}
 
 void Endpoint::Impl::attach() {
-  host->run([&](node::Runtime* runtime) {
-    if (runtime == nullptr) return;
-    switchboard_ = &runtime->switchboard();
-    ticket_ = switchboard_->endpoints.add([this](const Error& why) { shut(why); });
+  node->run([&](node::Runtime* runtime) {
+    runtime_ = runtime;
+    if (runtime != nullptr) ticket_ = runtime->pending().add(std::bind_front(&Impl::shut, this));
   });
 }
 
-Result<node::Line> Endpoint::Impl::line(node::Runtime* runtime) const {
-  if (runtime == nullptr || switchboard_ == nullptr) return why_closed_;
-  return node::Line{host->loop(), runtime->host(), *switchboard_};
+node::RuntimeOrError Endpoint::Impl::runtime() const {
+  return runtime_ != nullptr ? node::RuntimeOrError(runtime_) : why_closed_;
 }
 
-Endpoint::Impl::SharedStream Endpoint::Impl::wrap(std::shared_ptr<net::Channel> channel) {
-  return std::make_shared<node::BlockingStream>(std::shared_ptr<net::Loop>(host, &host->loop()),
-                                                std::move(channel), pending);
+std::shared_ptr<node::StreamImpl> Endpoint::Impl::wrap(std::shared_ptr<net::Channel> channel,
+                                                       Role role) {
+  const bool is_native = runtime_ != nullptr && runtime_->router().is_native(channel->peer());
+  return std::make_shared<node::StreamImpl>(node, std::move(channel), role, is_native, pending);
 }
 
 Result<> Endpoint::Impl::add(const std::string& name,
-                             const std::function<Result<>(const node::Line&)>& install) {
+                             const std::function<Result<>(net::Router&)>& install) {
   Result<> outcome;
-  host->run([&](node::Runtime* runtime) {
-    const auto open = line(runtime);
-    outcome = open ? install(*open) : open.error();
+  node->loop().run([&] {
+    outcome = runtime_ != nullptr ? install(runtime_->router()) : why_closed_;
     if (!outcome) return;
     names_.insert(name);
-    runtime->be_findable();
+    runtime_->network().be_findable();
   });
   return outcome;
 }
 
-Result<> Endpoint::Impl::add_call_handler(const std::string& name, net::CallKind kind,
+Result<> Endpoint::Impl::add_call_handler(const std::string& name, net::CallKind kind, Place place,
                                           CallBody body) {
   // Weak, since a request may still be arriving when its endpoint goes.
-  const auto handler = [weak = weak_from_this(), shared = std::make_shared<const CallBody>(
-                                                     std::move(body))](net::IncomingCall call) {
-    if (const auto self = weak.lock()) return self->run_call(shared, std::move(call));
-    call.answer(Error{ErrorCode::refused, "the endpoint has closed"});
+  const auto handler =
+      [weak = weak_from_this(), kind, place,
+       shared = std::make_shared<const CallBody>(std::move(body))](net::IncomingCall call) {
+        const auto self = weak.lock();
+        if (self && self->runtime_ != nullptr)
+          return self->admit(kind, place, shared, std::move(call));
+        call.answer(Error{ErrorCode::refused, "the endpoint has closed"});
+      };
+  return add(name, [&](net::Router& router) {
+    return router.add(name, kind, handler, options.max_message_bytes);
+  });
+}
+
+Result<> Endpoint::Impl::add_stream_handler(const std::string& name, Role role, Place place,
+                                            StreamBody body) {
+  const auto handler = [this, role, place,
+                        shared = std::make_shared<const StreamBody>(std::move(body))](
+                           const std::shared_ptr<net::Channel>& channel) {
+    std::stop_source stop;
+    channel->when_ended([stop]() mutable { stop.request_stop(); });
+    const Caller caller{channel->peer(), stop.get_token()};
+    const auto stream = wrap(channel, role);
+    // It runs even if the caller is gone, since what that sent before closing is still there.
+    const Result<> started =
+        run(place, caller.peer, [shared, caller, stream] { (*shared)(caller, *stream); });
+    if (!started) channel->abort(started.error());
   };
-  return add(name, [&](const node::Line& open) {
-    return open.switchboard.add(name, kind, options.max_message_bytes, handler);
-  });
+  return add(name, [&](net::Router& router) { return router.add_stream(name, handler); });
 }
 
-Result<> Endpoint::Impl::add_stream_handler(const std::string& name, StreamBody body) {
-  const auto shared = std::make_shared<const StreamBody>(std::move(body));
-  return add(name, [&](const node::Line& open) {
-    return open.host.add_handler(
-        name, [this, shared](net::Stream stream) { run_stream(shared, std::move(stream)); });
-  });
-}
-
-void Endpoint::Impl::run_call(const std::shared_ptr<const CallBody>& body, net::IncomingCall call) {
-  if (call.request.size() > options.max_message_bytes) {
-    return call.answer(net::message_too_long(call.request.size(), options.max_message_bytes));
+void Endpoint::Impl::admit(net::CallKind kind, Place place,
+                           const std::shared_ptr<const CallBody>& body,
+                           net::IncomingCall incoming) {
+  const std::size_t size = incoming.request.size();
+  if (size > options.max_message_bytes) {
+    return incoming.answer(net::message_too_long(size, options.max_message_bytes));
   }
-  const auto shared = std::make_shared<net::IncomingCall>(std::move(call));
-  // Answering also drops the callback, whose captures belong to the loop.
-  const auto answer = [shared](Result<std::string> reply) {
-    if (const auto send = std::exchange(shared->answer, nullptr)) send(std::move(reply));
+  const auto bytes = kind == net::CallKind::value
+                         ? decoded_size(incoming.request, max_decoded_bytes())
+                         : Result<std::uint64_t>(0);
+  if (!bytes) return incoming.answer(bytes.error());
+
+  const auto call = std::make_shared<node::PendingCall>(node, std::move(incoming));
+  call->belong_to(pending);
+  net::MemoryBudget& budget = runtime_->budget();
+  const bool has_room = budget.has_room(*bytes);
+  if (!has_room || place == Place::loop) {
+    auto taken = waiting_calls_.take(call->caller.peer, 1);
+    if (!taken) return call->answer(taken.error());
+    call->place = std::move(*taken);
+  }
+  const auto start = [self = shared_from_this(), &budget, bytes = *bytes, place, body, call] {
+    if (bytes > net::MemoryBudget::kSmallBytes) call->memory = budget.take(bytes);
+    // The workers count their own.
+    if (place == Place::worker) call->place.reset();
+    const Result<> started = self->run(place, call->caller.peer, [body, call] {
+      if (!call->caller.stop.stop_requested()) return (*body)(call);
+      call->answer(Error{ErrorCode::refused, call_cancelled().message});
+    });
+    if (!started) call->answer(started.error());
   };
-  const auto ticket = pending.add([shared, answer](const Error& why) {
-    answer(Error{ErrorCode::refused, why.message});
-    shared->stop.request_stop();
-  });
-  const auto submitted =
-      workers_->submit(shared->caller, [node = host, body, shared, answer, ticket] {
-        const Caller caller{shared->caller, shared->stop.get_token()};
-        Result<std::string> reply = Error{ErrorCode::refused, "the call was cancelled"};
-        if (!caller.stop.stop_requested()) reply = (*body)(caller, shared->request);
-        node->loop().run([&] { answer(std::move(reply)); });
-      });
-  if (!submitted) answer(submitted.error());
+  has_room ? start() : budget.when_room(*bytes, start);
 }
 
-void Endpoint::Impl::run_stream(const std::shared_ptr<const StreamBody>& body, net::Stream stream) {
-  auto channel = net::Channel::on(host->loop(), std::move(stream));
-  std::stop_source stop;
-  channel->when_ended([stop]() mutable { stop.request_stop(); });
-  const Caller caller{channel->peer(), stop.get_token()};
-  const SharedStream blocking = wrap(std::move(channel));
-  // It runs even if the caller is gone, since what that sent before closing is still there.
-  const auto submitted = workers_->submit(
-      caller.peer, [body, caller, blocking, native = switchboard_->is_native(caller.peer)] {
-        (*body)(caller, blocking, native);
-      });
-  if (!submitted) blocking->abort(submitted.error());
+Result<> Endpoint::Impl::run(Place place, const PeerId& caller, net::Task job) {
+  if (place == Place::worker) return workers_->submit(caller, std::move(job));
+  node->deliver([self = shared_from_this(), job = std::move(job)] {
+    self->node->loop().run([&] {
+      if (self->runtime_ != nullptr) job();
+    });
+  });
+  return {};
 }
 
 bool Endpoint::Impl::remove_handler(const std::string& name) {
   bool removed = false;
-  host->loop().run([&] {
+  node->loop().run([&] {
     removed = names_.erase(name) != 0;
-    if (removed) switchboard_->remove(name);
+    if (removed) runtime_->router().remove(name);
   });
   return removed;
 }
 
-void Endpoint::Impl::close() {
-  host->loop().run([&] { shut({ErrorCode::cancelled, "the endpoint has closed"}); });
-  workers_->close(!host->loop().would_deadlock());
+void Endpoint::Impl::close(std::function<void()> done) {
+  node->loop().run([&] { shut({ErrorCode::cancelled, "the endpoint has closed"}); });
+  if (!done) return workers_->close(!node->loop().would_deadlock());
+  workers_->close(false, [host = node, done = std::move(done)] {
+    host->post([host, done](node::Runtime* /*runtime*/) { host->loop().guard(done); });
+  });
 }
 
 void Endpoint::Impl::shut(const Error& why) {
-  if (switchboard_ == nullptr) return;
-  for (const std::string& name : std::exchange(names_, {})) switchboard_->remove(name);
-  switchboard_ = nullptr;
+  if (runtime_ == nullptr) return;
+  for (const std::string& name : std::exchange(names_, {})) runtime_->router().remove(name);
+  runtime_ = nullptr;
   why_closed_ = why;
   ticket_.reset();
   pending.abort_all(why);

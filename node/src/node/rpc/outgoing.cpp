@@ -4,13 +4,14 @@
 #include <variant>
 #include <vector>
 
-#include "core/text.hpp"
-#include "net/calls/unary.hpp"
+#include <hivekad/text.hpp>
+
+#include "net/rpc/unary.hpp"
 
 namespace hivekad::node {
 namespace {
 
-using CallErrand = std::shared_ptr<Errand<std::string>>;
+using CallOperation = std::shared_ptr<net::Operation<std::string>>;
 using Destination = std::variant<PeerId, net::Multiaddr>;
 
 Result<Destination> destination_of(net::Host& host, const Callee& callee) {
@@ -32,24 +33,20 @@ Result<Destination> destination_of(net::Host& host, const Callee& callee) {
     if (const auto address = net::Multiaddr::parse(text)) hints.push_back(address->without_peer());
   }
   if (!hints.empty()) {
-    host.address_book().add_hearsay(callee.peer, net::pack_addresses(hints), net::Link::loopback);
+    host.address_book().add_unverified(callee.peer, net::pack_addresses(hints),
+                                       net::Link::loopback);
   }
   return Destination(callee.peer);
 }
 
 /// Goes on with `next` once the peer is connected and has said what it speaks, or is ourselves.
 template <class T>
-void reach(net::Host& host, const Callee& callee, const std::shared_ptr<Errand<T>>& errand,
-           std::function<void(const PeerId&, const std::shared_ptr<Errand<T>>&)> next) {
-  const auto destination = destination_of(host, callee);
-  if (!destination) return errand->finish(destination.error());
-  if (const auto* peer = std::get_if<PeerId>(&*destination)) {
-    const net::PeerInfo* info = host.peer(*peer);
-    if (*peer == host.id() || (info != nullptr && info->identified)) return next(*peer, errand);
-  }
-  errand->describe_wait = [] { return "while reaching the peer"; };
-  const auto on_connected = [weak = std::weak_ptr(errand),
-                             next = std::move(next)](const Result<PeerId>& peer) {
+void reach(net::Host& host, const Callee& callee,
+           const std::shared_ptr<net::Operation<T>>& operation,
+           std::function<void(const PeerId&, const std::shared_ptr<net::Operation<T>>&)> next) {
+  operation->describe_wait = [] { return "while reaching the peer"; };
+  auto on_connected = [weak = std::weak_ptr(operation),
+                       next = std::move(next)](const Result<PeerId>& peer) {
     const auto waiting = weak.lock();
     if (!waiting || waiting->is_over()) return;
     waiting->describe_wait = nullptr;
@@ -59,7 +56,7 @@ void reach(net::Host& host, const Callee& callee, const std::shared_ptr<Errand<T
     const bool is_ours = code == ErrorCode::cancelled || code == ErrorCode::invalid_argument;
     waiting->finish(Error{is_ours ? code : ErrorCode::unreachable, peer.error().message});
   };
-  std::visit([&](const auto& target) { host.connect(target, on_connected); }, *destination);
+  connect(host, callee, std::move(on_connected));
 }
 
 Error no_such_handler(const PeerId& peer, const std::string& name) {
@@ -73,84 +70,93 @@ Error in_call(const Error& error, const PeerId& peer, const std::string& name) {
               printable(name));
 }
 
-void call_ourselves(const Line& line, OutgoingCall call, const CallErrand& errand) {
-  const net::CallHandler* handler = line.switchboard.find(call.name, call.kind);
-  if (handler == nullptr) return errand->finish(no_such_handler(line.host.id(), call.name));
+void call_ourselves(Runtime& runtime, OutgoingCall call, const CallOperation& operation) {
+  const net::CallHandler* handler = runtime.router().find(call.name, call.kind);
+  if (handler == nullptr) return operation->finish(no_such_handler(runtime.host().id(), call.name));
   std::stop_source stop;
-  errand->clean_up = [stop]() mutable { stop.request_stop(); };
-  (*handler)({line.host.id(), std::move(call.request), stop, finisher_of(errand)});
+  operation->clean_up = [stop]() mutable { stop.request_stop(); };
+  (*handler)({runtime.host().id(), std::move(call.request), stop, finisher_of(operation)});
 }
 
-void call_on_a_stream(const Line& line, const PeerId& peer,
-                      const std::shared_ptr<OutgoingCall>& call, const CallErrand& errand) {
-  const auto done = [finish = finisher_of(errand), peer, call](Result<std::string> reply) {
+void call_on_a_stream(Runtime& runtime, const PeerId& peer,
+                      const std::shared_ptr<OutgoingCall>& call, const CallOperation& operation) {
+  const auto done = [finish = finisher_of(operation), peer, call](Result<std::string> reply) {
     reply ? finish(std::move(reply)) : finish(in_call(reply.error(), peer, call->name));
   };
   if (call->kind == net::CallKind::unary) {
     const auto unary = std::make_shared<net::UnaryCall>(
-        line.loop, line.host, peer, call->name, call->request, Duration::max(),
+        runtime.loop(), runtime.host(), peer, call->name, call->request, kForever,
         [done](const Result<std::string_view>& reply) {
           reply ? done(std::string(*reply)) : done(reply.error());
         });
-    errand->clean_up = [unary] {};
+    operation->clean_up = [unary] {};
     return;
   }
-  const auto channel = net::Channel::on(line.loop, line.host.open(peer, call->name));
+  const auto channel = net::Channel::on(runtime.loop(), runtime.host().open(peer, call->name));
   const auto head = std::make_shared<std::string>(net::big_endian(call->request.size()));
-  errand->clean_up = [channel] { channel->close(); };
+  operation->clean_up = [channel] { channel->close(); };
   // The reply is awaited meanwhile, since a refusal may come before the request is through.
   channel->write({*head, call->request}, [head, call](const Result<>& /*outcome*/) {});
   net::read_message(channel, call->max_reply_bytes, done);
 }
 
-void call_on_the_pipeline(const Line& line, const PeerId& peer,
-                          const std::shared_ptr<OutgoingCall>& call, const CallErrand& errand) {
-  const auto done = [line, peer, call, weak = std::weak_ptr(errand)](Result<std::string> reply) {
+void call_on_the_pipeline(Runtime& runtime, const PeerId& peer,
+                          const std::shared_ptr<OutgoingCall>& call,
+                          const CallOperation& operation) {
+  const auto done = [&runtime, peer, call,
+                     weak = std::weak_ptr(operation)](Result<std::string> reply) {
     const auto waiting = weak.lock();
     if (!waiting) return;
     const bool has_run = reply || reply.error().code != ErrorCode::unsupported;
-    has_run ? waiting->finish(std::move(reply)) : call_on_a_stream(line, peer, call, waiting);
+    has_run ? waiting->finish(std::move(reply)) : call_on_a_stream(runtime, peer, call, waiting);
   };
-  net::PipelineClient& pipeline = line.switchboard.pipeline;
+  net::PipelineClient& pipeline = runtime.pipeline();
   const auto id =
       pipeline.call(peer, call->kind, call->name, call->request, call->max_reply_bytes, done);
-  if (!errand->is_over() && !errand->clean_up) {
-    errand->clean_up = [&pipeline, peer, id] { pipeline.cancel(peer, id); };
-  }
+  operation->clean_up = [&pipeline, peer, id] { pipeline.cancel(peer, id); };
 }
 
 }  // namespace
 
-void place_call(const Line& line, const Callee& callee, OutgoingCall call,
-                const CallErrand& errand) {
-  const auto shared = std::make_shared<OutgoingCall>(std::move(call));
-  reach<std::string>(line.host, callee, errand,
-                     [line, shared](const PeerId& peer, const CallErrand& waiting) {
-                       if (peer == line.host.id())
-                         return call_ourselves(line, std::move(*shared), waiting);
-                       const bool is_small =
-                           shared->request.size() + shared->name.size() <= net::kMaxPipelinedBytes;
-                       is_small&& line.switchboard.is_native(peer)
-                           ? call_on_the_pipeline(line, peer, shared, waiting)
-                           : call_on_a_stream(line, peer, shared, waiting);
-                     });
+void connect(net::Host& host, const Callee& callee, net::Host::Connected done) {
+  const auto destination = destination_of(host, callee);
+  if (!destination) return done(destination.error());
+  if (const auto* peer = std::get_if<PeerId>(&*destination)) {
+    const net::PeerInfo* info = host.peer(*peer);
+    if (*peer == host.id() || (info != nullptr && info->identified)) return done(*peer);
+  }
+  std::visit([&](const auto& target) { host.connect(target, std::move(done)); }, *destination);
 }
 
-void open_channel(const Line& line, const Callee& callee, const std::string& name,
-                  const std::shared_ptr<Errand<std::shared_ptr<net::Channel>>>& errand) {
-  const auto open = [line, name](const PeerId& peer, const auto& waiting) {
-    if (peer == line.host.id()) {
+void place_call(Runtime& runtime, const Callee& callee, OutgoingCall call,
+                const CallOperation& operation) {
+  const auto shared = std::make_shared<OutgoingCall>(std::move(call));
+  const auto send = [&runtime, shared](const PeerId& peer, const CallOperation& waiting) {
+    if (peer == runtime.host().id()) return call_ourselves(runtime, std::move(*shared), waiting);
+    const bool is_small = shared->request.size() + shared->name.size() <= net::kMaxPipelinedBytes;
+    if (!is_small || !runtime.router().is_native(peer)) {
+      return call_on_a_stream(runtime, peer, shared, waiting);
+    }
+    call_on_the_pipeline(runtime, peer, shared, waiting);
+  };
+  reach<std::string>(runtime.host(), callee, operation, send);
+}
+
+void open_channel(Runtime& runtime, const Callee& callee, const std::string& name,
+                  const std::shared_ptr<net::Operation<std::shared_ptr<net::Channel>>>& operation) {
+  const auto open = [&runtime, name](const PeerId& peer, const auto& waiting) {
+    if (peer == runtime.host().id()) {
       return waiting->finish(
           fail(ErrorCode::invalid_argument, "a node cannot open a stream to itself"));
     }
-    const auto channel = net::Channel::on(line.loop, line.host.open(peer, name));
+    const auto channel = net::Channel::on(runtime.loop(), runtime.host().open(peer, name));
     waiting->clean_up = [channel] {};
     channel->when_open([finish = finisher_of(waiting), weak = std::weak_ptr(channel), peer,
                         name](const Result<>& opened) {
       opened ? finish(weak.lock()) : finish(in_call(opened.error(), peer, name));
     });
   };
-  reach<std::shared_ptr<net::Channel>>(line.host, callee, errand, open);
+  reach<std::shared_ptr<net::Channel>>(runtime.host(), callee, operation, open);
 }
 
 }  // namespace hivekad::node

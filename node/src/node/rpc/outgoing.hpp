@@ -4,19 +4,14 @@
 #include <memory>
 #include <string>
 
-#include "net/calls/channel.hpp"
-#include "node/rpc/errand.hpp"
-#include "node/rpc/switchboard.hpp"
+#include <hivekad/endpoint.hpp>
+
+#include "net/rpc/operation.hpp"
+#include "node/runtime.hpp"
 
 // The caller's side of a call, on the loop: finding the peer, and then the best way to ask it.
 
 namespace hivekad::node {
-
-struct Line {
-  net::Loop& loop;
-  net::Host& host;
-  Switchboard& switchboard;
-};
 
 struct OutgoingCall {
   net::CallKind kind;
@@ -25,11 +20,15 @@ struct OutgoingCall {
   std::uint64_t max_reply_bytes = 0;
 };
 
-void place_call(const Line& line, const Callee& callee, OutgoingCall call,
-                const std::shared_ptr<Errand<std::string>>& errand);
+/// Calls `done` once the peer is connected and has said what it speaks, which may be before this
+/// returns. The callee may be this node itself.
+void connect(net::Host& host, const Callee& callee, net::Host::Connected done);
+
+void place_call(Runtime& runtime, const Callee& callee, OutgoingCall call,
+                const std::shared_ptr<net::Operation<std::string>>& operation);
 
 /// Ends once the peer has accepted the stream.
-void open_channel(const Line& line, const Callee& callee, const std::string& name,
-                  const std::shared_ptr<Errand<std::shared_ptr<net::Channel>>>& errand);
+void open_channel(Runtime& runtime, const Callee& callee, const std::string& name,
+                  const std::shared_ptr<net::Operation<std::shared_ptr<net::Channel>>>& operation);
 
 }  // namespace hivekad::node

@@ -1,13 +1,53 @@
-// Stream and ItemStream, which give a BlockingStream its forms of message.
+// Stream and ItemStream, with the forms of message that are one piece each.
 
 #include <utility>
 
 #include <hivekad/stream.hpp>
 
-#include "core/errors.hpp"
-#include "node/rpc/blocking_stream.hpp"
+#include "node/rpc/pending_call.hpp"
+#include "node/rpc/stream_impl.hpp"
 
 namespace hivekad {
+namespace {
+
+using node::Call;
+using node::StreamImpl;
+using Kind = StreamImpl::Kind;
+
+Call<Result<>> sending(StreamImpl& stream, Kind kind, Payload payload, const CallOptions& options) {
+  const std::size_t size = payload.bytes.size();
+  std::string head = kind == Kind::item ? net::item_head(size) : "";
+  if (kind == Kind::message) head = net::big_endian(size);
+  return stream.sending({kind, std::move(head), {payload.bytes}, std::move(payload.owner)},
+                        options);
+}
+
+/// T is a string, or an optional one.
+template <class T = std::string>
+Call<Result<T>> receiving(StreamImpl& stream, Kind kind, const ReceiveOptions& options) {
+  return node::then(stream.receiving({kind, options.max_bytes}, {options.timeout, options.stop}),
+                    [](Result<StreamImpl::Received> received) -> Result<T> {
+                      if (!received) return received.error();
+                      auto* bytes = std::get_if<std::string>(&*received);
+                      return bytes != nullptr ? T(std::move(*bytes)) : T();
+                    });
+}
+
+Result<Value> decoded(const Result<std::string>& message) {
+  return message ? Value::from_msgpack(*message) : message.error();
+}
+
+Call<Result<>> finishing(StreamImpl& stream, const CallOptions& options) {
+  const bool is_caller = stream.role == StreamImpl::Role::item_caller;
+  return node::then(
+      stream.sending({Kind::item, is_caller ? net::encode_error_item("") : ""}, options),
+      // A handler may be done before it has heard this, and its output is still there to be read.
+      [](Result<> sent) {
+        return sent || sent.error().code == ErrorCode::closed ? Result<>() : sent;
+      });
+}
+
+}  // namespace
 
 Stream& Stream::operator=(Stream&& other) noexcept {
   const Stream old(std::exchange(impl_, std::exchange(other.impl_, nullptr)));
@@ -19,23 +59,20 @@ const PeerId& Stream::peer() const {
 }
 
 Result<> Stream::write(std::string_view bytes, const CallOptions& options) {
-  impl_->has_raw_bytes = true;
-  return impl_->write({bytes}, options.timeout);
+  return impl_->node->wait_for(sending(*impl_, Kind::bytes, {bytes, nullptr}, options));
 }
 
 Result<std::string> Stream::read(std::size_t max_bytes, const CallOptions& options) {
-  impl_->has_raw_bytes = true;
-  return impl_->read_some(max_bytes, options.timeout);
+  return impl_->node->wait_for(
+      receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}));
 }
 
 Result<> Stream::send_bytes(std::string_view message, const CallOptions& options) {
-  impl_->has_messages = true;
-  return impl_->write({net::big_endian(message.size()), message}, options.timeout);
+  return impl_->node->wait_for(sending(*impl_, Kind::message, {message, nullptr}, options));
 }
 
 Result<std::string> Stream::receive_bytes(const ReceiveOptions& options) {
-  impl_->has_messages = true;
-  return impl_->read_message(options);
+  return impl_->node->wait_for(receiving(*impl_, Kind::message, options));
 }
 
 Result<> Stream::send(const Value& value, const CallOptions& options) {
@@ -43,58 +80,74 @@ Result<> Stream::send(const Value& value, const CallOptions& options) {
 }
 
 Result<Value> Stream::receive(const ReceiveOptions& options) {
-  const auto message = receive_bytes(options);
-  return message ? Value::from_msgpack(*message) : message.error();
+  return decoded(receive_bytes(options));
 }
 
-Result<> Stream::send_frames(const std::vector<FrameView>& frames, const CallOptions& options) {
-  if (frames.size() > net::kMaxFrames) {
-    return fail(ErrorCode::refused, "{} frames are over the limit of {}", frames.size(),
-                net::kMaxFrames);
-  }
-  impl_->has_messages = true;
-  std::vector<net::FrameHead> heads;
-  std::vector<std::string_view> parts(1);
-  for (const auto& [bytes, device] : frames) {
-    heads.push_back({bytes.size(), device});
-    parts.push_back(bytes);
-  }
-  const std::string head = net::encode_frame_heads(heads);
-  parts[0] = head;
-  return impl_->write(std::move(parts), options.timeout);
+void Stream::async_write(Payload bytes, const CallOptions& options, Callback<Result<>> done) {
+  impl_->node->launch(sending(*impl_, Kind::bytes, std::move(bytes), options), std::move(done));
 }
 
-Result<std::vector<Frame>> Stream::receive_frames(const FrameOptions& options) {
-  impl_->has_messages = true;
-  return impl_->read_frames(options);
+void Stream::async_read(std::size_t max_bytes, const CallOptions& options,
+                        Callback<Result<std::string>> done) {
+  impl_->node->launch(receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}),
+                      std::move(done));
+}
+
+void Stream::async_send_bytes(Payload message, const CallOptions& options,
+                              Callback<Result<>> done) {
+  impl_->node->launch(sending(*impl_, Kind::message, std::move(message), options), std::move(done));
+}
+
+void Stream::async_receive_bytes(const ReceiveOptions& options,
+                                 Callback<Result<std::string>> done) {
+  impl_->node->launch(receiving(*impl_, Kind::message, options), std::move(done));
+}
+
+void Stream::async_send(const Value& value, const CallOptions& options, Callback<Result<>> done) {
+  async_send_bytes(value.to_msgpack(), options, std::move(done));
+}
+
+void Stream::async_receive(const ReceiveOptions& options, Callback<Result<Value>> done) {
+  impl_->node->launch(node::then(receiving(*impl_, Kind::message, options), decoded),
+                      std::move(done));
 }
 
 void Stream::close() {
   if (impl_) impl_->close();
 }
 
+void Stream::fail(std::string why) {
+  impl_->fail(node::for_caller({ErrorCode::handler_failed, std::move(why)}));
+}
+
 Result<> ItemStream::send(std::string_view item, const CallOptions& options) {
-  return impl_->write({net::item_head(item.size()), item}, options.timeout);
+  StreamImpl& impl = *stream_.impl_;
+  return impl.node->wait_for(sending(impl, Kind::item, {item, nullptr}, options));
 }
 
 Result<> ItemStream::finish(const CallOptions& options) {
-  if (side_ == Side::handler) return {};
-  auto sent = impl_->write({net::encode_error_item("")}, options.timeout);
-  // A handler may be done before it has heard this, and its output is still there to be read.
-  return sent || sent.error().code == ErrorCode::closed ? Result<>() : std::move(sent);
+  return stream_.impl_->node->wait_for(finishing(*stream_.impl_, options));
 }
 
 Result<std::optional<std::string>> ItemStream::receive(const ReceiveOptions& options) {
-  if (has_ended_) return std::nullopt;
-  auto item = impl_->read_item(options);
-  if (item) return std::move(*item);
-  // A handler ends its output by closing, and a caller its input by an empty error.
-  const Error& error = item.error();
-  has_ended_ = side_ == Side::caller
-                   ? error.code == ErrorCode::closed && !impl_->is_closed_here
-                   : error.code == ErrorCode::handler_failed && error.message.empty();
-  if (has_ended_) return std::nullopt;
-  return error;
+  StreamImpl& impl = *stream_.impl_;
+  return impl.node->wait_for(receiving<std::optional<std::string>>(impl, Kind::item, options));
+}
+
+void ItemStream::async_send(Payload item, const CallOptions& options, Callback<Result<>> done) {
+  StreamImpl& impl = *stream_.impl_;
+  impl.node->launch(sending(impl, Kind::item, std::move(item), options), std::move(done));
+}
+
+void ItemStream::async_finish(const CallOptions& options, Callback<Result<>> done) {
+  stream_.impl_->node->launch(finishing(*stream_.impl_, options), std::move(done));
+}
+
+void ItemStream::async_receive(const ReceiveOptions& options,
+                               Callback<Result<std::optional<std::string>>> done) {
+  StreamImpl& impl = *stream_.impl_;
+  impl.node->launch(receiving<std::optional<std::string>>(impl, Kind::item, options),
+                    std::move(done));
 }
 
 }  // namespace hivekad

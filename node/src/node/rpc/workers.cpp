@@ -4,7 +4,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/errors.hpp"
+#include <hivekad/errors.hpp>
 
 namespace hivekad::node {
 
@@ -27,6 +27,7 @@ Result<> Workers::submit(const PeerId& peer, Job job) {
   if (could_start && threads_.size() < std::min(max_threads_, running_ + waiting_.size() + 1)) {
     try {
       threads_.emplace_back([self = shared_from_this()] { self->work(); });
+      ++live_threads_;
     } catch (const std::system_error& error) {
       if (threads_.empty())
         return fail(ErrorCode::refused, "cannot start a thread: {}", error.what());
@@ -47,7 +48,7 @@ void Workers::work() {
     });
     if (next == waiting_.end()) {
       // What still waits belongs to peers with jobs running, whose threads will take it.
-      if (is_closed_) return;
+      if (is_closed_) break;
       wake_.wait(lock);
       continue;
     }
@@ -65,13 +66,19 @@ void Workers::work() {
     --running_;
     if (--load.running == 0 && load.waiting == 0) loads_.erase(peer);
   }
+  if (--live_threads_ > 0) return;
+  const std::vector<Job> waiters = std::exchange(close_waiters_, {});
+  lock.unlock();
+  for (const Job& done : waiters) done();
 }
 
-void Workers::close(bool may_wait) {
+void Workers::close(bool may_wait, Job done) {
   std::unique_lock lock(mutex_);
   is_closed_ = true;
   std::vector<std::thread> threads = std::exchange(threads_, {});
+  if (done && live_threads_ > 0) close_waiters_.push_back(std::exchange(done, nullptr));
   lock.unlock();
+  if (done) done();
   wake_.notify_all();
   const bool is_ours =
       std::ranges::count(threads, std::this_thread::get_id(), &std::thread::get_id) != 0;

@@ -27,7 +27,8 @@ class Workers : public std::enable_shared_from_this<Workers> {
   Result<> submit(const PeerId& peer, Job job);
 
   /// Lets the threads end once all jobs have run. A thread of our own never waits for that.
-  void close(bool may_wait);
+  /// `done` is called then, on any thread.
+  void close(bool may_wait, Job done = nullptr);
 
  private:
   struct Load {
@@ -46,6 +47,8 @@ class Workers : public std::enable_shared_from_this<Workers> {
   std::unordered_map<PeerId, Load> loads_;
   std::vector<std::thread> threads_;
   std::size_t running_ = 0;
+  std::size_t live_threads_ = 0;
+  std::vector<Job> close_waiters_;
   bool is_closed_ = false;
 };
 

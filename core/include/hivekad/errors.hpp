@@ -1,0 +1,22 @@
+#pragma once
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <hivekad/result.hpp>
+
+namespace hivekad {
+
+/// An Error with a formatted message: `return fail(ErrorCode::refused, "{} is too long", name)`.
+template <class... Args>
+[[nodiscard]] Error fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  return {code, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+/// What a call gives when its stop token has ended it.
+inline Error call_cancelled() {
+  return {ErrorCode::cancelled, "the call was cancelled"};
+}
+
+}  // namespace hivekad

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "dht/peers/requests.hpp"
+#include "dht/server.hpp"
+#include "routing/lookup.hpp"
+
+namespace hivekad::dht {
+
+class Query;
+
+/// Owns the queries under way, and lends them the rest of the DHT.
+class Queries {
+ public:
+  Queries(Context& shared, Contacts& known, Requests& sent, Server& local, LocalStore& records,
+          const RecordFilter& checks)
+      : context(shared),
+        contacts(known),
+        requests(sent),
+        server(local),
+        store(records),
+        filter(checks) {}
+
+  /// The query may end, and call back, before this returns.
+  void launch(std::shared_ptr<Query> query, Duration timeout);
+
+  /// As launch(), but between hold() and release() only the query's deadline runs.
+  /// `stop` ends it as `cancelled`, and must be requested on the DHT's own thread.
+  void launch_when_released(std::shared_ptr<Query> query, Duration timeout,
+                            const std::stop_token& stop = {});
+  void hold() { holding_ = true; }
+  void release();
+
+  void abort_all(const Error& error);
+  /// Whether abort_all() is ending the queries, so that their handlers should start no more.
+  bool is_aborting() const { return is_aborting_; }
+
+  Context& context;
+  Contacts& contacts;
+  Requests& requests;
+  Server& server;
+  LocalStore& store;
+  const RecordFilter& filter;
+  /// Whether a node that finds no peers may take itself for the whole swarm.
+  std::function<bool()> is_whole_swarm;
+
+ private:
+  friend class Query;
+
+  void enrol(const std::shared_ptr<Query>& query, Duration timeout);
+
+  std::unordered_set<std::shared_ptr<Query>> running_;
+  std::vector<std::weak_ptr<Query>> held_;
+  bool holding_ = false;
+  bool is_aborting_ = false;
+};
+
+/// Looks up many keys at once. All that they have to ask one peer goes in one request, and a peer
+/// that fails one of them has failed all. A subclass says what to ask and what the answers mean.
+///
+/// The hooks run in this order:
+///
+/// 1. prepare(), again and again until it returns true.
+/// 2. For each key, as the window of open keys reaches it:
+///    - on_open(), once.
+///    - request_for(), for each batch of questions that goes to a peer.
+///    - For each of those questions, on_answer() and then awaits(), or else on_failure().
+///    - on_settled(), at most once. It may come from inside on_open().
+///    - on_exhausted(), whenever the lookup has nobody left to ask. If that returns false, the key
+///      goes on with the next answer, or once a hook has called wake().
+///    - on_close(), once. After a timeout or a stop it also comes for keys that were never opened.
+/// 3. on_end(), once, after the last on_close().
+///
+/// parallelism() and weight() may be asked at any time. Answers that come after on_close() are
+/// dropped.
+class Query : public std::enable_shared_from_this<Query> {
+ public:
+  virtual ~Query() = default;
+
+ protected:
+  using Progress = Lookup<Id>::Progress;
+
+  /// One key under way.
+  struct Target {
+    std::size_t index;
+    Lookup<Id> lookup;
+    /// We, or a peer that has answered, are so near to the key that the nearest candidates are
+    /// most likely the final ones. They are then all asked at once.
+    bool settled = false;
+    std::size_t questions = 0;
+    bool is_woken = false;
+    /// It takes no step until resume().
+    bool is_paused = false;
+  };
+
+  struct Question {
+    std::size_t index;
+    /// As Find::KeyRequest::after.
+    std::string after;
+    bool is_follow_up = false;
+  };
+
+  /// The questions for one peer, from targets that are all settled or all not.
+  struct Batch {
+    PeerId peer;
+    bool settled = false;
+    std::vector<Question> questions;
+    std::size_t bytes = 0;
+    /// That of its widest lookup.
+    std::size_t width = 0;
+  };
+
+  /// `width` is how many of the nearest peers each lookup has to hear from.
+  Query(Queries& owner, std::vector<Id> keys, std::size_t width);
+
+  /// Does a part of the work that comes before any lookup, and says whether that was the last.
+  /// Others run between the parts.
+  virtual bool prepare() { return true; }
+  /// Gives a new target its first candidates.
+  virtual void on_open(Target& target);
+  /// How many peers may be asked at once.
+  virtual std::size_t parallelism(const Target& target) const;
+  /// The bytes that asking about this key puts in a request.
+  virtual std::size_t weight(std::size_t /*index*/) const { return 0; }
+  virtual Request::Body request_for(const Batch& batch) = 0;
+  /// Takes the answer at `position` of the reply. Returns whether the peer has now said all that
+  /// the lookup needs of it. The lookup goes past one that is leaving as past one that has failed.
+  virtual bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
+                         std::size_t position) = 0;
+  virtual void on_failure(Target& /*target*/, const Batch& /*batch*/, const Error& /*error*/) {}
+  /// Whether a request from this batch still matters to the target's lookup.
+  virtual bool awaits(const Target& /*target*/, const Batch& /*batch*/) const { return true; }
+  virtual void on_settled(Target& /*target*/) {}
+  /// The lookup has nobody left to ask. Returns whether the key is finished.
+  virtual bool on_exhausted(Target& target, Progress progress) = 0;
+  /// Ends a key. With an error it was cut short, and `target` is null if it was never opened.
+  virtual void on_close(std::size_t index, Target* target, const Error* error) = 0;
+  /// All keys have ended.
+  virtual void on_end() = 0;
+
+  Request::Body find_for(const Batch& batch, Find::Want want) const;
+  std::size_t neighbours_for(const Batch& batch) const;
+  void ask(Target& target, const PeerId& peer, Question question);
+  void settle(Target& target);
+  /// Ends a key before its lookup does. The target is gone once the present hook returns.
+  void cut_short(const Target& target) { enough_.push_back(target.index); }
+  /// Makes a target take another step, after a hook has changed its lookup.
+  void wake(Target& target);
+  /// Lets paused targets go on. Call it from an alarm, and as the last thing there.
+  void resume(const std::vector<std::size_t>& indexes);
+
+  Queries& owner_;
+  Context& context_;
+  const std::vector<Id> keys_;
+
+ private:
+  friend class Queries;
+
+  void start();
+  void advance();
+  void open_more();
+  void step(Target& target);
+  void send(Batch batch);
+  void take_reply(const Batch& batch, Reply& reply);
+  void take_failure(const Batch& batch, const Error& error);
+  void take_slowness(const Batch& batch);
+  void close(std::size_t index, const Error* error);
+  void abort(const Error& error);
+  void end();
+  Target* find(std::size_t index);
+
+  std::size_t width_;
+  std::unordered_map<std::size_t, Target> open_;
+  std::size_t opened_ = 0;
+  std::size_t open_bytes_ = 0;
+  std::vector<std::size_t> woken_;
+  std::vector<std::size_t> enough_;
+  std::vector<Batch> unsent_;
+  std::unordered_set<PeerId> failed_;
+  Alarm deadline_;
+  Alarm next_part_;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop_;
+  bool is_advancing_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace hivekad::dht

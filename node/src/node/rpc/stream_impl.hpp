@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <hivekad/stream.hpp>
+
+#include "net/rpc/framing.hpp"
+#include "net/rpc/operation.hpp"
+#include "node/api/node_impl.hpp"
+#include "node/rpc/frame_memory.hpp"
+
+namespace hivekad::node {
+
+/// What is behind a Stream or an ItemStream: a Channel, with a queue of sends, and with deadlines.
+/// A receive that is given up goes on behind the scenes, and the next one takes up its result.
+class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
+ public:
+  enum class Role { stream, item_caller, item_handler };
+  enum class Kind { bytes, message, item, frame_heads, frame_bodies };
+
+  struct Send {
+    Kind kind;
+    /// What goes before the parts, such as their length.
+    std::string head;
+    std::vector<std::string_view> parts;
+    std::shared_ptr<const void> owner;
+  };
+
+  struct Receive {
+    Kind kind;
+    std::uint64_t max_bytes = 0;
+    /// For frame_bodies: the memory to fill.
+    std::vector<Frame> frames;
+  };
+
+  /// Nothing stands for the end of the items, or for frame heads that an earlier receive has read.
+  using Received =
+      std::variant<std::monostate, std::string, std::vector<net::FrameHead>, std::vector<Frame>>;
+
+  /// On the loop. `owner` is the endpoint whose closing ends the stream.
+  StreamImpl(std::shared_ptr<NodeImpl> host, std::shared_ptr<net::Channel> channel, Role part,
+             bool is_native, net::AbortList& owner);
+  StreamImpl(const StreamImpl&) = delete;
+  StreamImpl& operator=(const StreamImpl&) = delete;
+  ~StreamImpl();
+
+  // Any thread may call these.
+
+  /// The handle for a user, which closes the stream when it goes.
+  template <class Handle>
+  Handle handle() {
+    return Handle(Stream(shared_from_this()));
+  }
+  const PeerId& peer() const { return channel_->peer(); }
+  Call<Result<>> sending(Send message, const CallOptions& options);
+  Call<Result<Received>> receiving(Receive request, const CallOptions& options);
+  void close();
+  void fail(Error why);
+  /// Resets the stream.
+  void abort(Error why);
+
+  const std::shared_ptr<NodeImpl> node;
+  const Role role;
+  const std::shared_ptr<FrameMemory> memory = std::make_shared<FrameMemory>();
+
+ private:
+  struct QueuedSend {
+    Send message;
+    std::shared_ptr<net::Operation<void>> operation;
+  };
+
+  void send(Send message, const CallOptions& options, Callback<Result<>> done);
+  void write_queued();
+  void receive(Receive request, const CallOptions& options, Callback<Result<Received>> done);
+  void read(Receive request);
+  void on_read(Result<Received> outcome);
+  void hand_over();
+  bool is_end_of_items(const Error& error) const;
+  void note_use(Kind kind);
+
+  std::shared_ptr<net::Channel> channel_;
+  const bool is_native_;
+  net::AbortList::Ticket ticket_;
+
+  std::list<std::shared_ptr<QueuedSend>> unsent_;
+  std::shared_ptr<QueuedSend> being_written_;
+  bool is_writing_queued_ = false;
+
+  std::weak_ptr<net::Operation<Received>> receiver_;
+  /// The read that is under way or whose outcome nobody has taken yet, and that outcome.
+  std::optional<Kind> reading_;
+  std::optional<Result<Received>> unclaimed_;
+  bool have_items_ended_ = false;
+
+  /// How the stream has been used, which says whether an error can take the place of a message.
+  bool has_raw_bytes_ = false;
+  bool has_messages_ = false;
+  bool is_closed_here_ = false;
+};
+
+}  // namespace hivekad::node

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <hivekad/events.hpp>
+
+#include "coordination/events/inbox.hpp"
+
+namespace hivekad::coordination {
+
+/// The user's event handlers, and the thread that runs them, which starts with the first of them.
+/// It is the only part of Events that is not on the loop. Any thread may use it.
+class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
+ public:
+  /// These are called on its thread.
+  struct Hooks {
+    /// It is done with events of that size.
+    std::function<void(std::size_t bytes)> on_handled;
+    /// A handler for one event has had it, and is gone.
+    std::function<void(const std::string& topic)> on_removed;
+    std::function<void(const Event& event, const Error& error)> on_handler_error;
+  };
+
+  explicit Dispatcher(Hooks hooks) : hooks_(std::move(hooks)) {}
+
+  Events::HandlerId add(const std::string& topic, Events::Handler handler, bool is_once);
+  /// Gives the handler's topic, if there was such a handler.
+  std::optional<std::string> remove(Events::HandlerId id);
+  bool has_handler(const std::string& topic);
+  bool has_thread();
+
+  void push(std::vector<Inbox::Arrived> events);
+
+  /// No handler begins after this.
+  void stop();
+  /// After stop(), waits for the running handler. With `done` it returns at once instead, and calls
+  /// that on any thread.
+  void join(std::function<void()> done = nullptr);
+
+ private:
+  struct Entry {
+    std::string topic;
+    std::shared_ptr<const Events::Handler> handler;
+    bool is_once = false;
+  };
+
+  void work();
+  void handle(Inbox::Arrived& arrived);
+  bool deliver(const Event& event);
+  void run(const Events::Handler& handler, const Event& event) const;
+
+  const Hooks hooks_;
+  /// A count of missed events waits here for its sender's next event that has a handler.
+  std::map<PeerId, std::uint64_t> untold_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::vector<Inbox::Arrived>> batches_;
+  std::map<Events::HandlerId, Entry> handlers_;
+  Events::HandlerId last_id_ = 0;
+  std::vector<std::function<void()>> joiners_;
+  bool is_running_ = false;
+  bool is_stopped_ = false;
+  std::thread thread_;
+};
+
+}  // namespace hivekad::coordination

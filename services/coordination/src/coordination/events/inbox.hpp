@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "coordination/events/outbox.hpp"
+#include "coordination/records.hpp"
+#include "service/condition.hpp"
+
+namespace hivekad::coordination {
+
+/// Takes senders' batches, and passes each sender's events on in order and once. It bounds the
+/// bytes that have been passed on and not yet released. On the loop only.
+class Inbox : public std::enable_shared_from_this<Inbox> {
+ public:
+  struct Arrived {
+    Packed event;
+    PeerId sender;
+    std::uint64_t missed = 0;
+  };
+  using Consumer = std::function<void(std::vector<Arrived>)>;
+
+  Inbox(std::shared_ptr<Transport> transport, Consumer consumer)
+      : transport_(std::move(transport)), consumer_(std::move(consumer)), has_room_(*transport_) {}
+
+  /// The handler for senders. It takes as much of the batch as there is room for, and replies with
+  /// the number of the event that it wants next.
+  Task<Result<Value>> accept(Caller caller, Value request);
+  /// The consumer is done with events of that size, by Packed::bytes().
+  void release(std::size_t bytes);
+
+ private:
+  struct Stream {
+    std::uint64_t next = 0;
+    Instant last_heard;
+  };
+
+  Result<Value> take(const PeerId& sender, const Value& request);
+  Stream& stream_of(const PeerId& sender, std::int64_t name, std::uint64_t acknowledged);
+
+  const std::shared_ptr<Transport> transport_;
+  const Consumer consumer_;
+  service::Condition has_room_;
+  std::size_t bytes_ = 0;
+  std::map<std::pair<PeerId, std::int64_t>, Stream> streams_;
+};
+
+}  // namespace hivekad::coordination

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <hivekad/address.hpp>
+#include <hivekad/inspector.hpp>
+
+#include "dhttool/swarm.hpp"
+
+namespace hivekad::tools {
+
+/// The node of an inspecting command. It joins nothing, and puts its questions to single peers.
+class Probe {
+ public:
+  /// Starts the clock of --timeout.
+  static Result<Probe> start(Swarm& swarm) {
+    const auto options = swarm.settings();
+    auto node = options ? swarm.stay_outside() : options.error();
+    if (!node) return node.error();
+    Probe probe(std::move(*node), swarm);
+    for (const std::string& seed : options->initial_peers) {
+      probe.seeds.push_back(Address::parse(seed).value());
+    }
+    probe.has_swarm_key = !options->swarm_key_file.empty();
+    return probe;
+  }
+
+  /// For a question that has to end by --timeout.
+  CallOptions in_time() const { return {swarm_.time_left()}; }
+  bool is_out_of_time() const { return swarm_.time_left() <= Duration(1); }
+
+  Node node;
+  Inspector inspector;
+  std::vector<Address> seeds;
+  bool has_swarm_key = false;
+
+ private:
+  Probe(Node started, const Swarm& swarm)
+      : node(std::move(started)), inspector(node), swarm_(swarm) {}
+
+  const Swarm& swarm_;
+};
+
+/// What a node shows of itself to anybody who connects.
+struct Sighting {
+  PeerIdentity identity;
+  PingReply ping;
+};
+
+}  // namespace hivekad::tools
