@@ -10,8 +10,8 @@
 
 namespace hivekad {
 
-/// Binary data. It has a type of its own because text and bytes are different values, with
-/// different ids as keys.
+/// Binary data, like Python's bytes. It is a type of its own because text and bytes with the same
+/// content are different values, and so different keys.
 class Bytes {
  public:
   Bytes() = default;

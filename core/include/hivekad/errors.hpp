@@ -14,7 +14,7 @@ template <class... Args>
   return {code, fmt::format(format, std::forward<Args>(args)...)};
 }
 
-/// What a call gives when its stop token has ended it.
+/// The error of a call that was cancelled through its stop token.
 inline Error call_cancelled() {
   return {ErrorCode::cancelled, "the call was cancelled"};
 }

@@ -33,18 +33,18 @@ class Descriptor {
   int number_;
 };
 
-/// The whole file, which may be a pipe. The error is `not_found` if there is none, and
-/// `invalid_argument` for a folder or for more than `max_bytes`.
+/// Reads a whole file, which may be a pipe. Fails with `not_found` if the file does not exist, and
+/// with `invalid_argument` if it is a folder or is longer than `max_bytes`.
 Result<std::string> read_file(const std::filesystem::path& path,
                               std::size_t max_bytes = std::numeric_limits<std::size_t>::max());
 
-/// A warning for a file with a secret in it, if users other than its owner may read it.
+/// Checks a file that holds a secret, and returns a warning if users besides its owner may read it.
 std::optional<std::string> exposure_of(const std::filesystem::path& path);
 
 enum class IfExists { replace, refuse };
 
 struct FileOptions {
-  /// Exactly these permissions, whatever the umask.
+  /// The file gets exactly these permissions, whatever the umask.
   unsigned mode = 0644;
   /// With `refuse`, an existing file stays as it is and the error is `refused`.
   IfExists if_exists = IfExists::replace;
@@ -65,9 +65,9 @@ class DraftFile {
 
   /// The file gets exactly these permissions, or else those that the umask allows.
   Result<> open(std::optional<unsigned> mode = std::nullopt);
-  /// Takes the space now, so that a disk which is too small fails at the start.
+  /// Allocates `size` bytes on disk, so that a lack of space shows before anything is written.
   Result<> reserve(std::uint64_t size);
-  /// Any thread may call it.
+  /// Thread-safe.
   Result<> write(std::uint64_t offset, std::string_view bytes);
   Result<> sync();
   Result<> publish(IfExists if_exists = IfExists::replace);

@@ -13,16 +13,17 @@ namespace hivekad {
 
 class Value;
 
-/// A point in the DHT's 160-bit space: where a key lives, or where a node stands.
+/// A 160-bit Kademlia id: the hash of a key, or a node id. A record is stored on the nodes whose
+/// ids are nearest to its key's id by XOR distance.
 struct Id {
   static constexpr std::size_t kSize = 20;
 
   std::array<std::uint8_t, kSize> octets{};
 
-  /// The id of a key: the SHA-1 of the bytes if it is Bytes, otherwise of its msgpack.
+  /// Returns the id of a key: the SHA-1 of its bytes if it is Bytes, and otherwise of its msgpack.
   static Id of(const Value& key);
   static Id random();
-  /// From the 20 bytes or 40 hex digits of an id. Nothing is hashed.
+  /// These parse the 20 bytes or the 40 hex digits of an id. Nothing is hashed.
   static Result<Id> from_bytes(std::string_view bytes);
   static Result<Id> from_hex(std::string_view hex);
 

@@ -10,17 +10,17 @@
 
 namespace hivekad {
 
-/// Numbered as in libp2p's key messages. Stock hivemind can load only an RSA identity.
+/// The numbers are libp2p's. Stock (unmodified) hivemind can load only an RSA identity.
 enum class KeyType { rsa = 0, ed25519 = 1 };
 
-/// The peer id of an identity file. A missing file is made, with a new key of that type that only
-/// its owner can read. An existing file is never overwritten, even when two processes race.
+/// Returns the peer id of an identity file. A missing file is created with a new key of `type`,
+/// readable only by its owner. An existing file is never overwritten, even if two processes race.
 Result<PeerId> load_or_create_identity(const std::filesystem::path& path, KeyType type);
 
-/// Writes the key of a new private swarm. If the file exists it stays, and the call is `refused`.
+/// Writes the key of a new private swarm. An existing file is kept, and the error is `refused`.
 Result<> create_swarm_key_file(const std::filesystem::path& path);
 
-/// Whether a node would accept this as NodeOptions::swarm_key, or as swarm_key_file.
+/// These check that a node would accept the argument as NodeOptions::swarm_key or swarm_key_file.
 Result<> check_swarm_key(std::string_view content);
 Result<> check_swarm_key_file(const std::filesystem::path& path);
 

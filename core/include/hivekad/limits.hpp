@@ -8,47 +8,48 @@
 
 namespace hivekad {
 
-/// What a node takes from its callers and its peers. A refusal names the field, its value and the
-/// amount asked for. Reading is not bound by these, so any node can read what a wider one holds.
+/// Bounds on what a node accepts from its callers and its peers. A refusal names the field, its
+/// value and the amount asked for. Reads ignore these bounds, so a node can read any record that a
+/// node with higher limits holds.
 struct Limits {
-  /// The most that the fields below may be set to. Every node takes replies of this size.
+  /// The highest values that the fields below may have. Every node accepts replies of this size.
   static constexpr std::size_t kLargestValueBytes = std::size_t{48} << 20;
   static constexpr std::size_t kLargestSubkeyBytes = std::size_t{1} << 20;
   static constexpr std::size_t kLargestMessageBytes = std::size_t{60} << 20;
 
-  /// As msgpack, with any signature. At most 48 MiB.
+  /// The size of a value's msgpack and its signature, if any. At most 48 MiB.
   std::size_t max_value_bytes = std::size_t{8} << 20;
-  /// As msgpack. At most 1 MiB.
+  /// The size of a subkey's msgpack. At most 1 MiB.
   std::size_t max_subkey_bytes = std::size_t{16} << 10;
-  /// Of the lists, maps and tuples in a value or a subkey. At most Value::kMaxDepth.
+  /// How deeply lists, maps and tuples may nest in a value or a subkey. At most Value::kMaxDepth.
   std::size_t max_depth = 128;
-  /// From now to a record's expiration.
+  /// How far in the future a record's expiration may be.
   Duration max_lifetime = kForever;
-  /// One request from a peer. If unset, max_value_bytes and 4 MiB. At most 60 MiB.
+  /// The size of one request from a peer. If unset, max_value_bytes plus 4 MiB. At most 60 MiB.
   std::optional<std::size_t> max_message_bytes;
 
-  /// One more closes an idle one. If unset, half of the descriptors that the process may open, and
-  /// at most 8,192.
+  /// At this limit, a new connection closes an idle one. If unset, it is half of the file
+  /// descriptors that the process may open, and at most 8,192.
   std::optional<std::size_t> max_connections;
-  /// Incoming connections that are still to be secured.
+  /// Incoming connections whose handshake has not finished.
   std::size_t max_handshakes = 128;
-  /// On one connection, for each side.
+  /// Streams that each side may open on one connection.
   std::size_t max_streams = 1024;
-  /// Waiting to be sent on one connection. If unset, 32 MiB, or max_message_bytes and 4 MiB if that
-  /// is more.
+  /// Bytes waiting to be sent on one connection. If unset, the larger of 32 MiB and
+  /// max_message_bytes plus 4 MiB.
   std::optional<std::size_t> max_queued_bytes;
 
-  /// Contacts from one public IPv4 /24 or IPv6 /48 in each bucket of the routing table, which has
-  /// 20 places. It never counts as less than NodeOptions::replicas.
+  /// How many of the 20 contacts in a routing-table bucket may come from one public IPv4 /24 or
+  /// IPv6 /48. If NodeOptions::replicas is higher, that applies instead.
   std::size_t max_subnet_contacts = 10;
 
-  /// Watches that the node pushes changes to, a quarter of them for one peer. Any more have to
-  /// poll.
+  /// How many watches the node pushes changes to. One peer may have a quarter of them. Further
+  /// watchers have to poll.
   std::size_t max_watches = 65'536;
 
-  /// Memory over all connections, for replies that wait to be sent, records that wait for the disk,
-  /// and the items of the values that handlers are given. Past it, whatever is large waits its
-  /// turn.
+  /// One memory budget for all connections. It covers replies waiting to be sent, records waiting
+  /// for the disk, and the decoded items of handlers' requests. When it is spent, replies and calls
+  /// of over 64 KiB wait for room.
   std::size_t max_buffered_bytes = std::size_t{128} << 20;
 };
 

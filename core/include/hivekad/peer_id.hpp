@@ -12,14 +12,14 @@
 
 namespace hivekad {
 
-/// A libp2p peer's name: the multihash of its public key. A default one is empty and names nobody.
+/// Identifies a libp2p peer by the multihash of its public key. A default PeerId is empty.
 class PeerId {
  public:
   PeerId() = default;
 
-  /// From the multihash, as it travels between peers.
+  /// Parses the binary multihash, which is the form that peers exchange.
   static Result<PeerId> from_bytes(std::string_view multihash);
-  /// From the usual text form: "12D3Koo..." or "Qm...".
+  /// Parses the usual text form: "12D3Koo..." or "Qm...".
   static Result<PeerId> parse(std::string_view text);
 
   std::string_view bytes() const { return {bytes_.data(), size_}; }

@@ -15,15 +15,15 @@ enum class ErrorCode {
   invalid_argument,  ///< The caller's own input is wrong.
   not_found,         ///< The swarm answered, and there is no such record.
   unreachable,       ///< No peer could be reached, or the link to it broke.
-  timed_out,         ///< The deadline passed. A store may still have reached some holders.
-  refused,           ///< Somebody said no: a later value exists, a limit, a signature.
+  timed_out,         ///< The deadline passed. A write may still have reached some nodes.
+  refused,           ///< Rejected, as for a later-expiring value, a limit or a bad signature.
   unsupported,       ///< The peer does not offer that protocol or method.
-  malformed,         ///< A peer's bytes, or stored ones, make no sense.
-  local_failure,     ///< This machine failed us: a port is taken, a disk is full.
-  cancelled,         ///< The call was given up, or its node stopped.
+  malformed,         ///< Data from a peer or from storage cannot be decoded.
+  local_failure,     ///< A problem on this machine, such as a port in use or a full disk.
+  cancelled,         ///< The caller cancelled the call, or its node stopped.
   would_deadlock,    ///< A blocking call was made from the thread that has to answer it.
-  handler_failed,    ///< The peer's handler threw. The message is its own.
-  closed,            ///< One side closed the stream, in good order.
+  handler_failed,    ///< The peer's handler threw. The message is that of its exception.
+  closed,            ///< One side closed the stream cleanly.
 };
 
 /// The enumerator's name, such as "timed_out".
@@ -31,14 +31,14 @@ std::string_view to_string(ErrorCode code);
 
 struct Error {
   ErrorCode code;
-  /// One line for a person, with any text from a peer escaped.
+  /// One human-readable line, in which any text from a peer is escaped.
   std::string message;
 
-  /// The same error, with "context: " before its message.
+  /// Returns the same error, with "context: " before its message.
   [[nodiscard]] Error within(std::string_view context) const;
 };
 
-/// Thrown by value() of a result that is a failure, and by Tensor::as() for the wrong element type.
+/// Thrown by value() on a failed result, and by Tensor::as() for the wrong element type.
 class Exception : public std::runtime_error {
  public:
   explicit Exception(const Error& error) : std::runtime_error(error.message), code_(error.code) {}
@@ -59,7 +59,7 @@ class [[nodiscard]] Result {
 
   explicit operator bool() const { return state_.index() == 0; }
 
-  /// The value. Throws Exception if there is none, as do * and ->.
+  /// Returns the value. On a failed result this throws Exception, as do * and ->.
   T& value() & { return *checked(this); }
   const T& value() const& { return *checked(this); }
   T value() && { return std::move(*checked(this)); }
@@ -70,7 +70,7 @@ class [[nodiscard]] Result {
   T* operator->() { return checked(this); }
   const T* operator->() const { return checked(this); }
 
-  /// Only for a result that tests false.
+  /// The result must be a failure.
   const Error& error() const { return std::get<1>(state_); }
 
  private:

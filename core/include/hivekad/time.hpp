@@ -8,11 +8,11 @@ namespace hivekad {
 /// A span of time. `5min` and `200ms` convert to it.
 using Duration = std::chrono::nanoseconds;
 
-/// Seconds since 1970, as Python's time.time() gives them. Expirations stay exactly this float
-/// on every path, because peers withdraw a record by storing one a single float step later.
+/// Seconds since 1970, like Python's time.time(). An expiration is never rounded, because peers
+/// remove a record by storing one that expires at the very next representable double.
 using UnixTime = double;
 
-/// A timeout that never comes. Any longer one counts as this, so that no clock overflows.
+/// Means "no timeout". Longer timeouts are cut to this, so that no clock overflows.
 inline constexpr Duration kForever = std::chrono::years(100);
 
 /// A moment on the steady clock, which deadlines use.
@@ -26,8 +26,9 @@ inline double to_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-/// Every node judges expirations by its own clock, so one that is further off than this would lose
-/// records early or keep them late, and is not joined. Stock hivemind has the same bound.
+/// A node does not join through a peer whose clock differs from its own by more than this. Every
+/// node judges expirations by its own clock, so one of them would drop records early or keep them
+/// late. Stock hivemind has the same bound.
 inline constexpr double kMaxClockOffsetSeconds = 3;
 
 inline UnixTime unix_now() {

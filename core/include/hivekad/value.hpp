@@ -29,11 +29,11 @@ struct Tuple : std::vector<Value> {
 struct Map : std::vector<std::pair<Value, Value>> {
   using vector::vector;
 
-  /// The value under that key, or null.
+  /// Returns the value under `key`, or null if there is none.
   const Value* find(const Value& key) const;
 };
 
-/// A msgpack extension that we do not know. It passes through unchanged.
+/// A msgpack extension type that hivekad does not interpret. It passes through unchanged.
 struct Extension {
   std::int8_t type = 0;
   Bytes data;
@@ -41,8 +41,8 @@ struct Extension {
   friend bool operator==(const Extension&, const Extension&) = default;
 };
 
-/// Anything that msgpack holds, with the distinctions that Python makes: False is not 0, 1.0 is
-/// not 1, text is not bytes. A default one is None.
+/// Anything that msgpack can hold, with the distinctions that Python makes: False is not 0, 1.0 is
+/// not 1, and text is not bytes. A default Value is None.
 class Value {
  public:
   /// Parsers refuse deeper nesting, which keeps recursion far from the end of any stack.
@@ -80,13 +80,13 @@ class Value {
   /// For std::visit.
   const Data& data() const { return data_; }
 
-  /// The content if it is a T, otherwise null.
+  /// Returns the content if it is a T, and otherwise null.
   template <class T>
   const T* get_if() const {
     return std::get_if<T>(&data_);
   }
 
-  /// The content. Throws std::bad_variant_access unless it is a T.
+  /// Returns the content. Throws std::bad_variant_access unless it is a T.
   template <class T>
   const T& as() const {
     return std::get<T>(data_);
@@ -94,14 +94,14 @@ class Value {
 
   bool is_none() const { return data_.index() == 0; }
 
-  /// The bytes that hivemind writes for the same value.
+  /// Returns the same bytes that hivemind writes for this value.
   std::string to_msgpack() const;
   static Result<Value> from_msgpack(std::string_view bytes);
-  /// For a peer's bytes. Each item of a list or a map takes 40 bytes in memory, and a value whose
-  /// items would take more than `max_item_bytes` is `refused` before any of them is made.
+  /// Decodes untrusted bytes. Each item of a list or a map takes 40 bytes of memory. If the items
+  /// would take more than `max_item_bytes`, this fails with `refused` before it allocates any.
   static Result<Value> from_msgpack(std::string_view bytes, std::uint64_t max_item_bytes);
 
-  /// As Python prints it, with every control character escaped.
+  /// Returns the value as Python prints it, with every control character escaped.
   std::string to_literal() const;
   /// Reads a Python literal or JSON. An error says where the text went wrong.
   static Result<Value> parse(std::string_view text);
@@ -113,8 +113,8 @@ class Value {
   Data data_;
 };
 
-/// The value as one line of ASCII JSON. What JSON lacks becomes an object with a key such as
-/// "$bytes", so that different values never look alike. docs/cli.md has the table.
+/// Returns the value as one line of ASCII JSON. A type that JSON lacks becomes an object with a key
+/// such as "$bytes", so that different values never look alike. docs/cli.md has the table.
 std::string to_json(const Value& value);
 
 /// Prints the literal.

@@ -4,7 +4,7 @@
 
 namespace hivekad {
 
-/// What became of one subkey of a watched key, or of its plain value.
+/// A change to one subkey of a watched key, or to its plain value.
 struct Change {
   enum class Kind {
     added,
@@ -15,7 +15,7 @@ struct Change {
   };
 
   Kind kind = Kind::added;
-  /// The subkey is None for a plain value. For what is gone, this is how it last was.
+  /// The subkey is None for a plain value. For `gone`, this is the item's last state.
   Item item;
 };
 

@@ -10,20 +10,20 @@
 
 namespace hivekad {
 
-/// One question of a lookup, and what came of it.
+/// One request that a lookup sent to a peer, and its outcome. See GetOptions::trace.
 struct Hop {
   Id key;
   PeerId peer_id;
   Id node_id;
   /// 1 for a peer from the routing table, 2 for one that such a peer named, and so on.
   std::size_t depth = 1;
-  /// From the start of the call to the question, and from that to the outcome.
+  /// The time from the start of the call to the request, and from the request to its outcome.
   Duration asked_after{};
   Duration took{};
   /// `cancelled` if the lookup ended without waiting for this peer.
   std::optional<Error> error;
   std::size_t records = 0;
-  /// Those that it named, and that the lookup had not heard of.
+  /// How many contacts in the reply were new to the lookup.
   std::size_t new_contacts = 0;
   /// How many leading bits the peer's node id has in common with the key. More is nearer.
   std::size_t shared_bits = 0;

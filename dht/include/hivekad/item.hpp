@@ -8,27 +8,27 @@
 
 namespace hivekad {
 
-/// One subkey of a dictionary, decoded.
+/// One decoded entry of a dictionary: a subkey and its value.
 struct Item {
-  /// As it was stored, with the owner's tag if it has one.
+  /// The subkey as it was stored, including any owner's tag.
   Value subkey;
-  /// Without its signature.
+  /// The value, without its signature.
   Value value;
   UnixTime expiration = 0;
-  /// The fingerprint of the key that signed it, as SigningKey gives it. Empty if it has no owner.
+  /// The SigningKey::fingerprint() of the key that signed the item. Empty if it has no owner.
   std::string owner;
-  /// Only validators see a removal. Its value is None.
+  /// True for a request to remove the item, whose value is None. Only validators see these.
   bool is_removal = false;
 };
 
-/// Decodes a record, as from Node::scan. It does not check the signature. A field that is not
-/// msgpack becomes Bytes.
+/// Decodes a record, such as one from Node::scan, without checking its signature. A subkey or value
+/// that is not msgpack becomes Bytes.
 Item to_item(const Record& record);
 
-/// The "[owner:...]" in a subkey, or nothing if it has no owner.
+/// Returns the "[owner:...]" tag in a subkey, or an empty string if it has none.
 std::string owner_tag_in(const Value& subkey);
 
-/// Fails, as a store would, for a value that cannot be a subkey.
+/// Fails with `invalid_argument`, as Node::store would, for a value that cannot be a subkey.
 Result<> check_subkey(const Value& subkey);
 
 }  // namespace hivekad

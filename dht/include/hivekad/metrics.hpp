@@ -13,7 +13,7 @@ namespace hivekad {
 
 /// Durations, counted in fixed buckets.
 struct Histogram {
-  /// Each bucket's upper bound in seconds, which belongs to it. One more has no bound.
+  /// Each bucket's inclusive upper bound, in seconds. One last bucket counts all longer durations.
   static constexpr std::array kBounds = {0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001,
                                          0.0025,  0.005,    0.01,    0.025,  0.05,    0.1,    0.25,
                                          0.5,     1.0,      2.5,     5.0,    10.0};
@@ -32,36 +32,38 @@ struct Histogram {
   }
 };
 
-/// One kind of DHT request. A batch of keys or records is one request.
+/// The metrics of one kind of DHT request. A batch of keys or records counts as one request.
 struct RequestMetrics {
-  /// Peers' requests, by how long this node worked on each.
+  /// How long this node worked on each request from a peer.
   Histogram served;
-  /// This node's requests that got a reply, by their round trips.
+  /// The round-trip times of this node's own requests that got a reply.
   Histogram answered;
-  /// Its others: the peer stayed silent; or it could not be dialled, hung up, or said no.
+  /// This node's requests that got no reply. In `timed_out` the peer stayed silent, and in `failed`
+  /// it could not be dialled, disconnected or refused the request.
   std::uint64_t timed_out = 0;
   std::uint64_t failed = 0;
 };
 
-/// What a node has counted since it started, in both dialects and with its own upkeep.
+/// What a node has counted since it started, over both hivekad's and hivemind's DHT protocol.
+/// Background traffic, such as repair and pings, is included.
 struct Metrics {
   RequestMetrics ping;
   RequestMetrics find;
   RequestMetrics put;
 
-  /// The records that peers sent, by the number of the Verdict that each got.
+  /// How many records from peers got each Verdict, indexed by the verdict's number.
   std::array<std::uint64_t, static_cast<std::size_t>(Verdict::unexplained) + 1> verdicts{};
 
-  /// Reads of its own store that failed, as on a damaged disk.
+  /// Failed reads of the node's own store, as on a damaged disk.
   std::uint64_t store_read_failures = 0;
   /// Exceptions in hivekad's own code. Each is a bug, and is in the log.
   std::uint64_t internal_errors = 0;
 
-  /// Changes of the routing table.
+  /// How many peers have entered and left the routing table.
   std::uint64_t peers_joined = 0;
   std::uint64_t peers_left = 0;
 
-  /// On its TCP connections once they are secured, with calls and what it relays.
+  /// Bytes on TCP connections after their handshakes, including Endpoint calls and relayed traffic.
   std::uint64_t bytes_received = 0;
   std::uint64_t bytes_sent = 0;
 };

@@ -30,14 +30,16 @@ class Validators;
 /// node in NodeOptions::signing_keys. Copies are cheap. Thread-safe.
 class SigningKey {
  public:
-  /// A new key of 2048 bits, which takes a tenth of a second or so.
+  /// Generates a key of 2048 bits, which takes about 0.1 s.
   static SigningKey generate();
-  /// An unencrypted private key of 2048 to 8192 bits: hivemind's identity file, PEM or DER.
+  /// Loads an unencrypted private key of 2048 to 8192 bits from hivemind's identity file, PEM or
+  /// DER.
   static Result<SigningKey> load(const std::filesystem::path& path);
 
-  /// Bytes: `prefix`, then "[owner:ssh-rsa AAAA...]". A subkey that has them in it is this key's.
+  /// Returns `prefix` followed by the tag "[owner:ssh-rsa AAAA...]", as Bytes. Only this key can
+  /// write a subkey that contains the tag.
   Value owner_tag(std::string_view prefix = {}) const;
-  /// "SHA256:...", as ssh-keygen -l prints it.
+  /// Returns "SHA256:...", as `ssh-keygen -l` prints it.
   std::string fingerprint() const;
 
  private:
@@ -47,14 +49,15 @@ class SigningKey {
   std::shared_ptr<const OwnerKey> key_;
 };
 
-/// A set of values. Nothing is converted: 1 is no real, True no integer, and a list no tuple.
+/// The values that a schema accepts in one place. Nothing is converted: real() rejects 1, integer()
+/// rejects True, and tuple() rejects a list.
 struct Type {
-  /// What a refusal calls it.
+  /// The type's name in error messages.
   std::string name;
   std::function<bool(const Value&)> accepts;
 };
 
-/// Either type.
+/// Accepts what either type accepts.
 Type operator|(Type a, Type b);
 
 namespace types {
@@ -62,7 +65,7 @@ namespace types {
 Type any();
 Type none();
 Type boolean();
-/// Bounds are inclusive, and nan is within none.
+/// Bounds are inclusive, and NaN is outside all bounds.
 Type integer();
 Type integer(std::int64_t least, std::int64_t most = std::numeric_limits<std::int64_t>::max());
 Type real();
@@ -79,19 +82,19 @@ Type fields(std::vector<std::pair<std::string, Type>> members);
 
 }  // namespace types
 
-/// One application's keys, and what each holds.
+/// Declares an application's keys, and the type of what each holds.
 struct RecordSchema {
   struct Field {
     std::string name;
     Type value;
-    /// With this the key is a dictionary, and without it a plain value.
+    /// The type of the subkeys, which makes the key a dictionary. If unset, it holds a plain value.
     std::optional<Type> subkey;
   };
 
   /// Makes each key the text "PREFIX_NAME" rather than "NAME".
   std::optional<std::string> prefix;
   std::vector<Field> keys;
-  /// Keys that no schema of a node names are refused only if none of its schemas allows them.
+  /// A node accepts a key that none of its schemas names if any of them sets this.
   bool allow_other_keys = true;
 };
 
@@ -101,10 +104,10 @@ class Validator {
  public:
   Validator(RecordSchema schema) : schema_(std::move(schema)) {}
 
-  /// `check(key, item)` returns a bool, or a Result<> whose message reaches the writer, as does
-  /// that of anything it throws. A plain value's subkey is None. It also decides who may remove a
-  /// record: see Item::is_removal. It runs on the node's loop, so it must not block, and it may see
-  /// one record many times.
+  /// `check(key, item)` returns a bool or a Result<>. The message of its error, or of anything it
+  /// throws, reaches the writer. For a plain value, `item.subkey` is None. The function also
+  /// decides who may remove a record: see Item::is_removal. It runs on the node's loop, so it must
+  /// not block, and it may see one record many times.
   template <std::invocable<const Id&, const Item&> Check>
   Validator(Check check)
       : check_([check = std::move(check)](const Id& key, const Item& item) mutable -> Result<> {

@@ -12,33 +12,35 @@
 
 namespace hivekad {
 
-/// A record that would pass a bound is refused as Verdict::over_limit, once expired records have
-/// been reclaimed. Live records are never dropped, and one that adds nothing is always taken.
+/// A record that would exceed a limit, even after expired records are reclaimed, is refused with
+/// Verdict::over_limit. Live records are never evicted, and a replacement that needs no more space
+/// is always accepted.
 struct StoreOptions {
   static constexpr std::uint64_t kDefaultMemoryBytes = std::uint64_t{2} << 30;
   static constexpr std::uint64_t kDefaultDiskBytes = std::uint64_t{64} << 30;
   /// A record counts as its subkey, its value and this many bytes, so that tiny ones are not free.
   static constexpr std::uint64_t kRecordOverhead = 256;
 
-  /// Bytes in all. If unset, a quarter of the memory that the process may use and at most
-  /// kDefaultMemoryBytes; or half of the disk and at most kDefaultDiskBytes.
+  /// The total size of all records. If unset, a memory store uses a quarter of the process's memory
+  /// limit, up to kDefaultMemoryBytes, and a disk store half of the disk, up to kDefaultDiskBytes.
   std::optional<std::uint64_t> max_bytes;
-  /// Bytes from any one writer. If unset, half of max_bytes.
+  /// The total size of any one peer's records. If unset, half of max_bytes.
   std::optional<std::uint64_t> max_writer_bytes;
-  /// Subkeys under one key.
+  /// The number of subkeys under one key.
   std::uint64_t max_subkeys = 1'000'000;
 
-  // The rest matters only on disk.
+  // The next three options matter only on disk.
 
   /// Makes each put wait for the disk, so that it survives a power cut and not just a crash.
   bool sync = false;
   /// Memory for blocks read from disk, indexes and filters included. It is taken as needed.
   std::uint64_t cache_bytes = std::uint64_t{64} << 20;
-  /// Shows the records as they were on opening, even if another process has the folder open.
-  /// Nothing is written, so the store has to exist, and put() and reclaim() fail.
+  /// Opens a snapshot of the records, even if another process has the folder open. Nothing is
+  /// written, so the store has to exist, and put() and reclaim() fail.
   bool read_only = false;
 
-  /// The subkeys and values under one key, in memory too. A reader has to hold all of them.
+  /// The total size of one key's subkeys and values, on disk or in memory. It is limited because a
+  /// reader has to hold all of them at once.
   std::uint64_t max_key_bytes = std::uint64_t{256} << 20;
 
   /// For tools that fill a folder and cannot know the bounds of the node that will use it.
@@ -50,25 +52,26 @@ struct StoreOptions {
   }
 };
 
-/// A store that ends with the process.
+/// Opens a store whose records are lost when the process ends.
 std::unique_ptr<Store> open_memory_store(const StoreOptions& options = {});
 
-/// Opens the store in a folder, or makes one if the folder is missing or empty. A folder that is
-/// in use, unwritable, of a newer format or somebody else's is a local_failure, and is left as it
-/// was. So is one that is damaged, except in its write-ahead log: see Store::take_warnings.
+/// Opens the store in a folder, or creates one if the folder is missing or empty. Fails with
+/// `local_failure`, and leaves the folder as it was, if it is in use, unwritable, of a newer
+/// format, damaged, or holds unrelated files. Damage to the write-ahead log alone is not a failure:
+/// see Store::take_warnings.
 Result<std::unique_ptr<Store>> open_disk_store(const std::filesystem::path& folder,
                                                const StoreOptions& options = {});
 
 struct Salvage {
-  /// How many the new store has.
+  /// How many records the rebuilt store has.
   std::uint64_t records = 0;
   /// The files of which some part, or all, could not be read.
   std::vector<std::string> damaged_files;
-  /// A folder inside the store's, which has the old files. Nothing needs it.
+  /// The subfolder of the store that keeps the old files. It is safe to delete.
   std::filesystem::path old_files;
 };
 
-/// Makes a damaged store anew from all the unexpired records that can be read in its files. It
+/// Rebuilds a damaged store from all the unexpired records that can be read in its files. This
 /// needs room for a second copy, and can be run again if it is interrupted.
 Result<Salvage> salvage_disk_store(const std::filesystem::path& folder);
 

@@ -3,17 +3,17 @@
 #include <hivekad/result.hpp>
 #include <hivekad/tensor.hpp>
 
-// From <dlpack/dlpack.h>. Its layout is the same in every release, so use the one that you have.
+// Defined in <dlpack/dlpack.h>. Its layout is the same in every release, so any version will do.
 struct DLManagedTensor;
 
 namespace hivekad {
 
-/// Takes the tensor over: its deleter runs exactly once, even if this fails. Contiguous elements
-/// are shared, and strided or misaligned ones are copied. One that is not in host memory is an
-/// `invalid_argument`.
+/// Takes ownership of `managed`, whose deleter runs exactly once, even if this fails. Contiguous
+/// elements are shared, and strided or misaligned ones are copied. Fails with `invalid_argument` if
+/// the tensor is not in host memory.
 Result<Tensor> from_dlpack(DLManagedTensor* managed);
 
-/// Shares the elements. The caller, or whoever it hands the result to, runs its deleter once.
+/// The result shares the tensor's elements. Its final owner must run its deleter once.
 DLManagedTensor* to_dlpack(Tensor tensor);
 
 }  // namespace hivekad

@@ -14,7 +14,7 @@ namespace hivekad {
 
 /// The type of a tensor's elements, under torch's name for it.
 enum class DType {
-  boolean,  ///< "bool" as text.
+  boolean,  ///< Its name as text is "bool".
   uint8,
   uint16,
   uint32,
@@ -37,9 +37,9 @@ enum class DType {
   complex128,
 };
 
-/// Such as "float32".
+/// Returns the name, such as "float32".
 std::string_view to_string(DType dtype);
-/// Also takes "torch.float32", and torch's aliases such as "half" and "long".
+/// Accepts "float32", "torch.float32", and torch's aliases such as "half" and "long".
 Result<DType> parse_dtype(std::string_view text);
 
 std::size_t element_size(DType dtype);
@@ -48,21 +48,21 @@ bool is_aligned(const void* elements, DType dtype);
 /// True for floating-point and complex dtypes.
 bool can_require_grad(DType dtype);
 
-/// All that is known of a tensor without its elements.
+/// Everything about a tensor except its elements.
 struct TensorDescription {
   std::vector<std::int64_t> shape;
   DType dtype = DType::float32;
-  /// As torch names it. "cuda" stands for "cuda:0".
+  /// The device, as torch names it. "cuda" stands for "cuda:0".
   std::string device = "cpu";
   bool requires_grad = false;
   bool pin_memory = false;
-  /// Empty if it has none. It is the one field that the hash leaves out.
+  /// May be empty. The name is the only field that schema_hash() leaves out.
   std::string name;
 
   friend bool operator==(const TensorDescription&, const TensorDescription&) = default;
 };
 
-/// The 20 bytes that hivemind's compute_schema_hash gives for such tensors, in this order.
+/// Returns the 20 bytes that hivemind's compute_schema_hash gives for these tensors, in this order.
 Bytes schema_hash(const std::vector<TensorDescription>& tensors);
 
 /// Where set, these replace what a file says or implies.
@@ -73,8 +73,8 @@ struct SchemaOptions {
 };
 
 /// Describes the tensors in a safetensors file, a sharded model's index, a model's folder, a .npy
-/// file or a JSON list. A model's tensors come in the byte order of their names, and a list's in
-/// its own. Only headers are read. Every failure is an invalid_argument.
+/// file or a JSON list. A model's tensors are sorted bytewise by name, and a list keeps its order.
+/// Only headers are read. Every failure is an `invalid_argument`.
 Result<std::vector<TensorDescription>> read_schema(const std::filesystem::path& path,
                                                    const SchemaOptions& options = {});
 

@@ -15,7 +15,8 @@
 
 namespace hivekad {
 
-/// The dtype whose elements are Ts. The floats of 8 and 16 bits have no such T: use their bytes.
+/// Returns the dtype of T. Floats of 8 and 16 bits have no C++ type, so use Tensor::bytes() for
+/// them.
 template <class T>
 consteval DType dtype_of() {
   if (std::is_same_v<T, bool>) return DType::boolean;
@@ -34,25 +35,25 @@ consteval DType dtype_of() {
   throw std::logic_error("no dtype has elements of this type");
 }
 
-/// Elements in host memory, row-major and without gaps. As in torch, a copy of a Tensor shares its
-/// elements, and clone() does not. Bad arguments are an `invalid_argument`.
+/// A contiguous, row-major tensor in host memory. As in torch, a copy of a Tensor shares its
+/// elements, and clone() does not. Bad arguments fail with `invalid_argument`.
 class Tensor {
  public:
   /// Empty for a scalar.
   using Shape = std::vector<std::int64_t>;
 
-  /// Fails with local_failure if there is not that much memory.
+  /// Fails with `local_failure` if the memory cannot be allocated.
   static Result<Tensor> zeros(Shape shape, DType dtype);
   static Result<Tensor> copy_of(Shape shape, DType dtype, std::string_view bytes);
-  /// Copies: `Tensor::of<float>({2, 2}, {1, 2, 3, 4})`.
+  /// Copies the elements, as in `Tensor::of<float>({2, 2}, {1, 2, 3, 4})`.
   template <class T>
   static Result<Tensor> of(Shape shape, const std::vector<T>& elements) {
     return copy_of(std::move(shape), dtype_of<T>(),
                    {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T)});
   }
 
-  /// Uses the caller's bytes, which must be aligned for the dtype. They have to outlive the tensor
-  /// and its copies, the last of which lets go of `owner`.
+  /// Uses the caller's bytes without copying. They must be aligned for the dtype, and outlive the
+  /// tensor and its copies. `owner` can ensure that: it is held until the last copy is destroyed.
   static Result<Tensor> borrow(Shape shape, DType dtype, std::span<char> bytes,
                                std::shared_ptr<void> owner = {});
 
@@ -62,17 +63,17 @@ class Tensor {
   DType dtype() const { return dtype_; }
   /// The number of elements.
   std::size_t size() const;
-  /// For schema_hash().
+  /// Returns what schema_hash() needs to know about this tensor.
   TensorDescription description() const;
 
-  /// Only a flag, which travels in messages and counts in a schema hash.
+  /// No gradients are computed. The flag only travels in messages and counts in a schema hash.
   bool requires_grad() const { return requires_grad_; }
   void set_requires_grad(bool flag) { requires_grad_ = flag; }
 
   std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
   std::span<char> mutable_bytes() { return bytes_; }
 
-  /// The elements. Throws Exception unless they are Ts.
+  /// Returns the elements. Throws Exception unless their type is T.
   template <class T>
   std::span<T> as() {
     require(dtype_of<T>());

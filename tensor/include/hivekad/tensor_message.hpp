@@ -14,7 +14,7 @@
 
 namespace hivekad {
 
-/// With hivemind's numbers. All can be decoded, and the first three can be encoded.
+/// The numbers are hivemind's. All six can be decoded, but only the first three can be encoded.
 enum class Compression {
   none = 0,
   meanstd_16bit = 1,  ///< float16, after each row of the last axis is centred and scaled.
@@ -25,35 +25,36 @@ enum class Compression {
 };
 
 struct EncodeOptions {
-  /// Any but `none` needs float16, float32 or float64 elements.
+  /// Any compression other than `none` needs float16, float32 or float64 elements.
   Compression compression = Compression::none;
-  /// Sends bfloat16 as float32, as stock peers do by default. They read either form.
+  /// Sends bfloat16 as float32, as stock hivemind peers do by default. They read either form.
   bool widen_bfloat16 = true;
-  /// For split_tensor().
+  /// How much data split_tensor() puts in each message.
   std::size_t chunk_bytes = std::size_t{1} << 16;
 };
 
 Result<std::string> encode_tensor(const Tensor& tensor, const EncodeOptions& options = {});
 
-/// The result owns its elements. A bad message is `malformed`, and is refused before memory is
-/// allocated for them.
+/// The result owns its elements. A bad message fails with `malformed` before any memory is
+/// allocated for the elements.
 Result<Tensor> decode_tensor(std::string_view message);
 
-/// Gives `send` the messages that hivemind's split_for_streaming makes, and stops at its first
-/// error.
+/// Calls `send` with each message that hivemind's split_for_streaming would make, and stops at the
+/// first error that it returns.
 Result<> split_tensor(const Tensor& tensor,
                       const std::function<Result<>(std::string_view message)>& send,
                       const EncodeOptions& options = {});
 
-/// Joins the messages of any number of split tensors, one after another. Its memory grows with
-/// what has come, and not with what a message claims.
+/// Reassembles any number of split tensors, one after another. Its memory grows with the data that
+/// has arrived, and not with the size that a message claims.
 class TensorCombiner {
  public:
-  /// A tensor whose elements would take more is `refused` at its first message.
+  /// A tensor whose elements would take more than `max_bytes` is `refused` at its first message.
   explicit TensorCombiner(std::uint64_t max_bytes = std::uint64_t{4} << 30)
       : max_bytes_(max_bytes) {}
 
-  /// Gives a tensor at its last message. After an error, it expects a first message again.
+  /// Returns a tensor once its last message has been added. After an error, the next message must
+  /// be the first of a tensor.
   Result<std::optional<Tensor>> add(std::string_view message);
 
   /// Call when the stream has ended. Fails if that was in the middle of a tensor.
