@@ -11,27 +11,27 @@
 
 namespace hivekad {
 
-/// The parts of an address, for programs that check, sort or explain addresses. A node takes the
-/// text itself.
+/// A parsed address, for programs that check, sort or explain addresses. A Node takes addresses as
+/// text, and does not need this type.
 struct Address {
-  /// From a multiaddr, or from HOST:PORT or [IPv6]:PORT, which /p2p/ID may follow.
+  /// Parses a multiaddr, HOST:PORT or [IPv6]:PORT. Each may be followed by /p2p/ID.
   static Result<Address> parse(std::string_view text);
 
-  /// Looks the host's name up, which blocks, and gives an address for each IP address that it has.
-  /// An address that has an IP address already gives only that and its port.
+  /// Resolves the host name, which blocks, and returns one Address for each of its IP addresses. If
+  /// the host is an IP address already, the one result has just that address and the port.
   Result<std::vector<Address>> resolve() const;
 
-  /// As a multiaddr, such as "/ip4/192.0.2.1/tcp/4001/p2p/12D3Koo...".
+  /// The whole address as a multiaddr, such as "/ip4/192.0.2.1/tcp/4001/p2p/12D3Koo...".
   std::string text;
-  /// The same without its final peer id.
+  /// `text` without its final peer id.
   std::string location;
   std::optional<PeerId> peer;
 
-  /// An IP address or a name. It is empty unless the address can be dialled directly over TCP.
+  /// An IP address or a host name. Empty unless the address can be dialled directly over TCP.
   std::string host;
   std::uint16_t port = 0;
   bool is_name = false;
-  /// A name counts as neither of these.
+  /// Both are false for a host name.
   bool is_loopback = false;
   bool is_private = false;
 };

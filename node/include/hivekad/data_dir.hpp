@@ -10,16 +10,16 @@
 
 namespace hivekad {
 
-/// The folder to give to open_disk_store() for a node's NodeOptions::data_dir.
+/// Returns the folder to give to open_disk_store() for a node's NodeOptions::data_dir.
 inline std::filesystem::path records_folder(const std::filesystem::path& data_dir) {
   return data_dir / "records";
 }
 
-/// One page of the records that are alive at `now`, as Node::scan gives it.
+/// Returns one page of the records that are unexpired at `now`, like Node::scan.
 Result<Scan> scan(Store& store, UnixTime now, const ScanOptions& options = {});
 
-/// Puts records from scan() into a store, as Node::restore does into a swarm. One with a bad
-/// signature is `invalid`. The receipts are in the order of the records.
+/// Puts records from scan() into a store, as Node::restore does into a swarm. Returns a receipt for
+/// each record, in order. A record with a bad signature gets the verdict `invalid`.
 std::vector<Receipt> restore(Store& store, std::vector<Record> records, UnixTime now);
 
 }  // namespace hivekad

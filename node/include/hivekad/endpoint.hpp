@@ -15,13 +15,13 @@
 
 namespace hivekad {
 
-/// Whom to call. A peer id is enough for a member of the swarm.
+/// The peer to call. For a member of the swarm, its peer id is enough.
 struct Callee {
   Callee(const PeerId& id) : peer(id) {}
-  /// The addresses are hints, which spare a search.
+  /// `hints` are addresses at which the peer may be. They save looking its addresses up.
   Callee(const PeerId& id, std::vector<std::string> hints)
       : peer(id), addresses(std::move(hints)) {}
-  /// A peer id as text, or the address of a peer that need not be in any swarm.
+  /// Takes a peer id as text, or the address of a peer, which need not be in any swarm.
   Callee(std::string text) : addresses{std::move(text)} {}
   Callee(const char* text) : addresses{text} {}
 
@@ -30,59 +30,63 @@ struct Callee {
 };
 
 struct Caller {
-  /// Proven by the connection's handshake.
+  /// The caller's id, as authenticated by the connection's handshake.
   PeerId peer;
-  /// Asked to stop when the caller has given up or is gone, or the Endpoint closes. A
-  /// std::stop_callback on it runs on the node's loop, and must not block.
+  /// A stop is requested when the caller cancels or disconnects, or the Endpoint closes. A
+  /// std::stop_callback on this token runs on the node's loop, and must not block.
   std::stop_token stop;
 };
 
 struct RpcOptions {
-  /// For finding and dialling the peer too. For a stream, it bounds only the opening.
+  /// Includes the time to find and dial the peer. For a stream, it limits only the opening.
   Duration timeout = kDefaultTimeout;
-  /// Ends the call with `cancelled`, and tells the handler.
+  /// Ends the call with `cancelled`, and tells the handler through Caller::stop.
   std::stop_token stop;
 };
 
 struct EndpointOptions {
-  /// Handlers run on threads that are made as needed. One peer may keep half of them busy.
+  /// Blocking handlers run on threads that are started as needed. One peer may occupy half of them.
   std::size_t max_threads = 256;
-  /// Calls that wait for a thread, and again those that wait for memory or for an asynchronous
-  /// handler's reply. One peer may have half of them, and one more is refused.
+  /// How many incoming calls may wait for a thread. As many again may wait for memory or for an
+  /// asynchronous handler's reply. One peer may have half of each. Further calls are refused.
   std::size_t max_waiting_calls = 4096;
-  /// For a request that a handler of values is sent, and for a reply to call(). Decoded, each
-  /// item of a value takes 40 bytes, and those may come to this or to Limits::max_buffered_bytes.
+  /// The largest request that a value or unary handler accepts, and the largest reply that call()
+  /// accepts. Each item of a decoded value takes 40 bytes, and together the items may take this
+  /// much or Limits::max_buffered_bytes, whichever is more.
   std::uint64_t max_message_bytes = std::uint64_t{256} << 20;
 };
 
-/// Answers one call. Any thread may call it, at once or later, and only the first answer counts.
-/// The caller gets an error as `refused` if it has that code, and otherwise as `handler_failed`,
-/// which it also gets if the last copy of the responder is destroyed unused.
+/// Answers one call. Any thread may call it, at once or later, and only the first answer counts. An
+/// error reaches the caller as `refused` if it has that code, and otherwise as `handler_failed`.
+/// The caller also gets `handler_failed` if all copies of the responder are destroyed unused.
 template <class T>
 using Responder = std::function<void(Result<T> reply)>;
 
-/// Serves named handlers on a node, and calls those of other peers, stock hivemind included. Any
-/// number of endpoints may share a node, each with its own handlers. Any thread may use one, and it
-/// may outlive its node.
+/// Serves named handlers on a node, and calls those of other peers, including stock (unmodified)
+/// hivemind. Any number of endpoints may share a node, each with its own handlers. An Endpoint is
+/// thread-safe, and may outlive its node.
 ///
-/// What a handler throws reaches the caller as `handler_failed`, with its message. A call also
-/// fails with `unsupported` if the peer has no such handler, `unreachable`, `timed_out`, `refused`
-/// past a limit, or `cancelled`. No call is ever repeated. Callbacks are as for a Node.
+/// An exception from a handler reaches the caller as `handler_failed`, with its message. A call can
+/// also fail with `unsupported` (the peer has no such handler), `refused` (a limit was exceeded),
+/// `unreachable`, `timed_out` or `cancelled`. No call is ever retried. Callbacks follow the rules
+/// described at Node.
 class Endpoint {
  public:
   // These handlers run on the endpoint's own threads, so they may block and make blocking calls.
 
-  /// One value each way, as msgpack in a length-prefixed message on a binary stream.
+  /// Takes one value and returns one. Each travels as length-prefixed msgpack on a binary stream.
   using Handler = std::function<Value(const Caller& caller, const Value& request)>;
-  /// hivemind's unary call, with under 4 MiB each way. Stock peers put protobuf in it.
+  /// Serves hivemind's unary call: under 4 MiB of bytes each way, which stock peers use for
+  /// protobuf.
   using UnaryHandler = std::function<std::string(const Caller& caller, std::string_view request)>;
-  /// The stream is closed when the handler returns, unless the handler has moved it away. Throwing
-  /// ends it as Stream::fail() does.
+  /// The stream is closed when the handler returns, unless the handler has moved it elsewhere. An
+  /// exception ends the stream as Stream::fail() does.
   using StreamHandler = std::function<void(const Caller& caller, Stream& stream)>;
   using StreamingHandler = std::function<void(const Caller& caller, ItemStream& items)>;
 
-  // These run on the node's loop, as callbacks do. They must not block, and take no thread however
-  // long they keep a call or a stream. The stream handlers keep theirs by moving it away.
+  // Asynchronous handlers run on the node's loop, so they must not block. They occupy no thread,
+  // however long a call or a stream stays open. A stream handler keeps its stream by moving it
+  // elsewhere.
 
   using AsyncHandler =
       std::function<void(const Caller& caller, Value request, Responder<Value> respond)>;
@@ -90,13 +94,13 @@ class Endpoint {
                                                Responder<std::string> respond)>;
 
   explicit Endpoint(Node& node, const EndpointOptions& options = {});
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from Endpoint may only be destroyed or assigned to.
   Endpoint(Endpoint&& other) noexcept = default;
   Endpoint& operator=(Endpoint&& other) noexcept;
-  /// Closes.
+  /// Calls close().
   ~Endpoint();
 
-  /// A name has one handler on a node. A second is an `invalid_argument`.
+  /// A node has one handler for each name. Adding a second fails with `invalid_argument`.
   Result<> add_handler(const std::string& name, Handler handler);
   Result<> add_unary_handler(const std::string& name, UnaryHandler handler);
   Result<> add_stream_handler(const std::string& name, StreamHandler handler);
@@ -105,7 +109,7 @@ class Endpoint {
   Result<> add_async_unary_handler(const std::string& name, AsyncUnaryHandler handler);
   Result<> add_async_stream_handler(const std::string& name, StreamHandler handler);
   Result<> add_async_streaming_handler(const std::string& name, StreamingHandler handler);
-  /// Calls under way go on. Returns whether this endpoint had such a handler.
+  /// Returns whether this endpoint had such a handler. Calls that are in progress continue.
   bool remove_handler(const std::string& name);
 
   Result<Value> call(const Callee& callee, const std::string& name, const Value& request,
@@ -117,7 +121,7 @@ class Endpoint {
   Result<ItemStream> call_streaming(const Callee& callee, const std::string& name,
                                     const RpcOptions& options = {});
 
-  /// Waits until the node is connected to at least that many peers, and gives them all.
+  /// Waits until the node is connected to at least `count` peers, and returns all connected peers.
   Result<std::vector<PeerId>> wait_for_peers(std::size_t count, const RpcOptions& options = {});
 
   void async_call(const Callee& callee, const std::string& name, const Value& request,
@@ -131,10 +135,11 @@ class Endpoint {
   void async_wait_for_peers(std::size_t count, const RpcOptions& options,
                             Callback<Result<std::vector<PeerId>>> done);
 
-  /// Removes its handlers, cancels its calls and streams, and waits for its running handlers to
-  /// return, unless it is called from one. The node and its other endpoints go on.
+  /// Removes this endpoint's handlers, and cancels its calls and streams. It then waits for running
+  /// handlers to return, unless it is called from one. The node and its other endpoints keep
+  /// working.
   void close();
-  /// The same, and the callback says when the handlers have returned.
+  /// Like close(), but returns at once. `done` runs when the handlers have returned.
   void async_close(std::function<void()> done);
 
  private:

@@ -12,14 +12,14 @@ namespace hivekad {
 /// What a peer says about itself when it is dialled, through libp2p's identify protocol.
 struct PeerIdentity {
   PeerId peer_id;
-  /// Such as "hivekad/1.2.0", with control characters escaped.
+  /// The peer's program, such as "hivekad/1.2.0", with control characters escaped.
   std::string software;
   std::vector<std::string> addresses;
   /// Our own address, as the peer sees it.
   std::string observed_address;
-  /// Whether it speaks hivekad's own DHT protocol, and not only hivemind's.
+  /// Whether the peer speaks hivekad's own (native) DHT protocol, and not only hivemind's.
   bool is_native = false;
-  /// Whether it was reached over loopback.
+  /// Whether the peer was reached over loopback.
   bool is_local = false;
 };
 
@@ -28,11 +28,12 @@ struct PingReply {
   /// Empty if the peer holds no records.
   std::optional<Id> node_id;
   Duration round_trip{};
-  /// The seconds by which its clock is ahead of ours. Empty if it does not tell the time.
+  /// How many seconds the peer's clock is ahead of ours. Empty if the reply did not include its
+  /// time.
   std::optional<double> clock_offset;
 };
 
-/// What came of asking a peer to dial us, through libp2p's AutoNAT protocol.
+/// The result of asking a peer to dial this node, through libp2p's AutoNAT protocol.
 struct DialBack {
   enum class Outcome {
     reached,
@@ -40,23 +41,24 @@ struct DialBack {
     untried,  ///< The peer would not try, or gave no valid answer.
   };
   Outcome outcome = Outcome::untried;
-  /// Where it reached us, if it says.
+  /// The address at which the peer reached this node, if it reported one.
   std::string address;
 };
 
-/// Puts single questions to single peers, stock hivemind included, as `dhttool doctor` and `map`
-/// do. The questions travel as the node's own requests do, but the node need not have joined a
-/// swarm, and its routing table is not changed. Any thread may use it. Callbacks are as for a Node.
+/// Sends diagnostic requests to individual peers, including stock hivemind, as `dhttool doctor` and
+/// `dhttool map` do. The requests travel the same way as the node's own, but the node need not have
+/// joined a swarm, and its routing table is not changed. An Inspector is thread-safe. Callbacks
+/// follow the rules described at Node.
 class Inspector {
  public:
   explicit Inspector(Node& node);
 
-  /// Connects to the peer.
+  /// Connects to the peer, and returns what it says about itself.
   Result<PeerIdentity> identify(const Callee& callee, const CallOptions& options = {});
-  /// Pings twice and gives the quicker reply, since a first request also pays for its stream. It
-  /// fails with `unsupported` if the peer has no DHT. Each ping has the node's request timeout.
+  /// Pings twice and returns the quicker reply, since the first request also has to open a stream.
+  /// Each ping gets NodeOptions::request_timeout. Fails with `unsupported` if the peer has no DHT.
   Result<PingReply> ping(const PeerId& peer, const CallOptions& options = {});
-  /// The peer's routing table, nearest to its node id first.
+  /// Returns the peer's routing table, with the contacts nearest to its `node_id` first.
   Result<std::vector<Peer>> contacts_of(const PeerId& peer, const Id& node_id,
                                         const CallOptions& options = {});
   Result<DialBack> dial_back(const PeerId& peer, const CallOptions& options = {});
@@ -69,7 +71,8 @@ class Inspector {
   void async_dial_back(const PeerId& peer, const CallOptions& options,
                        Callback<Result<DialBack>> done);
 
-  /// The addresses that the node knows for the peer, from the peer itself or from others.
+  /// Returns the addresses that the node has learnt for the peer, from the peer itself or from
+  /// others.
   std::vector<std::string> addresses_of(const PeerId& peer) const;
 
  private:

@@ -10,46 +10,48 @@
 namespace hivekad {
 
 struct LeaseOptions {
-  /// How long the record outlives its publisher, at most. It is renewed at least three times in
-  /// that span.
+  /// The time to live of each renewal, and so the longest that the record outlives a crash of its
+  /// writer. The record is renewed at least three times in each `ttl`.
   Duration ttl = std::chrono::seconds(30);
-  /// As in WriteOptions.
+  /// See WriteOptions::subkey.
   Value subkey;
-  /// For the first store.
+  /// Applies only to the first store, and not to the renewals.
   Duration timeout = kDefaultTimeout;
-  /// Leaves the record to lapse by itself when the lease ends, instead of removing it.
+  /// If true, the record is left to expire when the lease ends, instead of being removed.
   bool linger = false;
-  /// For the first store.
+  /// Applies only to the first store, and not to the renewals.
   std::stop_token stop;
 };
 
-/// Keeps a record alive until it is cancelled or destroyed, or its node stops, and then removes it.
-/// If the process dies, the record lapses. Any thread may use it, and it may outlive its node.
+/// Renews a record until the lease is cancelled or destroyed, or its node stops, and then removes
+/// the record. If the process dies, it expires. A Lease is thread-safe, and may outlive its node.
 ///
-/// The lease follows what its own node does to the record: it goes on with a value that is stored
-/// there, and it ends when the record is removed or a new lease takes it over.
+/// If the same node stores another value in the record's place, the lease renews that value. The
+/// lease ends if that node removes the record, or takes out a new lease on it.
 class [[nodiscard]] Lease {
  public:
-  /// One that keeps nothing alive.
+  /// Makes an empty lease, which renews nothing.
   Lease() = default;
   Lease(Lease&& other) noexcept = default;
   Lease& operator=(Lease&& other) noexcept;
-  /// As cancel(), but it never waits.
+  /// Like cancel(), but never waits.
   ~Lease();
 
-  /// Stores another value now, which the renewals then keep alive. It blocks as Node::store does.
+  /// Stores a new value at once, and renews that value from then on. It blocks as Node::store does.
   StoreResult update(const Value& value, const CallOptions& options = {});
-  /// The callback is as for a Node.
+  /// The callback follows the rules described at Node.
   void async_update(const Value& value, const CallOptions& options,
                     std::function<void(StoreResult)> done);
 
-  /// Removes the record, unless another has replaced it. It waits for that, for about the node's
-  /// request timeout at most, except on the node's loop or on a caller's io_context.
+  /// Removes the record, unless another has replaced it, and waits for that for at most about
+  /// NodeOptions::request_timeout. It does not wait when called on the node's loop, or if
+  /// NodeOptions::io_context is set.
   void cancel();
-  /// The same, and the callback says when the record has been removed, or that was given up.
+  /// Like cancel(), but returns at once. `done` runs when the removal has succeeded or been given
+  /// up.
   void async_cancel(std::function<void()> done);
 
-  /// How the latest renewal went. One that failed is soon tried again.
+  /// Returns the result of the latest renewal. A failed renewal is retried soon.
   StoreResult last_renewal() const;
 
  private:

@@ -21,14 +21,15 @@ namespace node {
 class NodeImpl;
 }
 
-/// A member of a swarm. Any thread may call any method.
+/// A member of a swarm, which is a set of nodes that share one DHT. Each record is stored on its
+/// holders: the nodes whose ids are nearest to its key, five by default. All methods are
+/// thread-safe.
 ///
-/// A node does its work on a loop, which runs one task at a time. Each call that has to wait comes
-/// in two forms:
+/// A node does its work on its loop, an event loop that runs one task at a time. Each call that has
+/// to wait comes in two forms:
 ///
-/// - The blocking form waits in the calling thread. Made on the node's own loop, as from a
-/// callback,
-///   it fails at once with `would_deadlock`.
+/// - The blocking form waits in the calling thread. If it is called on the node's loop, as from a
+///   callback, it fails at once with `would_deadlock`.
 /// - The `async_` form returns at once, and later runs its callback on the loop, exactly once. A
 ///   callback must not block, and what it throws is logged. Once the node has stopped, the callback
 ///   runs at once in the calling thread, with `cancelled`.
@@ -40,8 +41,8 @@ class Node {
   template <class T>
   using Callback = hivekad::Callback<T>;
 
-  /// Opens the store, listens, and joins. Fails with invalid_argument, local_failure, or the
-  /// reason why each of the initial peers could not be joined.
+  /// Opens the store, listens, and joins the swarm. Fails with `invalid_argument`, with
+  /// `local_failure`, or with an error that says why each initial peer could not be joined.
   static Result<Node> start(const NodeOptions& options = {});
 
   /// A node that was moved from may only be destroyed or assigned to.
@@ -50,46 +51,47 @@ class Node {
   /// Stops the node, unless this handle came from share().
   ~Node();
 
-  /// Another handle to the same node, which stays valid when this one is moved or destroyed.
-  /// Destroying it does not stop the node. After the node has stopped, calls give `cancelled`.
+  /// Returns another handle to the same node, which stays valid when this one is moved or
+  /// destroyed. Destroying the new handle does not stop the node. Once the node has stopped, calls
+  /// fail with `cancelled`.
   [[nodiscard]] Node share() const;
 
   StoreResult store(const Key& key, const Value& value, const WriteOptions& options = {});
   GetResult get(const Key& key, const GetOptions& options = {});
 
-  /// Removes a value, a whole dictionary or one subkey, for good, and leaves the key free for new
-  /// ones. A signed subkey needs its owner among NodeOptions::signing_keys: without that the call
-  /// is `refused`, though the rest of the key is removed. It ends this node's leases on what it
-  /// removes.
+  /// Permanently removes a value, a whole dictionary or one subkey, and ends this node's leases on
+  /// it. The key can be written again. Removing a signed subkey needs its owner's key in
+  /// NodeOptions::signing_keys. Without that key the call is `refused`, though the rest is removed.
   StoreResult remove(const Key& key, const RemoveOptions& options = {});
 
-  /// Batches share their requests, so they are much cheaper than as many single calls. Results
+  /// A batch shares its requests to peers, so it is much cheaper than as many single calls. Results
   /// are in the order of the arguments.
   [[nodiscard]] std::vector<StoreResult> store_many(const std::vector<Write>& writes,
                                                     const StoreManyOptions& options = {});
   [[nodiscard]] std::vector<GetResult> get_many(const std::vector<Key>& keys,
                                                 const GetOptions& options = {});
 
-  /// Stores the record, and goes on renewing it. Fails as store() would, and then renews nothing.
+  /// Stores the record, and renews it for as long as the returned Lease lasts. If the first store
+  /// fails, this fails as store() would, and nothing is renewed.
   Result<Lease> keep_alive(const Key& key, const Value& value, const LeaseOptions& options = {});
 
-  /// Begins to follow the key. It returns at once, so the node's callbacks may call it too.
+  /// Starts to watch the key for changes. It returns at once, so callbacks may call it too.
   Watch watch(const Key& key, const WatchOptions& options = {});
 
-  /// The nodes nearest to the key, nearest first, and what each has.
+  /// Returns the nodes nearest to the key, nearest first, with each one's version of the key.
   Result<std::vector<Holder>> holders(const Key& key, const CallOptions& options = {});
 
-  /// One page of what this node itself holds. Pages are no snapshot: a record that is there
-  /// throughout comes once, and one that arrives meanwhile may not come.
+  /// Returns one page of the records in this node's own store. A scan is not a snapshot: a record
+  /// that exists throughout is returned once, but one that arrives meanwhile may be left out.
   Result<Scan> scan(const ScanOptions& options = {}) const;
 
-  /// Gives records from scan() to their holders as another replica would: unchanged, with their
-  /// signatures and floors, and in any order. A later value still wins.
+  /// Sends records from scan() to their holders as another replica would: unchanged, with their
+  /// signatures and floors (see Scan), and in any order. A value that expires later still wins.
   [[nodiscard]] std::vector<StoreResult> restore(std::vector<Record> records,
                                                  const CallOptions& options = {});
 
-  /// Succeeds at once if the node has joined. Otherwise it tries the initial peers now, and fails
-  /// with the reason for each.
+  /// Succeeds at once if the node has joined. Otherwise it tries the initial peers now, and a
+  /// failure says why each of them could not be joined.
   Result<> join(const CallOptions& options = {});
 
   void async_store(const Key& key, const Value& value, const WriteOptions& options,
@@ -109,46 +111,49 @@ class Node {
                      Callback<std::vector<StoreResult>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
 
-  // For building a protocol that runs on the node's loop, as barriers and events do.
+  // These three are for building a protocol that runs on the node's loop, as Barrier and Events do.
 
-  /// Runs the task on the loop soon, as a callback, after all that this thread has posted before.
+  /// Queues the task to run on the loop like a callback, after the tasks that this thread has
+  /// posted.
   void post(std::function<void()> task);
   /// Succeeds once the timeout has passed. It fails only with `cancelled`.
   void async_sleep(const WaitOptions& options, Callback<Result<>> done);
-  /// Makes a blocking call of an asynchronous one. It runs `start` as a task of the loop, possibly
-  /// on this thread, and returns once `done` has been called. It fails only with `would_deadlock`.
+  /// Turns an asynchronous operation into a blocking one. It runs `start` as a task of the loop,
+  /// possibly on this thread, and returns once `done` is called. It fails only with
+  /// `would_deadlock`.
   Result<> block_on(const std::function<void(std::function<void()> done)>& start);
 
-  /// In force when this returns. Records that are held already stay until they expire, but this
-  /// node no longer reads those that fail it.
+  /// The validator applies as soon as this returns. Records that the node already holds stay until
+  /// they expire, but its reads leave out those that the validator rejects.
   void add_validator(Validator validator);
 
-  /// Ends pending calls with `cancelled`, removes the records of its leases, hands its other
-  /// records over until each is on a node that is staying, and frees its ports and its data folder.
-  /// From the node's own loop it only begins that. On a caller's io_context, which may not be
-  /// running, it leaves out the hand-over. Later calls give the same result.
+  /// Ends pending calls with `cancelled`, removes the records of the node's leases, hands its other
+  /// records over until each is on a node that is staying, and frees its ports and data folder.
+  /// Called on the node's loop, it starts all that but does not wait. With NodeOptions::io_context
+  /// it skips the hand-over, since the context may not be running. Later calls return the same
+  /// result.
   StopResult stop(const StopOptions& options = {});
-  /// Stops, always with the hand-over, and says when it is done. stop() then gives the result.
+  /// Like stop(), but never skips the hand-over. After `done` has run, stop() returns the result.
   void async_stop(std::function<void()> done);
 
   const PeerId& peer_id() const;
   const Id& node_id() const;
 
-  /// With none left unset.
+  /// Returns the limits in force, with a value in every optional field.
   const Limits& limits() const;
 
-  /// Full multiaddrs, to give to other nodes as their initial peers.
+  /// Returns this node's multiaddrs, with its peer id, for other nodes' NodeOptions::initial_peers.
   std::vector<std::string> addresses() const;
 
-  /// As far as it is known now. It changes as peers check it, and as relays come and go.
+  /// The current state. It changes as peers try to dial this node, and as relays come and go.
   Reachability reachability() const;
 
-  /// The routing table, nearest first.
+  /// Returns the peers in the routing table, nearest to this node first.
   std::vector<Peer> peers() const;
 
   Status status() const;
 
-  /// All zero once the node has stopped.
+  /// All counters are zero once the node has stopped.
   Metrics metrics() const;
 
  private:

@@ -20,14 +20,14 @@
 #include <hivekad/time.hpp>
 #include <hivekad/value.hpp>
 
-// What a Node's calls take and give.
+// The options and results of a Node's calls. A holder is a node that stores a replica of a key.
 
 namespace hivekad {
 
 inline constexpr Duration kDefaultTtl = std::chrono::minutes(5);
 inline constexpr Duration kDefaultTimeout = std::chrono::seconds(30);
 
-/// Any Value, which gets hashed, or an Id, which is taken as it is.
+/// A key is any Value, which is hashed to an Id, or an Id, which is used as it is.
 struct Key {
   Key(const Id& hashed) : id(hashed) {}
   template <class T>
@@ -41,7 +41,7 @@ struct Key {
 template <class T>
 using Callback = std::function<void(T)>;
 
-/// Every kind of options has these two members.
+/// The options of the other calls that wait have these two members too, with the same meaning.
 struct CallOptions {
   /// Once this much time has passed, the call ends with `timed_out`.
   Duration timeout = kDefaultTimeout;
@@ -49,37 +49,37 @@ struct CallOptions {
   std::stop_token stop;
 };
 
-/// For a call that waits for others to act.
+/// Like CallOptions, with a longer default timeout, for calls that wait for other peers to act.
 struct WaitOptions {
   Duration timeout = std::chrono::minutes(5);
   std::stop_token stop;
 };
 
 struct WriteOptions {
-  /// The record lives this long. Of two values for one key, the one that expires later wins.
+  /// The record's time to live. Of two values for one key, the one that expires later wins.
   Duration ttl = kDefaultTtl;
   /// An exact expiration, in place of `ttl`.
   std::optional<UnixTime> expiration;
-  /// Makes the key a dictionary, in which each subkey competes only with itself. Any value will
-  /// do that has no list or map in it. None stores a plain value.
+  /// Makes the key a dictionary, in which each subkey has its own value and expiration. Any value
+  /// with no list or map in it can be a subkey. None stores a plain value instead.
   Value subkey;
   Duration timeout = kDefaultTimeout;
-  /// Unless 0, only this many of the nearest holders are sent the record, which is cheaper and less
-  /// safe. The others get it when a read of the latest value, or a change of holders, repairs them.
+  /// If not 0, the record is sent to only this many of the nearest holders, which is cheaper but
+  /// less safe. The others get it by repair, after a read with `latest` or when the holders change.
   std::size_t max_replicas = 0;
-  /// Wins over what is there, however long that lives. It costs a read first.
+  /// Overwrites the current value even if that expires later. This costs a read before the write.
   bool replace = false;
   std::stop_token stop;
 };
 
 struct RemoveOptions {
-  /// Removes only this item of a dictionary. None removes all that the key has.
+  /// Removes only this subkey of a dictionary. None removes everything under the key.
   Value subkey;
   Duration timeout = kDefaultTimeout;
   std::stop_token stop;
 };
 
-/// As in WriteOptions.
+/// The fields mean the same as in WriteOptions.
 struct StoreManyOptions {
   Duration timeout = kDefaultTimeout;
   std::size_t max_replicas = 0;
@@ -96,21 +96,21 @@ struct Write {
   Value subkey;
 };
 
-/// Why one holder did not take a record.
+/// Why one holder did not accept a record.
 struct Refusal {
   PeerId peer;
   Verdict verdict = Verdict::failed;
   std::string detail;
 };
 
-/// Tests true if some holder took the record and none has a value that beats it.
+/// Tests true if at least one holder accepted the record, and none has a value that beats it.
 struct [[nodiscard]] StoreResult {
   /// refused, unreachable, timed_out, invalid_argument, local_failure, cancelled or would_deadlock.
-  /// From a removal also not_found, if there was nothing to remove.
+  /// A removal can also fail with not_found, if there was nothing to remove.
   std::optional<Error> error;
-  /// How many nodes took the record, this one included.
+  /// How many nodes accepted the record, this one included.
   std::size_t replicas = 0;
-  /// No other node answered.
+  /// True if no other node answered.
   bool local_only = false;
   UnixTime expiration = 0;
   std::vector<Refusal> refusals;
@@ -122,33 +122,33 @@ struct [[nodiscard]] StoreResult {
   }
 };
 
-/// By default a get ends once a majority of the replicas agree. In a healthy swarm that is the last
-/// value that was acknowledged, and a whole dictionary.
+/// By default a get ends once a majority of the replicas agree. In a healthy swarm, that returns
+/// the last value whose store was acknowledged, or all the subkeys of a dictionary.
 struct GetOptions {
   /// Asks every replica, and so also finds a value that a failure has left on only one.
   bool latest = false;
-  /// As `latest`, but ends early at a value that expires at this time or after it.
+  /// Like `latest`, but ends early on finding a value that expires at or after this time.
   std::optional<UnixTime> fresh_until;
   Duration timeout = kDefaultTimeout;
-  /// Told of each peer that is asked, on the node's loop and before the call ends.
+  /// Called for each peer that the lookup asks. It runs on the node's loop, before the get ends.
   std::function<void(const Hop&)> trace;
   std::stop_token stop;
 };
 
-/// What a key holds: a plain value, or a dictionary. A value that a peer stored and that is not
-/// msgpack is given as its Bytes.
+/// What a key holds: a plain value, or a dictionary. If a peer stored a value that is not msgpack,
+/// it is returned as Bytes.
 struct Found {
   /// None for a dictionary.
   Value value;
-  /// For a dictionary, that of its latest subkey.
+  /// For a dictionary, the latest expiration among its subkeys.
   UnixTime expiration = 0;
-  /// Empty for a plain value. The order is fixed, and is not that of storing.
+  /// Empty for a plain value. The order is fixed, but is not the order in which they were stored.
   std::vector<Item> items;
-  /// No other node was heard from: this is the node's own copy.
+  /// True if no other node answered, so that this is only the node's own copy.
   bool local_only = false;
 
   bool is_dictionary() const { return !items.empty(); }
-  /// The item with that subkey, or null. As in Python, 1, 1.0 and True are one subkey.
+  /// Returns the item with that subkey, or null. As in Python, 1, 1.0 and True are the same subkey.
   const Item* find(const Value& subkey) const;
 };
 
@@ -162,61 +162,64 @@ struct Peer {
   Id node_id;
   std::vector<std::string> addresses;
   bool connected = false;
-  /// What it calls its program, such as "hivekad/1.2.0", escaped. Known while it is connected.
+  /// The peer's program, such as "hivekad/1.2.0", escaped. Known only while it is connected.
   std::string software;
-  /// These two are known for a peer in the routing table: a running mean, once it has answered a
-  /// request, and the time since its last request or answer.
+  /// Set only for a peer in the routing table. `round_trip` is a running mean, set once the peer
+  /// has answered a request. `silent_for` is the time since its last request or reply.
   std::optional<Duration> round_trip;
   std::optional<Duration> silent_for;
 };
 
-/// How a node is doing. A stopped one has nothing, and is not healthy.
+/// A node's state. A stopped node is not healthy, and all its counts are zero.
 struct Status {
-  /// Whether it has peers, or was given none to join, and its store is not damaged.
+  /// True if the node has peers (or was given none to join) and its store is not damaged.
   bool healthy = false;
-  /// The size of its routing table.
+  /// The number of peers in the routing table.
   std::size_t peers = 0;
-  /// What it holds, with expired records until they are reclaimed.
+  /// The contents of the node's store, including expired records that are not yet reclaimed.
   std::uint64_t records = 0;
   std::uint64_t bytes = 0;
-  /// Answers that left records out, because a stock hivemind reader could not have taken them.
+  /// Replies to stock (unmodified) hivemind peers that left out records which they could not have
+  /// read.
   std::uint64_t answers_cut = 0;
-  /// The watches that it pushes changes to.
+  /// The number of watches that the node pushes changes to.
   std::size_t watches = 0;
-  /// As in NodeOptions.
+  /// See NodeOptions::replicas.
   std::size_t replicas = 0;
   std::size_t connections = 0;
-  /// False for a client, and while peers cannot dial it.
+  /// False for a client, and while peers cannot dial the node.
   bool holds_records = false;
-  /// Why it is not healthy, or empty.
+  /// Why the node is not healthy. Empty if it is.
   std::string problem;
-  /// Why its store has lately refused sound records or failed, as when it is full. Empty if not.
+  /// Why the store has recently failed or refused valid records, as when it is full. Otherwise
+  /// empty.
   std::string storage_problem;
-  /// The bound on `bytes` that is in force.
+  /// The current limit on `bytes`.
   std::uint64_t max_bytes = 0;
-  /// Whether its neighbours may still have records for it, as they do just after a start.
+  /// True while neighbours may still have records that this node should hold, as just after it
+  /// starts. Once they have sent them all, the node is called filled.
   bool is_filling = false;
 };
 
 struct StopOptions {
-  /// In place of NodeOptions::stop_timeout. It can also cut short a stop that is under way.
+  /// Overrides NodeOptions::stop_timeout. It can also shorten a stop that is already in progress.
   std::optional<Duration> timeout;
 };
 
-/// Tests true if each record is on a node that is staying, or there was no such node.
+/// Tests true if each record was handed over to a node that is staying, or no node is staying.
 struct StopResult {
   /// timed_out, unreachable or refused.
   std::optional<Error> error;
-  /// The records that no other node is known to have. Those in a data folder are still there.
+  /// How many records no other node is known to have. If there is a data folder, they remain in it.
   std::uint64_t records_left = 0;
 
   explicit operator bool() const { return !error; }
 };
 
-/// A place among a node's records. A default one is the start.
+/// Where a scan continues. A default ScanPosition is the start.
 struct ScanPosition {
   Id key;
-  /// The subkey field to go on after. Empty starts the key.
+  /// The scan continues after this Record::subkey. Empty starts at the key's first record.
   std::string after;
 };
 
@@ -227,21 +230,22 @@ struct ScanOptions {
   std::size_t page_bytes = std::size_t{1} << 20;
 };
 
-/// Unexpired records in the order of their keys, exactly as they are held, removals included. A
-/// plain record that subkeys of its key follow is only their floor, and never ends a page.
+/// Unexpired records in key order, exactly as they are stored, removals included. A plain record
+/// that is followed by subkeys of the same key is only their floor: it keeps out subkeys that
+/// expire before it. A floor is never the last record of a page.
 struct Scan {
-  /// May be empty before the end, where records have expired.
+  /// May be empty before the scan is over, where records have expired.
   std::vector<Record> records;
-  /// Empty at the end.
+  /// Where the next page starts. Empty after the last page.
   std::optional<ScanPosition> next;
 };
 
-/// A node near a key, and its version.
+/// A node near a key, and its version of that key.
 struct Holder {
   Peer peer;
-  /// What it has; or not_found; or why it did not answer.
+  /// What the node holds, or `not_found`, or the reason why it did not answer.
   GetResult version;
-  /// Whether its version is the latest of all, in every subkey.
+  /// Whether the node has the latest version among all the holders, for every subkey.
   bool up_to_date = false;
 };
 

@@ -17,10 +17,10 @@
 
 namespace hivekad {
 
-/// One buffer of a message that is made of many, as its sender has it.
+/// The sender's view of a frame, which is one buffer of a message that has many.
 struct FrameView {
   std::string_view bytes;
-  /// The index of the device that it belongs on. Empty for host memory.
+  /// The index of the device, such as a GPU, that the frame belongs on. Empty for host memory.
   std::optional<std::uint32_t> device;
 };
 
@@ -37,9 +37,9 @@ struct Frame {
   std::string_view bytes() const { return {buffer.bytes.data(), buffer.bytes.size()}; }
 };
 
-/// Gives at least that many bytes. It is called once for each frame that is not empty, in order: by
-/// the thread that receives, or on the node's loop for an asynchronous receive. After a timeout the
-/// memory is still being filled, until a later receive has returned it or the stream is closed.
+/// Returns a buffer of at least `size` bytes. It is called once for each non-empty frame, in order,
+/// in the receiving thread, or on the node's loop for an asynchronous receive. After a timeout the
+/// stream keeps writing to the buffer, until a later receive returns it or the stream is closed.
 using Allocator = std::function<Buffer(std::size_t size)>;
 
 struct ReceiveOptions {
@@ -50,10 +50,11 @@ struct ReceiveOptions {
 };
 
 struct FrameOptions {
-  /// For host frames, and for those of a device that has no allocator. By default, the heap.
+  /// Allocates host frames, and those of any device that is not in `devices`. The default is the
+  /// heap.
   Allocator host;
   std::map<std::uint32_t, Allocator> devices;
-  /// For all frames together.
+  /// The limit on the total size of the message's frames.
   std::uint64_t max_bytes = std::uint64_t{4} << 30;
   Duration timeout = kDefaultTimeout;
   std::stop_token stop;
@@ -67,7 +68,7 @@ struct Payload {
     owner = std::move(kept);
   }
   Payload(const char* text) : Payload(std::string(text)) {}
-  /// Copies nothing. With a null owner, the bytes have to last until the callback.
+  /// Does not copy the bytes. If `keeper` is null, they must stay valid until the callback runs.
   Payload(std::string_view view, std::shared_ptr<const void> keeper)
       : bytes(view), owner(std::move(keeper)) {}
 
@@ -79,25 +80,25 @@ namespace node {
 class StreamImpl;
 }
 
-/// Bytes in both directions between two peers. It needs no thread of its own, any thread may use
-/// it, and it may outlive its node. Callbacks are as for a Node.
+/// A two-way byte stream between two peers. It is thread-safe, needs no thread of its own, and may
+/// outlive its node. Callbacks follow the rules described at Node.
 ///
-/// Sends go out in the order in which they were made. One receive may wait at a time.
+/// Sends go out in the order in which they were made. Only one receive may wait at a time.
 ///
 /// Calls fail with `closed` once either side has closed the stream, `unreachable` if the link broke
 /// or the peer reset it, and `cancelled` if its node or Endpoint has stopped. A receive that times
-/// out or is cancelled loses nothing: the next one of the same kind goes on where it stopped. A
-/// send that ends that way after it has begun resets the stream, since the peer has only a part.
+/// out or is cancelled loses nothing: the next receive of the same kind continues it. A send that
+/// times out or is cancelled after it has begun resets the stream, since the peer has only a part.
 class Stream {
  public:
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from Stream may only be destroyed or assigned to.
   Stream(Stream&& other) noexcept = default;
   Stream& operator=(Stream&& other) noexcept;
   ~Stream() { close(); }
 
   const PeerId& peer() const;
 
-  /// Bytes with nothing around them. read() gives what has come, at least one byte.
+  /// Raw bytes, with no framing. read() waits for at least one byte, and returns what has arrived.
   Result<> write(std::string_view bytes, const CallOptions& options = {});
   Result<std::string> read(std::size_t max_bytes, const CallOptions& options = {});
 
@@ -105,17 +106,17 @@ class Stream {
   Result<> send_bytes(std::string_view message, const CallOptions& options = {});
   Result<std::string> receive_bytes(const ReceiveOptions& options = {});
 
-  /// Such a message, with a value's msgpack in it.
+  /// A value, sent as msgpack in a message of the form above.
   Result<> send(const Value& value, const CallOptions& options = {});
   Result<Value> receive(const ReceiveOptions& options = {});
 
-  /// Frames go from the sender's buffers to the receiver's without being joined. Stock hivemind
-  /// peers do not know this form.
+  /// Frames go from the sender's buffers to the receiver's without being concatenated. Stock
+  /// (unmodified) hivemind peers do not support them.
   Result<> send_frames(const std::vector<FrameView>& frames, const CallOptions& options = {});
   Result<std::vector<Frame>> receive_frames(const FrameOptions& options = {});
 
-  /// Tensors as frames, after one frame with their shapes and dtypes. Python's methods of the same
-  /// names use the same form. A tensor that is received shares the memory of its frame.
+  /// Tensors travel as frames, after one frame with their shapes and dtypes. The Python methods of
+  /// the same names are compatible. A received tensor shares the memory of its frame.
   Result<> send_tensors(const std::vector<Tensor>& tensors, const CallOptions& options = {});
   Result<std::vector<Tensor>> receive_tensors(const FrameOptions& options = {});
 
@@ -126,20 +127,21 @@ class Stream {
   void async_receive_bytes(const ReceiveOptions& options, Callback<Result<std::string>> done);
   void async_send(const Value& value, const CallOptions& options, Callback<Result<>> done);
   void async_receive(const ReceiveOptions& options, Callback<Result<Value>> done);
-  /// The frames' bytes have to last until the callback.
+  /// The frames' bytes must stay valid until the callback runs.
   void async_send_frames(const std::vector<FrameView>& frames, const CallOptions& options,
                          Callback<Result<>> done);
   void async_receive_frames(const FrameOptions& options, Callback<Result<std::vector<Frame>>> done);
-  /// Shares the tensors' elements, which must stay as they are until the callback.
+  /// The tensors' elements are not copied, and must not change until the callback runs.
   void async_send_tensors(const std::vector<Tensor>& tensors, const CallOptions& options,
                           Callback<Result<>> done);
   void async_receive_tensors(const FrameOptions& options,
                              Callback<Result<std::vector<Tensor>>> done);
 
-  /// Ends both directions. What has been sent still arrives, but a send that has not ended fails.
+  /// Closes both directions. Finished sends still arrive, but a send that is in progress fails.
   void close();
-  /// Ends the stream as a handler that throws does. A hivekad peer gets `handler_failed`, with this
-  /// text, in place of the next message. For a stock peer, or among raw bytes, it is a reset.
+  /// Ends the stream with an error, as an exception from a handler does. A hivekad peer gets
+  /// `handler_failed` with `why` in place of the next message. If the peer is stock hivemind, or
+  /// raw bytes are in use, the stream is just reset.
   void fail(std::string why);
 
  private:
@@ -155,11 +157,12 @@ class Stream {
 class ItemStream {
  public:
   Result<> send(std::string_view item, const CallOptions& options = {});
-  /// Tells the handler that the input is complete. A caller must, even after a single item. A
-  /// handler ends its output by closing the stream, which returning does for it.
+  /// Tells the handler that the input is complete. The caller must call this, even after a single
+  /// item. A handler instead ends its output by closing the stream, which happens when it returns.
   Result<> finish(const CallOptions& options = {});
 
-  /// The next item, or nothing after the last. A handler's error is `handler_failed`.
+  /// Returns the next item, or nothing after the last. A handler's error arrives as
+  /// `handler_failed`.
   Result<std::optional<std::string>> receive(const ReceiveOptions& options = {});
 
   void async_send(Payload item, const CallOptions& options, Callback<Result<>> done);
@@ -167,9 +170,9 @@ class ItemStream {
   void async_receive(const ReceiveOptions& options,
                      Callback<Result<std::optional<std::string>>> done);
 
-  /// From the caller, this cancels the handler.
+  /// On the caller's side, this cancels the handler.
   void close() { stream_.close(); }
-  /// From a handler, this ends its output with an error, as throwing does.
+  /// On the handler's side, this ends the output with an error, as throwing does.
   void fail(std::string why) { stream_.fail(std::move(why)); }
 
  private:

@@ -12,32 +12,34 @@
 namespace hivekad {
 
 struct WatchOptions {
-  /// Nothing is told, and holders send nothing, until the key has this many subkeys at once.
+  /// The watch reports nothing, and holders send nothing, until the key has this many subkeys at
+  /// once.
   std::size_t min_subkeys = 0;
 };
 
-/// Follows a key until it is cancelled or destroyed, or its node stops. Any thread may use it, and
-/// it may outlive its node.
+/// Reports the changes to a key until it is cancelled or destroyed, or its node stops. A Watch is
+/// thread-safe, and may outlive its node.
 ///
-/// No final state is missed, but a value that is soon replaced may be: when a holder dies, when the
-/// holders are stock hivemind peers, which have to be polled, or when the reader is 4 MiB behind.
+/// It always reports the key's final state, but may skip a value that is soon replaced. That can
+/// happen when a holder dies, when the holders are stock hivemind peers, which have to be polled,
+/// or when over 4 MiB of changes wait for next().
 class [[nodiscard]] Watch {
  public:
   using Changes = Result<std::vector<Change>>;
 
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from Watch may only be destroyed or assigned to.
   Watch(Watch&& other) noexcept = default;
   Watch& operator=(Watch&& other) noexcept;
   ~Watch() { cancel(); }
 
-  /// The first time, gives all that the key has as `added`, which may be nothing. After that it
-  /// waits for changes, and gives those since the last call, in order. After `timed_out`, or a wait
-  /// that was stopped, nothing is lost and the watch goes on. One call may wait at a time.
+  /// The first call returns the key's contents as `added` changes, or an empty list. Later calls
+  /// wait for changes, and return those since the previous call, in order. A call that times out or
+  /// is stopped loses nothing, and the watch continues. Only one call may wait at a time.
   Changes next(const WaitOptions& options = {});
-  /// The callback is as for a Node.
+  /// The callback follows the rules described at Node.
   void async_next(const WaitOptions& options, std::function<void(Changes)> done);
 
-  /// A call that is waiting ends with `cancelled`, as all later ones do.
+  /// Ends the watch. A waiting next() fails with `cancelled`, as do all later calls.
   void cancel();
 
  private:

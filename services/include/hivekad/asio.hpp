@@ -14,13 +14,14 @@
 
 #include <hivekad/hivekad.hpp>
 
-// Each asynchronous call, for Asio's completion tokens. The object comes first, and the token last:
+// Adapts each asynchronous call to Asio's completion tokens. The object comes first, the token
+// last:
 //
 //   auto found = co_await hivekad::async_get(node, "key", {.latest = true}, asio::use_awaitable);
 //
-// The handler runs on its own executor, and gets the same outcome as a callback would. With a
-// token that starts lazily, as use_awaitable does, the object has to outlive the wait. To cancel a
-// call, use the stop token in its options.
+// The completion handler runs on its associated executor, and gets the same result as a callback
+// would. With a token that starts lazily, as use_awaitable does, the object has to outlive the
+// wait. To cancel a call, use the stop token in its options.
 
 namespace hivekad {
 namespace detail {
@@ -39,7 +40,8 @@ template <class Object, class... Parameters>
 auto signature_of(void (Object::*)(Parameters...) const)
     -> Signature<std::tuple_element_t<sizeof...(Parameters) - 1, std::tuple<Parameters...>>>;
 
-/// Calls the method with the arguments, which it takes over, and with a callback for the token.
+/// Calls the method with the arguments, which it moves from, and a callback that completes the
+/// token.
 template <class Method, class Object, class Token, class... Arguments>
 auto initiate(Method method, Object& object, Token&& token, Arguments&... arguments) {
   namespace asio = boost::asio;

@@ -11,7 +11,8 @@
 namespace hivekad {
 
 struct BarrierOptions {
-  /// Keeps one run's arrivals from releasing another's, so make it fresh for each run.
+  /// Use a new job name for each run, so that an earlier run's arrivals cannot release this
+  /// barrier.
   std::string job;
   std::string name;
   /// From 0 to size - 1.
@@ -19,40 +20,41 @@ struct BarrierOptions {
   std::int64_t size = 0;
   /// The first round to enter, as when a restarted rank resumes.
   std::uint64_t round = 0;
-  /// How long an arrival outlives its wait, so that a slow or restarted rank still finds it.
+  /// How long a rank's arrival stays in the DHT after its wait, so that slow or restarted ranks
+  /// find it.
   Duration ttl = std::chrono::minutes(10);
 };
 
 /// Fails with `invalid_argument` if Barrier::create would.
 Result<> check(const BarrierOptions& options);
 
-/// Holds each of `size` ranks back until all have entered the same round. One call may wait at a
-/// time. It may outlive its node.
+/// Makes each of `size` ranks wait until all have entered the same round. Only one call may wait at
+/// a time. A Barrier may outlive its node.
 class Barrier {
  public:
   /// Only checks the options: nothing is sent before wait().
   static Result<Barrier> create(Node& node, const BarrierOptions& options);
 
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from Barrier may only be destroyed or assigned to.
   Barrier(Barrier&& other) noexcept;
   Barrier& operator=(Barrier&& other) noexcept;
   /// A call that is waiting ends with `cancelled`.
   ~Barrier();
 
-  /// Enters the present round with a value, and gives those of all ranks, in order of rank.
+  /// Enters the current round with a value, and returns the values of all ranks, in rank order.
   ///
-  /// Only success moves on to the next round. After a failure the arrival still counts, and another
-  /// call enters the same round. It fails with `timed_out`, which names the missing ranks, with
-  /// `refused` if members disagree on the size or a live one has our rank, or as a store would.
-  /// A timeout of zero arrives, and looks once whether all the others have.
+  /// Only success advances the round. After a failure this rank still counts as arrived, and the
+  /// next call enters the same round. It fails with `timed_out`, which names the missing ranks;
+  /// with `refused` if members disagree on the size or another live process has this rank; or as
+  /// Node::store does. With a timeout of zero it arrives, and checks once whether all others have.
   Result<std::vector<Value>> wait(const Value& value = {}, const WaitOptions& options = {});
-  /// The same, without a thread. The callback is as for a Node.
+  /// Like wait(), but returns at once. The callback follows the rules described at Node.
   void async_wait(const Value& value, const WaitOptions& options,
                   Callback<Result<std::vector<Value>>> done);
 
   /// The round that the next wait() enters.
   std::uint64_t round() const;
-  /// The ranks that had not arrived when the last wait() timed out. Not for use during a wait.
+  /// The ranks that had not arrived when the last wait() timed out. Do not call this during a wait.
   const std::vector<std::int64_t>& missing() const;
 
  private:

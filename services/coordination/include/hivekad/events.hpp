@@ -14,7 +14,7 @@ namespace hivekad {
 struct Event {
   std::string topic;
   Value payload;
-  /// Proven by the connection's handshake.
+  /// The sender's id, as authenticated by the connection's handshake.
   PeerId sender;
   /// How many of this sender's events, on any topic, were dropped just before this one because its
   /// buffer was full.
@@ -22,57 +22,61 @@ struct Event {
 };
 
 struct EventsOptions {
-  /// Topics of different jobs have nothing to do with each other.
+  /// Each job has its own set of topics.
   std::string job;
-  /// What waits for one subscriber. Past it the oldest events are dropped. It also bounds one
-  /// event, and may be at most 128 MiB.
+  /// How many bytes of events may be queued for one subscriber before the oldest are dropped. It
+  /// also limits the size of one event. At most 128 MiB.
   std::size_t max_buffer_bytes = std::size_t{64} << 20;
-  /// How long a subscription outlives its process, for senders that have not met it yet.
+  /// How long a subscription stays in the DHT, where new senders find it, after its process dies.
   Duration ttl = std::chrono::seconds(30);
-  /// How long after that a sender goes on keeping events for it, since it may only be cut off.
+  /// A grace period after `ttl`, in which a sender keeps queueing events for a silent subscriber,
+  /// since that may only be cut off.
   Duration patience = std::chrono::minutes(5);
-  /// Told what a handler threw.
+  /// Called when a handler throws.
   std::function<void(const Event& event, const Error& error)> on_handler_error;
 };
 
 /// Fails with `invalid_argument` for a name that cannot be a topic's.
 Result<> check_topic(const std::string& topic);
 
-/// Named events between the members of a job. Those of one sender reach each subscriber in order
-/// and once, the sender itself included. A node has one Events for each job. Any thread may use it,
-/// and it may outlive its node. Callbacks are as for a Node.
+/// Publishes and subscribes to named events among the members of a job. One sender's events reach
+/// each subscriber once and in order, even if the subscriber is the sender. A node may have one
+/// Events for each job. It is thread-safe, and may outlive its node. Callbacks follow the rules
+/// described at Node.
 class Events {
  public:
-  /// All run on one thread of the Events' own, one at a time. They may block, and may call anything
-  /// here but close().
+  /// Handlers run one at a time, on a thread that the Events owns. They may block, and may call any
+  /// method except close().
   using Handler = std::function<void(const Event&)>;
   using HandlerId = std::uint64_t;
 
   static Result<Events> start(Node& node, const EventsOptions& options = {});
 
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from Events may only be destroyed or assigned to.
   Events(Events&& other) noexcept;
   Events& operator=(Events&& other) noexcept;
-  /// Closes.
+  /// Calls close().
   ~Events();
 
-  /// Queues the event for the topic's present subscribers, and says how many they are. Only the
-  /// first on a topic waits, to find them.
+  /// Queues the event for the topic's current subscribers, and returns how many there are. Only the
+  /// first emit() on a topic waits, in order to find them.
   Result<std::size_t> emit(const std::string& topic, const Value& payload,
                            const CallOptions& options = {});
 
-  /// Subscribes, for which the node has to listen. Senders learn of it a moment after this returns.
+  /// Subscribes to a topic. The node must be listening, since senders dial it. They learn of the
+  /// subscription shortly after this returns.
   Result<HandlerId> on(const std::string& topic, Handler handler, const CallOptions& options = {});
-  /// The same for one event.
+  /// Like on(), but the handler is removed after one event.
   Result<HandlerId> once(const std::string& topic, Handler handler,
                          const CallOptions& options = {});
-  /// No call of the handler begins after this. Returns whether there was such a handler.
+  /// Removes a handler, so that no call of it begins afterwards. Returns whether it existed.
   bool off(HandlerId handler);
 
-  /// Waits until emit() would queue for at least that many, and says for how many.
+  /// Waits until emit() would reach at least `count` subscribers, and returns how many it would
+  /// reach.
   Result<std::size_t> wait_for_subscribers(const std::string& topic, std::size_t count,
                                            const WaitOptions& options = {});
-  /// Waits until the subscribers have received all that is queued. A timeout names those behind.
+  /// Waits until all queued events have been received. A timeout names the subscribers that lag.
   Result<> flush(const WaitOptions& options = {});
 
   void async_emit(const std::string& topic, const Value& payload, const CallOptions& options,
@@ -86,8 +90,9 @@ class Events {
                                   const WaitOptions& options, Callback<Result<std::size_t>> done);
   void async_flush(const WaitOptions& options, Callback<Result<>> done);
 
-  /// Unsubscribes, waits for a running handler, and drops what is queued either way. Calls that are
-  /// waiting end with `cancelled`. On the node's loop it only begins all that.
+  /// Unsubscribes, waits for a running handler, and drops queued events, both incoming and
+  /// outgoing. Waiting calls end with `cancelled`. On the node's loop, it starts all that but does
+  /// not wait.
   void close();
   void async_close(std::function<void()> done);
 

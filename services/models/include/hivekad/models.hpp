@@ -16,8 +16,8 @@
 #include <hivekad/schema.hpp>
 #include <hivekad/tensor.hpp>
 
-// Offering a model under its schema hash, and fetching it. These calls block, and so does the end
-// of a ServedModel: keep them out of the node's callbacks.
+// Offers a model under its schema hash, and fetches it. Here a holder is a peer that serves the
+// model. These calls block, as does ~ServedModel(), so do not make them from the node's callbacks.
 
 namespace hivekad {
 
@@ -30,47 +30,47 @@ struct ModelInfo {
   std::uint64_t version = 0;
   /// 32 bytes that cover the tensors' names, descriptions and elements, however they are sharded.
   Bytes digest;
-  /// Of the elements.
+  /// The total size of the tensors' elements.
   std::uint64_t bytes = 0;
 
   friend bool operator==(const ModelInfo&, const ModelInfo&) = default;
 };
 
-/// What a peer says that it has. Nothing in it is proven before a fetch.
+/// A peer's claim to have a model. Nothing in it is verified until the model is fetched.
 struct ModelOffer {
   ModelInfo model;
   PeerId peer;
   std::vector<std::string> addresses;
 };
 
-/// Called in the calling thread, with bytes of elements.
+/// Called in the calling thread. Both numbers count bytes of tensor elements.
 using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 struct ServeOptions {
   std::uint64_t version = 0;
-  /// How long the offer outlives a peer that dies.
+  /// How long the offer stays in the DHT if this process dies.
   Duration ttl = std::chrono::seconds(30);
-  /// As for read_schema(). Fetchers need the hash that results.
+  /// Overrides, as for read_schema(). They affect the schema hash that fetchers have to ask for.
   SchemaOptions schema;
-  /// For the first announcement.
+  /// Limits the first store of the offer in the DHT.
   Duration timeout = kDefaultTimeout;
-  /// Reports the reading of the whole model, with which serving starts.
+  /// Serving starts by reading the whole model. This reports the progress of that read.
   ProgressCallback progress;
-  /// Ends that reading, and the first announcement.
+  /// Cancels that read, and the first store of the offer.
   std::stop_token stop;
 };
 
-/// Offers a model until it is destroyed. Its node must listen. It may outlive its node.
+/// Offers a model until this object is destroyed. It may outlive its node, which must be listening.
 class ServedModel {
  public:
-  /// A safetensors file, a sharded model's index, or a model's folder.
+  /// `path` is a safetensors file, a sharded model's index, or a model's folder.
   static Result<ServedModel> start(Node& node, const std::filesystem::path& path,
                                    const ServeOptions& options = {});
-  /// Shares the tensors' elements, which must stay as they are.
+  /// The tensors' elements are not copied, and must not change while they are served.
   static Result<ServedModel> start(Node& node, const NamedTensors& tensors,
                                    const ServeOptions& options = {});
 
-  /// One that was moved from may only be destroyed or assigned to.
+  /// A moved-from ServedModel may only be destroyed or assigned to.
   ServedModel(ServedModel&& other) noexcept;
   ServedModel& operator=(ServedModel&& other) noexcept;
   /// Ends the transfers under way, and spends at most two seconds on withdrawing the offer.
@@ -88,24 +88,24 @@ class ServedModel {
   std::unique_ptr<Impl> impl_;
 };
 
-/// In the order in which a fetch prefers them: the highest version, then the digest with the most
-/// holders, then the lowest digest. Fails with not_found if there are none.
+/// Lists the offers in the order in which a fetch prefers them: the highest version, then the
+/// digest with the most holders, then the lowest digest. Fails with `not_found` if there are none.
 Result<std::vector<ModelOffer>> list_offers(Node& node, const Bytes& schema_hash,
                                             const CallOptions& options = {});
 
 struct FetchOptions {
-  /// Where set, other offers are passed over.
+  /// If set, offers with another version or digest are ignored.
   std::optional<std::uint64_t> version;
   std::optional<Bytes> digest;
-  /// If given, any other model fails the fetch, and the error names the first tensor that differs.
-  /// In the byte order of their names. One without a name matches any name.
+  /// If not empty, the model must have these tensors, or the fetch fails and names the first that
+  /// differs. List them sorted bytewise by name. An entry without a name matches any name.
   std::vector<TensorDescription> expected;
 
   /// How many holders to pull from at once, each on a thread.
   std::size_t max_holders = 4;
-  /// How long to look for a holder that works. It does not bound a fetch that makes headway.
+  /// How long to look for a working holder. It does not limit a fetch that is making progress.
   Duration timeout = kDefaultTimeout;
-  /// A holder that takes longer over a connection, or over 1 MiB, is dropped.
+  /// A holder that takes longer than this to connect, or to send 1 MiB, is dropped.
   Duration stall_timeout = kDefaultTimeout;
   std::stop_token stop;
 
@@ -116,9 +116,9 @@ struct FetchOptions {
 
 struct FetchedModel {
   ModelInfo model;
-  /// How many bytes of it each holder gave.
+  /// How many bytes of the model each holder sent.
   std::map<PeerId, std::uint64_t> holders;
-  /// Only from fetch_tensors().
+  /// Empty unless the result comes from fetch_tensors().
   NamedTensors tensors;
 };
 
@@ -131,7 +131,7 @@ Result<FetchedModel> fetch_model(Node& node, const Bytes& schema_hash,
                                  const std::filesystem::path& output,
                                  const FetchOptions& options = {});
 
-/// The same, into memory.
+/// Like fetch_model(), but into memory: see FetchedModel::tensors.
 Result<FetchedModel> fetch_tensors(Node& node, const Bytes& schema_hash,
                                    const FetchOptions& options = {});
 
