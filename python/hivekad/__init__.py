@@ -130,7 +130,7 @@ __version__ = _native.version()
 
 
 def key_id(key: object) -> bytes:
-    """The 20 bytes under which a key lives, as a validator's Record has them."""
+    """Returns the 20-byte hash under which a key is stored, as in `Record.key_id`."""
     return _native.key_id(key)
 
 

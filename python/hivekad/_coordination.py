@@ -16,11 +16,12 @@ from ._validators import require_plain_function
 
 
 class Barrier:
-    """Holds each of `size` ranks back until all have entered the same round.
+    """Makes each of `size` ranks wait until all have entered the same round.
 
-    :param job: keeps one run's arrivals from releasing another's, so make it fresh for each run.
+    :param job: use a new name for each run, so that an earlier run cannot release this barrier.
     :param round: the first round to enter, as when a restarted rank resumes.
-    :param ttl: seconds that an arrival outlives its wait, for slow or restarted ranks.
+    :param ttl: seconds that a rank's arrival stays in the DHT after its wait, so that slow or
+        restarted ranks find it.
     """
 
     def __init__(
@@ -52,10 +53,10 @@ class Barrier:
         *,
         return_future: bool = False,
     ) -> list[Any] | Future[list[Any]]:
-        """Enters the present round with a value, and gives those of all ranks, in order of rank.
+        """Enters the current round with a value, and returns all ranks' values, in rank order.
 
-        After an error, Ctrl-C or a cancelled future, the arrival still counts, and another call
-        is for the same round. A TimedOutError names the missing ranks.
+        After an error, Ctrl-C or a cancelled future, this rank still counts as arrived, and the
+        next call is for the same round. A TimedOutError names the missing ranks.
         """
         return deliver(self._waits.next(lambda: self._native.wait(value, timeout)), return_future)
 
@@ -71,12 +72,13 @@ class Barrier:
 
 
 class Registry(Part[_native.Registry]):
-    """Where a job's dispatchers and their workers find each other.
+    """Lets a job's dispatchers and their workers find each other.
 
-    Each member makes its own, with the same arguments. After shut_down(), calls raise ClosedError.
+    Each member creates its own Registry, with the same arguments. After shut_down(), calls raise
+    ClosedError.
 
-    :param name: make it fresh for each run, since a shutdown is remembered for a day.
-    :param workers: in all. Each dispatcher waits for an equal share.
+    :param name: use a new one for each run, since the swarm remembers a shutdown for a day.
+    :param workers: the total number of workers. Each dispatcher waits for an equal share.
     :param ttl: seconds that a registration outlives close(), or its process.
     """
 
@@ -90,25 +92,29 @@ class Registry(Part[_native.Registry]):
     def register_dispatcher(
         self, dispatcher: int, address: str, timeout: float | None = WAIT_TIMEOUT
     ) -> None:
-        """The first address wins, and the same one succeeds again. Another is a RefusedError."""
+        """Publishes a dispatcher's address.
+
+        The first address wins, and registering it again succeeds. A different address raises
+        RefusedError.
+        """
         self._native.register_dispatcher(dispatcher, address, timeout).get()
 
     def wait_for_dispatcher(self, dispatcher: int, timeout: float | None = WAIT_TIMEOUT) -> str:
-        """Gives its address."""
+        """Waits until the dispatcher has registered, and returns its address."""
         return self._native.wait_for_dispatcher(dispatcher, timeout).get()
 
     def register_worker(
         self, dispatcher: int, worker: int, timeout: float | None = WAIT_TIMEOUT
     ) -> None:
-        """A worker counts once, and may come before its dispatcher."""
+        """Registers a worker, even before its dispatcher. Registering twice counts once."""
         self._native.register_worker(dispatcher, worker, timeout).get()
 
     def wait_for_workers(self, dispatcher: int, timeout: float | None = WAIT_TIMEOUT) -> list[int]:
-        """Waits for that dispatcher's share, and gives the ids of all its workers, in order."""
+        """Waits until the dispatcher has its share of the workers, and returns their sorted ids."""
         return self._native.wait_for_workers(dispatcher, timeout).get()
 
     def shut_down(self, timeout: float | None = WAIT_TIMEOUT) -> None:
-        """Ends the job, and releases every waiter of every member."""
+        """Ends the registry for all members, which ends all their waiting calls."""
         self._native.shut_down(timeout).get()
 
     def wait_for_shutdown(self, timeout: float | None = WAIT_TIMEOUT) -> None:
@@ -126,14 +132,15 @@ class Event(NamedTuple):
 
 
 class Events(Part[_native.Events]):
-    """Named events between the members of a job. A node has one Events for each job.
+    """Publishes and subscribes to named events within a job. A node may have one for each job.
 
-    One sender's events reach each subscriber in order and once. Handlers run on one thread, one
-    at a time, and may block. What one raises is logged.
+    One sender's events reach each subscriber once and in order. Handlers run on one thread, one at
+    a time, and may block. A handler's exception is logged.
 
-    :param max_buffer_bytes: what waits for one subscriber. Past it the oldest events are dropped.
+    :param max_buffer_bytes: how much may be queued for one subscriber before the oldest events are
+        dropped.
     :param ttl: seconds that a subscription outlives its process.
-    :param patience: seconds after that for which a sender goes on keeping events for it.
+    :param patience: further seconds for which a sender keeps queueing for a silent subscriber.
     """
 
     def __init__(
@@ -150,33 +157,33 @@ class Events(Part[_native.Events]):
         super().__init__(running, native)
 
     def emit(self, topic: str, payload: Any = None, timeout: float | None = CALL_TIMEOUT) -> int:
-        """Queues the event for the topic's present subscribers, and says how many they are."""
+        """Queues the event for the topic's current subscribers, and returns how many there are."""
         return self._native.emit(topic, payload, timeout)
 
     def on(
         self, topic: str, handler: Callable[[Event], object], timeout: float | None = CALL_TIMEOUT
     ) -> int:
-        """Subscribes, and gives an id for off(). Senders learn of it a moment later."""
+        """Subscribes to a topic, and returns an id for off(). Senders learn of it shortly after."""
         return self._native.on(topic, _listening(handler), False, timeout)
 
     def once(
         self, topic: str, handler: Callable[[Event], object], timeout: float | None = CALL_TIMEOUT
     ) -> int:
-        """As on(), for one event."""
+        """Like on(), but the handler is removed after one event."""
         return self._native.on(topic, _listening(handler), True, timeout)
 
     def off(self, handler_id: int) -> bool:
-        """No call of the handler begins after this. Returns whether there was such a handler."""
+        """Removes a handler, so that no call of it begins later. Returns whether it existed."""
         return self._native.off(handler_id)
 
     def wait_for_subscribers(
         self, topic: str, count: int, timeout: float | None = WAIT_TIMEOUT
     ) -> int:
-        """Waits until emit() would queue for at least that many, and says for how many."""
+        """Waits until emit() would reach at least `count` subscribers, and returns how many."""
         return self._native.wait_for_subscribers(topic, count, timeout).get()
 
     def flush(self, timeout: float | None = WAIT_TIMEOUT) -> None:
-        """Waits until the subscribers have all that is queued. Closing drops it instead."""
+        """Waits until all queued events have been received. close() would drop them instead."""
         self._native.flush(timeout).get()
 
     def _end(self, native: _native.Events) -> _native.Call[None]:

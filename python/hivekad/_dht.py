@@ -21,33 +21,34 @@ Texts = str | Iterable[object]
 class DHT(Records[bool, ValueWithExpiration | None], Closable):
     """A node of a swarm, on threads of this process. Any thread may use it.
 
-    It runs until shutdown(), the end of its `with` block, or the interpreter's exit. An address
-    is a multiaddr or "HOST:PORT". hivemind's options for tuning are accepted and ignored.
+    Each record is stored on its holders: the nodes whose ids are nearest to its key. The node runs
+    until shutdown(), the end of its `with` block, or the interpreter's exit. An address is a
+    multiaddr or "HOST:PORT". hivemind's tuning options are accepted and ignored.
 
-    :param initial_peers: nodes to join through, of which one must answer. With none, it starts a
-        swarm.
+    :param initial_peers: nodes to join through, of which one must answer. With none, the node
+        starts a new swarm.
     :param start: if false, nothing happens before run_in_background().
-    :param client_mode: stores and reads, but holds no records for others.
+    :param client_mode: if true, the node can store and read, but holds no records for others.
     :param host_maddrs: where to listen. The default is a free port on loopback.
-    :param announce_maddrs: what to tell peers instead, as behind a forwarded port.
-    :param identity_path: the node's private key, made if it is missing.
-    :param data_dir: keeps the identity, the records and the known peers across restarts.
+    :param announce_maddrs: addresses to give peers instead, as when behind a forwarded port.
+    :param identity_path: the file of the node's private key, created if it is missing.
+    :param data_dir: a folder that keeps the identity, records and known peers across restarts.
     :param sync: makes each write to `data_dir` wait for the disk.
     :param record_validators: see add_validators().
-    :param signing_keys: it signs each record whose subkey has the tag of one of these.
-    :param swarm_key_file: it talks only to peers that have this key, from `dhttool keygen`.
-    :param swarm_key: or the content of such a file.
-    :param allowed_peers: it talks only to these peer ids.
+    :param signing_keys: the node signs each record whose subkey has the owner tag of one of these.
+    :param swarm_key_file: a key from `dhttool keygen`. The node talks only to peers that have it.
+    :param swarm_key: the content of such a file, as an alternative to `swarm_key_file`.
+    :param allowed_peers: if given, the node talks only to these peer ids.
     :param num_replicas: how many nodes hold each record. Use one number throughout a swarm.
-    :param wait_timeout: seconds that one peer may take over one request.
+    :param wait_timeout: seconds that a peer may take to answer one request.
     :param limits: bounds by their names in docs/limits.md, such as {"max_value_bytes": 2**24}.
-    :param no_listen: accepts no connections, which implies `client_mode`.
-    :param use_relay: if false, it neither relays nor uses relays.
-    :param use_auto_relay: while it cannot be dialled, it is reached through relays.
+    :param no_listen: if true, the node accepts no connections, which implies `client_mode`.
+    :param use_relay: if false, the node neither relays for others nor uses relays.
+    :param use_auto_relay: if true, a node that cannot be dialled is reached through relays.
     :param trusted_relays: relays to try first.
-    :param force_reachability: "public" or "private", in place of asking its peers.
-    :param await_ready: if false, it joins in the background.
-    :param ensure_bootstrap_success: if false, a failed join is no error, and it keeps trying.
+    :param force_reachability: "public" or "private", instead of asking peers to dial back.
+    :param await_ready: if false, the node joins in the background.
+    :param ensure_bootstrap_success: if false, a failed join does not raise, and is retried.
     :param startup_timeout: seconds to wait for the join.
     :param shutdown_timeout: seconds that shutdown() waits for running handlers.
     :param stop_timeout: seconds that shutdown() may then spend on handing records to other nodes.
@@ -139,7 +140,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             raise
 
     def wait_until_ready(self, timeout: float | None = None) -> None:
-        """Returns once the node has joined. Otherwise it raises, with the reason for each peer."""
+        """Waits until the node has joined. A failure says why each initial peer did not work."""
         node = self._node
         try:
             if self.initial_peers:
@@ -149,9 +150,9 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
                 raise
 
     def shutdown(self) -> None:
-        """Closes all that uses the node, hands its records on, and frees its ports and folder.
+        """Closes all that uses the node, hands its records over, and frees its ports and folder.
 
-        Calls under way raise StoppedError. It does nothing to a node inherited through fork().
+        Calls in progress raise StoppedError. On a node inherited through fork(), this does nothing.
         """
         if self._started is not None and self._pid == os.getpid():
             try:
@@ -164,17 +165,17 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         self.shutdown()
 
     def is_alive(self) -> bool:
-        """Whether it is running, in this process."""
+        """Whether the node is running in this process."""
         return self._started in Running.all
 
     def join(self, timeout: float | None = None) -> None:
-        """Waits until another thread has shut it down, as a seed's main thread would."""
+        """Waits until another thread calls shutdown(), like Thread.join(). It joins no swarm."""
         self._node.peer_id()  # Raises unless it was started, in this process.
         self._stopped.wait(timeout)
 
     @property
     def outcomes(self) -> Outcomes:
-        """The same stores, removals and reads, with a StoreOutcome or GetOutcome each."""
+        """The same store, remove and get methods, which return a StoreOutcome or GetOutcome."""
         return Outcomes(self._node)
 
     def keep_alive(
@@ -187,38 +188,39 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         linger: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Lease:
-        """Stores a record and goes on renewing it, until the lease is closed or the node stops.
+        """Stores a record and renews it until the returned Lease is closed or the node stops.
 
-        It is then removed, or with `linger` left to lapse. It outlives a crash by at most `ttl`,
-        which is a number of seconds and not a time.
+        The record is then removed or, with `linger`, left to expire. It outlives a crash by at most
+        `ttl`, which is a number of seconds and not an expiration time.
         """
         call = self._node.keep_alive(key, value, subkey, ttl, linger, timeout)
         return Lease(self._running, call.get())
 
     def watch(self, key: Any, *, min_subkeys: int = 0) -> Watch:
-        """Begins to follow the key. The watch is silent until it has `min_subkeys` subkeys."""
+        """Watches the key for changes. Nothing is reported until it has `min_subkeys` subkeys."""
         return Watch(self._node.watch(key, min_subkeys))
 
     def add_validators(self, record_validators: Iterable[Validator]) -> None:
         """Adds checks on each record that the node stores, is asked to hold, or reads.
 
-        A function gets a Record. A false result is a refusal, and so is an exception, whose text
-        reaches the writer. It runs on the node's loop, which stands still until it has had the GIL.
+        Each is a RecordSchema, or a function that takes a Record. A function rejects the record by
+        returning false or by raising, and the exception's text reaches the writer. It runs on the
+        node's event loop, so the whole node pauses while it waits for the GIL.
         """
         for validator in [native_validator(it) for it in record_validators]:
             self._node.add_validator(validator)
 
     @property
     def peer_id(self) -> PeerID:
-        """The node's name."""
+        """The node's libp2p peer id."""
         return self._node.peer_id()
 
     def get_visible_maddrs(self, latest: bool = False) -> list[str]:
-        """Addresses to give other nodes as their `initial_peers`. They are always the latest."""
+        """Addresses for other nodes' `initial_peers`. They are current, whatever `latest` is."""
         return self._node.addresses()
 
     def status(self) -> Status:
-        """How the node is doing."""
+        """Returns the node's health and the size of its routing table and its store."""
         return self._node.status()
 
     def metrics(self) -> dict[str, Any]:
@@ -226,13 +228,13 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         return self._node.metrics()
 
     def holders(self, key: Any, timeout: float | None = CALL_TIMEOUT) -> list[Holder]:
-        """The nodes nearest to the key, nearest first, and what each of them has."""
+        """Returns the nodes nearest to the key, nearest first, with each one's version of it."""
         return self._node.holders(key, timeout).get()
 
     def scan(self) -> Iterator[Record]:
         """The live records that this node itself holds, in the order of their key ids.
 
-        It is no snapshot: a record that arrives meanwhile may be left out.
+        A scan is not a snapshot: a record that arrives meanwhile may be left out.
         """
         position: bytes | None = bytes(20)
         while position is not None:
@@ -240,7 +242,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             yield from records
 
     def peers(self) -> list[Peer]:
-        """The routing table, nearest first."""
+        """Returns the peers in the routing table, nearest to this node first."""
         return self._node.peers()
 
     def __repr__(self) -> str:
@@ -257,7 +259,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
 
     @property
     def _running(self) -> Running:
-        """For a new part."""
+        """The running node, for attaching a new Part to. It raises if the node has stopped."""
         self._node.peer_id()  # Raises unless it was started, in this process.
         if self._started is None or not self.is_alive():
             raise StoppedError("the node has stopped")

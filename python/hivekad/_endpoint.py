@@ -19,12 +19,12 @@ class Caller:
 
     def __init__(self, peer_id: PeerID, stop: _native.StopToken) -> None:
         self.peer_id = peer_id
-        """Proven by the connection's handshake."""
+        """The caller's id, as authenticated by the connection's handshake."""
         self._stop = stop
 
     @property
     def cancelled(self) -> bool:
-        """Whether it has given up or is gone, or the endpoint is closing."""
+        """Whether the caller has cancelled or disconnected, or the endpoint is closing."""
         return self._stop.requested()
 
 
@@ -51,13 +51,14 @@ def _callee(peer: object, addresses: Iterable[object]) -> list[str]:
 class Endpoint(Part[_native.Endpoint]):
     """Serves named handlers on a node, and calls those of other peers, stock hivemind included.
 
-    Handlers run on the endpoint's own threads, so they may block and make calls. What one raises
-    reaches its caller as a HandlerError. A `peer` is a peer id or an address; with a peer id,
-    `addresses` spare a search. No call is ever repeated.
+    Handlers run on the endpoint's own threads, so they may block and make calls. A handler's
+    exception reaches its caller as a HandlerError. A `peer` is a peer id or an address. With a peer
+    id, `addresses` are optional hints that save looking it up. No call is ever retried.
 
-    :param max_threads: for handlers. One peer may keep half of them busy.
-    :param max_waiting_calls: calls that wait for a thread. One more is refused.
-    :param max_message_bytes: for a request to a handler of values, and for a reply to call().
+    :param max_threads: how many threads may run handlers. One peer may occupy half of them.
+    :param max_waiting_calls: how many calls may wait for a thread. Further calls are refused.
+    :param max_message_bytes: the largest request to a value or unary handler, and the largest reply
+        to call().
     """
 
     def __init__(
@@ -75,11 +76,11 @@ class Endpoint(Part[_native.Endpoint]):
         super().__init__(running, native)
 
     def add_handler(self, name: str, handler: Callable[[Caller, Any], Any]) -> None:
-        """Serves call(): one value each way. A name has one handler on a node."""
+        """Serves call(): one value each way. A node has only one handler for each name."""
         self._native.add_handler(name, _serving(name, handler))
 
     def add_unary_handler(self, name: str, handler: Callable[[Caller, bytes], bytes]) -> None:
-        """Serves call_unary(): under 4 MiB each way, in which stock peers put protobuf."""
+        """Serves call_unary(): bytes, under 4 MiB each way. hivemind peers send protobuf."""
         self._native.add_unary_handler(name, _serving(name, handler))
 
     def add_stream_handler(self, name: str, handler: Callable[[Caller, Stream], object]) -> None:
@@ -93,7 +94,7 @@ class Endpoint(Part[_native.Endpoint]):
         self._native.add_streaming_handler(name, _serving(name, handler, ItemStream))
 
     def remove_handler(self, name: str) -> bool:
-        """Calls under way go on. Returns whether there was such a handler."""
+        """Returns whether there was such a handler. Calls that are in progress continue."""
         return self._native.remove_handler(name)
 
     @overload
@@ -128,7 +129,7 @@ class Endpoint(Part[_native.Endpoint]):
         timeout: float | None = CALL_TIMEOUT,
         return_future: bool = False,
     ) -> Any:
-        """Sends a value to a handler, and gives its reply. Cancelling tells the handler."""
+        """Sends a value to a handler and returns its reply. Cancelling sets `Caller.cancelled`."""
         call = self._native.call(_callee(peer, addresses), name, request, timeout)
         return deliver(call, return_future)
 
@@ -164,7 +165,7 @@ class Endpoint(Part[_native.Endpoint]):
         timeout: float | None = CALL_TIMEOUT,
         return_future: bool = False,
     ) -> bytes | Future[bytes]:
-        """hivemind's call_protobuf_handler, with the messages as bytes."""
+        """Like hivemind's call_protobuf_handler, with the request and the reply as bytes."""
         call = self._native.call_unary(_callee(peer, addresses), name, request, timeout)
         return deliver(call, return_future)
 
@@ -191,7 +192,7 @@ class Endpoint(Part[_native.Endpoint]):
         return ItemStream(self._native.call_streaming(_callee(peer, addresses), name, timeout))
 
     def wait_for_peers(self, count: int, timeout: float | None = CALL_TIMEOUT) -> list[PeerID]:
-        """Waits until the node is connected to at least that many peers, and gives them all."""
+        """Waits until at least `count` peers are connected, and returns all connected peers."""
         return self._native.wait_for_peers(count, timeout)
 
     def _end(self, native: _native.Endpoint) -> _native.Call[None]:

@@ -28,13 +28,13 @@ class UnreachableError(Error, ConnectionError):
 
 
 class TimedOutError(Error, TimeoutError):
-    """The deadline passed. A store may still have reached some holders."""
+    """The deadline passed. A write may still have reached some nodes."""
 
     code = "timed_out"
 
 
 class RefusedError(Error):
-    """Somebody said no: a later value exists, a limit, a validator."""
+    """The request was rejected, as for a later-expiring value, a limit or a validator."""
 
     code = "refused"
 
@@ -46,13 +46,13 @@ class UnsupportedError(Error):
 
 
 class MalformedError(Error, ValueError):
-    """A peer's bytes, or stored ones, make no sense."""
+    """Data from a peer or from storage cannot be decoded."""
 
     code = "malformed"
 
 
 class LocalFailureError(Error, OSError):
-    """This machine failed us: a port is taken, a folder is in use, a disk is full."""
+    """A problem on this machine, such as a port or a folder in use, or a full disk."""
 
     code = "local_failure"
 
@@ -64,19 +64,19 @@ class StoppedError(Error, RuntimeError):
 
 
 class DeadlockError(Error, RuntimeError):
-    """A validator tried to wait for a node."""
+    """A blocking call was made from a validator, which runs on the node's event loop."""
 
     code = "would_deadlock"
 
 
 class HandlerError(Error):
-    """The peer's handler raised an exception. The message is its own."""
+    """The peer's handler raised an exception. The message has that exception's type and text."""
 
     code = "handler_failed"
 
 
 class ClosedError(Error):
-    """One side closed the stream in good order, or the registry was shut down."""
+    """One side closed the stream cleanly, or the registry was shut down."""
 
     code = "closed"
 

@@ -16,9 +16,9 @@ _mirroring = threading.RLock()
 
 
 class Future(concurrent.futures.Future[T]):
-    """A call under way. It can be awaited, and works with concurrent.futures.wait().
+    """A call in progress. It can be awaited, and works with concurrent.futures.wait().
 
-    Callbacks run on one thread of the package's own, and one that blocks delays the others.
+    All callbacks share one thread of the package, so a callback that blocks delays the others.
     """
 
     # The native call is the truth, and result() waits on that alone. The base class's state, which
@@ -28,12 +28,12 @@ class Future(concurrent.futures.Future[T]):
         self._call = call
 
     def result(self, timeout: float | None = None) -> T:
-        """Waits for the result. After a timeout or Ctrl-C the call goes on."""
+        """Waits for the result. A timeout or Ctrl-C ends the wait, but not the call."""
         self._wait(timeout)
         return self._call.result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        """Waits, and gives what result() would raise."""
+        """Waits for the call, and returns the exception that result() would raise, or None."""
         self._wait(timeout)
         try:
             self._call.result()
@@ -42,7 +42,7 @@ class Future(concurrent.futures.Future[T]):
         return None
 
     def cancel(self) -> bool:
-        """Gives the call up unless it has finished. A store may still reach its holders."""
+        """Cancels the call unless it has finished. A store may still reach its holders."""
         return self._call.cancel()
 
     def cancelled(self) -> bool:
@@ -50,11 +50,11 @@ class Future(concurrent.futures.Future[T]):
         return self._call.cancelled()
 
     def done(self) -> bool:
-        """Whether it has finished or was cancelled."""
+        """Whether the call has finished or was cancelled."""
         return self._call.done()
 
     def running(self) -> bool:
-        """Whether it is under way. It can be cancelled all the same."""
+        """Whether the call is in progress. Unlike a standard future, it can still be cancelled."""
         return not self._call.done()
 
     def __await__(self) -> Generator[Any, None, T]:
@@ -119,8 +119,11 @@ def deliver(call: _native.Call[T], return_future: bool) -> T | Future[T]:
 
 
 class Series(Generic[T]):
-    """Waits that follow one another. If one is given up and succeeds all the same, the next has
-    its result, so that neither Ctrl-C nor cancel() loses anything."""
+    """Successive waits on one object.
+
+    If an abandoned wait succeeds after all, the next wait gets its result, so that neither Ctrl-C
+    nor cancel() loses anything.
+    """
 
     def __init__(self) -> None:
         self._last: _native.Call[T] | None = None

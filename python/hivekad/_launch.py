@@ -29,7 +29,7 @@ class Launch:
         return cls(*_native.read_launch())
 
     def start_dht(self, **options: Any) -> DHT:
-        """A node in the job's swarm, which holds no records. The options are those of DHT."""
+        """Starts a client node in the job's swarm. The options are those of DHT."""
         ours = {
             "host_maddrs": self.host_maddrs,
             "swarm_key_file": self.swarm_key_file,
@@ -42,7 +42,8 @@ class Launch:
 class JobFile:
     """All that a process needs to join a job's Registry, for passing through a shared folder.
 
-    `timeout` is for the members' waits. `fields` are the application's own, as JSON can hold them.
+    `timeout` is for members to use in their waits. `fields` is the application's own data, which
+    must be representable as JSON.
     """
 
     name: str
@@ -55,7 +56,7 @@ class JobFile:
     fields: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def write(self, path: Path) -> None:
-        """The file appears whole or not at all, and only its owner can read it."""
+        """Writes the file atomically. Only its owner can read it."""
         _native.write_job_file(path, self)
 
     @classmethod

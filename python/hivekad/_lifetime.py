@@ -1,4 +1,4 @@
-"""What runs until it is closed, and how it all ends with the interpreter."""
+"""Tracks the objects that run until they are closed, and stops them at the interpreter's exit."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Closable:
 
 
 class Running:
-    """A started node and its parts. It is kept from the collector until it has been stopped."""
+    """A started node and its parts. It is not garbage-collected until it has been stopped."""
 
     all: set[Running] = set()
     is_exiting = False
@@ -62,7 +62,7 @@ class Part(Closable, Generic[N]):
         return native
 
     def close(self) -> None:
-        """Ends it, and waits for its handlers unless it is called from a handler."""
+        """Closes the object, and waits for its running handlers unless called from a handler."""
         closing = self._begin_closing()
         if closing is not None and not in_callback():
             closing.get()
@@ -78,7 +78,7 @@ class Part(Closable, Generic[N]):
 
 
 def stop(nodes: Iterable[Running], patience: float) -> None:
-    """Closes the nodes' parts, waits that long for their handlers, and stops the nodes."""
+    """Closes the nodes' parts, waits `patience` seconds for their handlers, and stops the nodes."""
     nodes = list(nodes)
     closings = [part._begin_closing() for running in nodes for part in list(running.parts)]
     deadline = time.monotonic() + patience

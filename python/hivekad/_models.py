@@ -19,7 +19,7 @@ Progress = Callable[[int, int], object]
 
 @contextlib.contextmanager
 def _reporting(progress: Progress | None) -> Iterator[Progress | None]:
-    """What the callback raises ends the call, but crosses the library only as text."""
+    """Re-raises the callback's own exception, which crosses the C++ library only as text."""
     raised: list[BaseException] = []
 
     def report(done: int, total: int) -> None:
@@ -41,11 +41,11 @@ def _reporting(progress: Progress | None) -> Iterator[Progress | None]:
 class ServedModel(Part[_native.ServedModel]):
     """Offers a model until it is closed.
 
-    :param model: a state dict in host memory, whose elements are shared and must stay as they are;
-        or the path of a safetensors file, a sharded model's index or a model's folder.
-    :param ttl: seconds that the offer outlives a peer that dies.
-    :param device: as for schema_hash(), and so is `requires_grad`.
-    :param progress: told the bytes done and the bytes in all, as the model is read at the start.
+    :param model: a state dict in host memory, which is not copied and must not change; or the path
+        of a safetensors file, a sharded model's index or a model's folder.
+    :param ttl: seconds that the offer stays in the DHT if this process dies.
+    :param device: overrides the tensors' own, as in schema_hash(). So does `requires_grad`.
+    :param progress: called with (bytes done, total bytes) while the model is first read.
     """
 
     def __init__(
@@ -78,7 +78,7 @@ class ServedModel(Part[_native.ServedModel]):
 def list_offers(
     dht: DHT, schema_hash: bytes, timeout: float | None = CALL_TIMEOUT
 ) -> list[ModelOffer]:
-    """In the order in which a fetch prefers them, the highest version first."""
+    """Lists the offers in the order in which a fetch prefers them, the highest version first."""
     try:
         return _native.list_offers(dht._node, schema_hash, timeout)
     except NotFoundError:
@@ -101,8 +101,8 @@ def fetch_model(
 
     Anybody in the swarm can offer any weights, so name a `digest` that you trust.
 
-    :param expected: a state dict that the model must match in all but its elements.
-    :param timeout: for finding a holder that works. It does not bound a fetch that makes headway.
+    :param expected: a state dict that the model must match in everything but its elements.
+    :param timeout: seconds to find a working peer. It does not limit a fetch that makes progress.
     """
     descriptions = describe_tensors(expected or {})
     with _reporting(progress) as report:

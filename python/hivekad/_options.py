@@ -1,4 +1,4 @@
-"""Makes the arguments of DHT() into what the native half reads."""
+"""Converts the arguments of DHT() for the C++ extension module."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -7,7 +7,7 @@ from . import _native
 
 @functools.total_ordering
 class PeerID:
-    """A peer's name: the multihash of its public key. It equals its own text and bytes.
+    """Identifies a peer by the multihash of its public key. It equals its own text and bytes.
 
     It hashes as its bytes do, so look it up in a dict by another PeerID, and not by its text.
     """
@@ -19,7 +19,7 @@ class PeerID:
 
     @classmethod
     def from_base58(cls, text: str) -> PeerID:
-        """From the usual text form: "12D3Koo..." or "Qm..."."""
+        """Parses the usual text form, such as "12D3Koo..." or "Qm..."."""
         return cls(_native.parse_peer_id(text))
 
     def to_base58(self) -> str:
@@ -27,7 +27,7 @@ class PeerID:
         return _native.print_peer_id(self._bytes)
 
     def to_bytes(self) -> bytes:
-        """The multihash, which suits a subkey."""
+        """The binary multihash, which can be used as a subkey."""
         return self._bytes
 
     __str__ = to_string = pretty = to_base58

@@ -74,10 +74,10 @@ class Records(Generic[Stored, Found]):
     ) -> Stored | Future[Stored]:
         """Stores the value until `expiration_time`, or for `ttl` seconds.
 
-        Of two values for one key, the one that expires later wins, unless `replace` is given. A
-        `subkey` makes the key a dictionary, in which each subkey competes only with itself. The
-        result is false if a later value exists, no holder would take this one, or the swarm did not
-        answer in time.
+        Of two values for one key, the one that expires later wins, unless `replace` is true. A
+        `subkey` makes the key a dictionary, in which each subkey has its own value and expiration.
+        The result is false if a value that expires later exists, no holder accepted this one, or
+        the swarm did not answer in time.
         """
         call = self._node.store(
             key, value, expiration_time, subkey, ttl, replace, timeout, self._is_detailed
@@ -110,10 +110,10 @@ class Records(Generic[Stored, Found]):
         return_future: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Stored | Future[Stored]:
-        """Removes all that the key has, or one subkey. The result is false if nothing was there.
+        """Removes the whole key, or one subkey. The result is false if nothing was there.
 
-        It raises if the swarm does not answer, or refuses, as it does for a signed subkey whose
-        owner is not among this node's `signing_keys`.
+        It raises if the swarm does not answer or refuses. Removing a signed subkey is refused
+        unless its owner's key is among this node's `signing_keys`.
         """
         return deliver(self._node.remove(key, subkey, timeout, self._is_detailed), return_future)
 
@@ -148,9 +148,10 @@ class Records(Generic[Stored, Found]):
     ) -> Found | Future[Found]:
         """Reads a key. None means that its holders answered, and have nothing.
 
-        It raises UnreachableError or TimedOutError if it could not tell. By default it ends once
-        most replicas agree. With `latest` it asks them all. With `sufficient_expiration_time` it
-        does so too, but ends at a value that lives that long.
+        It raises UnreachableError or TimedOutError if it cannot tell whether the key exists. By
+        default it ends once a majority of the replicas agree. With `latest` it asks them all.
+        `sufficient_expiration_time` is like `latest`, but ends early on finding a value that
+        expires at or after that time.
         """
         call = self._node.get(key, latest, sufficient_expiration_time, timeout, self._is_detailed)
         return deliver(call, return_future)
@@ -193,9 +194,9 @@ class Records(Generic[Stored, Found]):
         replace: bool = False,
         timeout: float | None = CALL_TIMEOUT,
     ) -> list[Stored] | Future[list[Stored]]:
-        """As many stores that share their requests. The results are in the order of the keys.
+        """Stores many records in shared requests. The results are in the order of the keys.
 
-        `expiration_time` is one for all, or one for each.
+        `expiration_time` is either one time for all keys, or a list with one for each.
         """
         keys = _column("keys", keys)
         count = len(keys)
@@ -241,9 +242,9 @@ class Records(Generic[Stored, Found]):
         sufficient_expiration_time: float | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> list[Found] | Future[list[Found]]:
-        """As many reads that share their requests. The results are in the order of the keys.
+        """Reads many keys in shared requests. The results are in the order of the keys.
 
-        It raises if any one would. `outcomes.get_many` gives the others all the same.
+        It raises if any read fails. Use `outcomes.get_many` to get the other results even then.
         """
         call = self._node.get_many(
             _column("keys", keys), latest, sufficient_expiration_time, timeout, self._is_detailed

@@ -1,4 +1,4 @@
-"""What calls give. The native half builds these by name and position."""
+"""The results of calls. The C++ extension builds these by class name and field position."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class ExtType(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """Why one holder did not take a record. `verdict` is a word such as "superseded"."""
+    """Why one holder did not accept a record. `verdict` is a word such as "superseded"."""
 
     peer_id: PeerID
     verdict: str
@@ -32,9 +32,9 @@ class Refusal(NamedTuple):
 
 
 class StoreOutcome(NamedTuple):
-    """True if some holder took the record, and none has a value that beats it.
+    """True if at least one holder accepted the record, and none has a value that beats it.
 
-    `replicas` is how many took it. `local_only` means that no other node answered.
+    `replicas` is how many nodes accepted it. `local_only` means that no other node answered.
     """
 
     error: Error | None
@@ -48,10 +48,10 @@ class StoreOutcome(NamedTuple):
 
 
 class GetOutcome(NamedTuple):
-    """True if the key was found. Otherwise `error` tells a missing key from a missing swarm.
+    """True if the key was found. Otherwise `error` tells a missing key from a failed read.
 
-    `owners` maps each signed subkey to its key's fingerprint. `local_only` means that no other
-    node was heard from.
+    `owners` maps each signed subkey to the fingerprint of its signing key. `local_only` means that
+    no other node answered.
     """
 
     error: Error | None
@@ -64,7 +64,10 @@ class GetOutcome(NamedTuple):
 
 
 class Change(NamedTuple):
-    """What became of a subkey, which is None for a plain value. What is gone is as it last was."""
+    """A change to one subkey of a watched key, or to its plain value if `subkey` is None.
+
+    For "gone", the other fields give the last state.
+    """
 
     kind: Literal["added", "replaced", "renewed", "gone"]
     subkey: Any
@@ -74,7 +77,7 @@ class Change(NamedTuple):
 
 
 class Record(NamedTuple):
-    """What a validator judges, and what scan() gives. Holders know a key only by its key_id().
+    """A record as validators and scan() see it. Holders know a key only by its key_id().
 
     `owner` is the fingerprint of the key that signed it, and the signature has been verified.
     """
@@ -87,7 +90,7 @@ class Record(NamedTuple):
 
     @property
     def is_removal(self) -> bool:
-        """Whether it asks to remove what is there. Its value is then None."""
+        """Whether this is a request to remove the stored record. Its value is then None."""
         return isinstance(self, Removal)
 
 
@@ -106,11 +109,11 @@ class _StatusFields(NamedTuple):
 
 
 class Status(_StatusFields):
-    """How a node is doing. It unpacks into its first five fields.
+    """A node's state. As a tuple, it unpacks into its first five fields.
 
-    It is healthy if it has peers or was given none to join, and its store is not damaged.
-    `problem` says why it is not, and `storage_problem` why its store has lately refused records or
-    failed, as when it is full. Both are empty if all is well.
+    A node is healthy if it has peers (or was given none to join) and its store is not damaged.
+    `problem` says why it is not healthy. `storage_problem` says why its store has recently failed
+    or refused records, as when it is full. Both are empty if all is well.
     """
 
     problem: str = ""
@@ -144,7 +147,7 @@ class Holder(NamedTuple):
 
 
 class TensorDescription(NamedTuple):
-    """All that is known of a tensor without its elements. A schema hash leaves out the name."""
+    """Everything about a tensor except its elements. A schema hash leaves out the name."""
 
     shape: tuple[int, ...]
     dtype: str = "float32"
@@ -164,7 +167,7 @@ class ModelInfo(NamedTuple):
 
 
 class ModelOffer(NamedTuple):
-    """What a peer says that it has. Nothing in it is proven before a fetch."""
+    """A peer's claim to have a model. Nothing in it is verified until the model is fetched."""
 
     model: ModelInfo
     peer_id: PeerID
@@ -172,7 +175,7 @@ class ModelOffer(NamedTuple):
 
 
 class FetchedModel(NamedTuple):
-    """`tensors` is empty if the model went to a file. `holders` has the bytes that each gave."""
+    """`tensors` is empty if the model went to a file. `holders` counts the bytes from each peer."""
 
     model: ModelInfo
     tensors: dict[str, Tensor]

@@ -15,11 +15,12 @@ MAX_BYTES = 4 << 30
 
 
 class Stream(Closable):
-    """Bytes in both directions between two peers. One thread may send while another receives.
+    """A two-way byte stream between two peers. One thread may send while another receives.
 
-    What is sent may be bytes, an array or a tensor, and is read from where it lies. A receive that
-    times out or is interrupted loses nothing, and the next of the same kind goes on. Such a send
-    ends the stream. Calls raise ClosedError once either side has closed it.
+    Data to send may be bytes, an array or a tensor, and is read in place. A receive that times out
+    or is interrupted loses nothing: the next receive of the same kind continues it. A send that
+    times out or is interrupted ends the stream. Calls raise ClosedError once either side has closed
+    the stream.
     """
 
     def __init__(self, native: _native.Stream) -> None:
@@ -27,25 +28,25 @@ class Stream(Closable):
 
     @property
     def peer_id(self) -> PeerID:
-        """The other side."""
+        """The peer at the other end."""
         return self._native.peer_id()
 
     def write(self, data: object, timeout: float | None = CALL_TIMEOUT) -> None:
-        """Sends bytes with nothing around them."""
+        """Sends raw bytes, with no framing."""
         self._native.write(data, timeout)
 
     def read(self, max_bytes: int = 1 << 16, timeout: float | None = CALL_TIMEOUT) -> bytes:
-        """What has come, at least one byte."""
+        """Waits for at least one raw byte, and returns what has arrived, up to `max_bytes`."""
         return self._native.read(max_bytes, timeout)
 
     def send_bytes(self, message: object, timeout: float | None = CALL_TIMEOUT) -> None:
-        """Sends a message, as hivemind's send_raw_data does."""
+        """Sends a length-prefixed message, as hivemind's send_raw_data does."""
         self._native.send_bytes(message, timeout)
 
     def receive_bytes(
         self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
     ) -> bytes:
-        """The next message. A longer one is refused unread, and ends the stream."""
+        """Returns the next message. One over `max_bytes` is refused unread, and ends the stream."""
         return self._native.receive_bytes(max_bytes, timeout)
 
     def send(self, value: Any, timeout: float | None = CALL_TIMEOUT) -> None:
@@ -53,27 +54,27 @@ class Stream(Closable):
         self.send_bytes(_native.pack(value), timeout)
 
     def receive(self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES) -> Any:
-        """The value in the next message."""
+        """Returns the next message, decoded from msgpack."""
         return _native.unpack(self.receive_bytes(timeout, max_bytes=max_bytes))
 
     def send_frames(self, frames: Iterable[object], timeout: float | None = CALL_TIMEOUT) -> None:
-        """Sends many buffers as one message, without joining them. Stock peers cannot read it."""
+        """Sends many buffers as one message, without joining them. hivemind cannot read it."""
         self._native.send_frames(list(frames), timeout)
 
     def receive_frames(
         self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
     ) -> list[memoryview]:
-        """The buffers of the next such message."""
+        """Returns the buffers of the next message from send_frames()."""
         return [memoryview(frame) for frame in self._native.receive_frames(max_bytes, timeout)]
 
     def send_tensors(self, tensors: Iterable[object], timeout: float | None = CALL_TIMEOUT) -> None:
-        """Sends arrays or tensors as frames, after one that has their shapes and dtypes."""
+        """Sends arrays or tensors as frames, after one frame with their shapes and dtypes."""
         self._native.send_tensors(list(tensors), timeout)
 
     def receive_tensors(
         self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
     ) -> list[Tensor]:
-        """What send_tensors() sent, in the memory into which it was received."""
+        """Returns what send_tensors() sent. The tensors share the receive buffers' memory."""
         return self._native.receive_tensors(max_bytes, timeout)
 
     def close(self) -> None:
@@ -96,7 +97,7 @@ class ItemStream(Closable):
         self._native.send(item, timeout)
 
     def finish(self, timeout: float | None = CALL_TIMEOUT) -> None:
-        """Tells the handler that the input is complete. A caller must, even after one item."""
+        """Tells the handler that the input is complete. Callers must do so, even after one item."""
         self._native.finish(timeout)
 
     def receive(
@@ -109,6 +110,6 @@ class ItemStream(Closable):
         return iter(self.receive, None)
 
     def close(self) -> None:
-        """From the caller, this cancels the handler."""
+        """Closes the stream. On the caller's side, this cancels the handler."""
         with contextlib.suppress(ForkError):
             self._native.close()

@@ -15,7 +15,7 @@ from ._streams import MAX_BYTES
 
 
 class Compression(enum.IntEnum):
-    """Those of hivemind's CompressionType that can be encoded. All can be decoded."""
+    """The values of hivemind's CompressionType that can be encoded. All of them can be decoded."""
 
     NONE = 0
     MEANSTD_16BIT = 1
@@ -43,9 +43,9 @@ def schema_hash(
 ) -> bytes:
     """The 20 bytes that hivemind's compute_schema_hash gives. No elements are read.
 
-    `tensors` is one array, tensor or TensorDescription, or many in order, or a state dict, which
-    is taken in the order of its names, or the path of a model. `device` and `requires_grad`
-    replace the tensors' own, the second only for those that can have a gradient.
+    `tensors` is an array, a tensor or a TensorDescription; a sequence of those; a state dict, which
+    is sorted by name; or the path of a model. `device` and `requires_grad` override the tensors'
+    own. `requires_grad` applies only to dtypes that can have a gradient.
     """
     return _native.schema_hash(
         describe_tensors(tensors, device=device, requires_grad=requires_grad)
@@ -91,12 +91,15 @@ def _override(
 def encode_tensor(
     tensor: object, compression: int = Compression.NONE, *, widen_bfloat16: bool = True
 ) -> bytes:
-    """hivemind's runtime_pb2.Tensor, serialized. Stock peers too send bfloat16 as float32."""
+    """Serializes a tensor as hivemind's runtime_pb2.Tensor.
+
+    `widen_bfloat16` sends bfloat16 as float32, as hivemind does by default.
+    """
     return _native.encode_tensor(tensor, Compression(compression), widen_bfloat16)
 
 
 def decode_tensor(message: bytes) -> Tensor:
-    """The tensor in such a message, with any of hivemind's compressions."""
+    """Decodes a serialized runtime_pb2.Tensor, with any of hivemind's compressions."""
     return _native.decode_tensor(message)
 
 
@@ -107,12 +110,12 @@ def split_tensor(
     widen_bfloat16: bool = True,
     chunk_bytes: int = 1 << 16,
 ) -> list[bytes]:
-    """The messages of hivemind's split_for_streaming, for an ItemStream."""
+    """Splits a tensor into messages for an ItemStream, as hivemind's split_for_streaming does."""
     return _native.split_tensor(tensor, Compression(compression), widen_bfloat16, chunk_bytes)
 
 
 def combine_tensors(messages: Iterable[bytes], *, max_bytes: int = MAX_BYTES) -> Iterator[Tensor]:
-    """Joins the messages of any number of split tensors. One over `max_bytes` is refused."""
+    """Reassembles any number of split tensors. A tensor over `max_bytes` is refused."""
     combiner = _native.make_combiner(max_bytes)
     for message in messages:
         if (tensor := combiner.add(message)) is not None:

@@ -21,7 +21,7 @@ OwnedBytes = NewType("OwnedBytes", bytes)
 class SigningKey:
     """An RSA key that owns subkeys, compatible with hivemind's RSASignatureValidator.
 
-    A node that has it in `signing_keys` signs each record whose subkey has its tag.
+    A node with this key in `signing_keys` signs each record whose subkey contains its owner_tag().
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
@@ -34,7 +34,7 @@ class SigningKey:
 
     @property
     def fingerprint(self) -> str:
-        """As ssh-keygen -l prints it, and as records name their owner."""
+        """The key's "SHA256:..." fingerprint, as in `Record.owner` and `ssh-keygen -l`."""
         return self._native.fingerprint()
 
 
@@ -50,8 +50,8 @@ class RecordSchema:
     """An application's keys, each with the type annotation of what it holds.
 
     `dict[S, V]` makes a key a dictionary with subkeys of type S. With a `prefix`, each key is
-    "PREFIX_NAME". Nothing is converted: 1 is no float, and a list is no tuple. The node checks
-    records against it without the GIL.
+    "PREFIX_NAME". Nothing is converted: `float` rejects 1, and `tuple` rejects a list. The node
+    checks records against a schema without taking the GIL.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ def native_validator(validator: Validator) -> object:
 
 
 def require_plain_function(function: Any) -> Any:
-    """A coroutine that nobody awaits would do nothing, and count as true."""
+    """Rejects async functions: a coroutine that nobody awaits does nothing, and counts as true."""
     if not callable(function):
         raise TypeError(f"a handler must be a function, not {type(function).__name__}")
     if inspect.iscoroutinefunction(function):

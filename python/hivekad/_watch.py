@@ -1,4 +1,4 @@
-"""What follows a key, and what keeps one alive."""
+"""Watches, which report changes to a key, and leases, which keep a record alive."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from ._results import Change, StoreOutcome
 class Lease(Part[_native.Lease]):
     """Renews a record until it is closed, or its node stops, and then removes it.
 
-    It goes on with a value that its own node stores there, and ends if that node removes it.
+    If the same node stores another value in the record's place, the lease renews that value. The
+    lease ends if that node removes the record.
     """
 
     def __init__(self, running: Running, native: _native.Lease) -> None:
@@ -26,12 +27,12 @@ class Lease(Part[_native.Lease]):
         self._node = running.node
 
     def update(self, value: object, *, timeout: float | None = CALL_TIMEOUT) -> None:
-        """Stores another value now, which the renewals then keep alive. It raises if that fails."""
+        """Stores a new value at once, and renews it from then on. It raises if the store fails."""
         self._native.update(self._node, value, timeout).get()
 
     def close(self) -> None:
-        """Waits for the removal, unless it is called from a handler."""
-        # Dropping it is enough to begin that, so a node that stops removes all of its at once.
+        """Ends the lease, and waits for the record's removal unless called from a handler."""
+        # Dropping it is enough to begin that, so a stopping node ends all its leases at once.
         native = self._kept
         super().close()
         if native is not None and not _native.in_callback():
@@ -40,14 +41,14 @@ class Lease(Part[_native.Lease]):
 
     @property
     def last_renewal(self) -> StoreOutcome:
-        """How the latest renewal went. One that failed is soon tried again."""
+        """The result of the latest renewal. A failed renewal is retried soon."""
         return self._native.last_renewal()
 
 
 class Watch(Closable):
-    """Follows a key. `for` and `async for` give its changes one by one, until it is closed.
+    """Reports changes to a key. `for` and `async for` yield them one by one, until it is closed.
 
-    No final state is missed, but a value that is soon replaced may be.
+    It always reports the key's final state, but may skip a value that is soon replaced.
     """
 
     def __init__(self, native: _native.Watch) -> None:
@@ -67,15 +68,15 @@ class Watch(Closable):
     def next(
         self, timeout: float | None = WAIT_TIMEOUT, *, return_future: bool = False
     ) -> list[Change] | Future[list[Change]]:
-        """The first time, gives all that the key has as "added", which may be nothing.
+        """The first call returns the key's contents as "added" changes, or an empty list.
 
-        After that it waits for changes, and gives those since the last call. Nothing is lost by a
+        Later calls wait for changes, and return those since the previous call. Nothing is lost by a
         timeout, by Ctrl-C or by cancelling the future.
         """
         return deliver(self._waits.next(lambda: self._native.next(timeout)), return_future)
 
     def close(self) -> None:
-        """A call that is waiting raises StoppedError, and a loop over the watch ends."""
+        """Ends the watch. A waiting next() raises StoppedError, and a loop over the watch ends."""
         self._is_closed = True
         with contextlib.suppress(ForkError):
             self._native.cancel()
