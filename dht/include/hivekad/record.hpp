@@ -51,8 +51,7 @@ struct Record {
 /// removal, nor a plain value that subkeys have replaced.
 bool is_listed(std::span<const Record> records, std::size_t index, UnixTime now);
 
-/// A holder's answer to a record that it was sent. The numbers are on the wire, so they never
-/// change.
+/// A holder's answer when it is sent a record. The numbers are on the wire, so they never change.
 enum class Verdict {
   stored = 0,       ///< The holder stored it, or had it already.
   superseded = 1,   ///< The holder has a value that expires later.

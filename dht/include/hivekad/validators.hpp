@@ -32,8 +32,7 @@ class SigningKey {
  public:
   /// Generates a key of 2048 bits, which takes about 0.1 s.
   static SigningKey generate();
-  /// Loads an unencrypted private key of 2048 to 8192 bits from hivemind's identity file, PEM or
-  /// DER.
+  /// Loads an unencrypted private key of 2048 to 8192 bits: hivemind's identity file, PEM or DER.
   static Result<SigningKey> load(const std::filesystem::path& path);
 
   /// Returns `prefix` followed by the tag "[owner:ssh-rsa AAAA...]", as Bytes. Only this key can

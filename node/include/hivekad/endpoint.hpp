@@ -76,8 +76,7 @@ class Endpoint {
 
   /// Takes one value and returns one. Each travels as length-prefixed msgpack on a binary stream.
   using Handler = std::function<Value(const Caller& caller, const Value& request)>;
-  /// Serves hivemind's unary call: under 4 MiB of bytes each way, which stock peers use for
-  /// protobuf.
+  /// Serves hivemind's unary call: bytes, under 4 MiB each way. Stock peers send protobuf.
   using UnaryHandler = std::function<std::string(const Caller& caller, std::string_view request)>;
   /// The stream is closed when the handler returns, unless the handler has moved it elsewhere. An
   /// exception ends the stream as Stream::fail() does.
@@ -85,8 +84,7 @@ class Endpoint {
   using StreamingHandler = std::function<void(const Caller& caller, ItemStream& items)>;
 
   // Asynchronous handlers run on the node's loop, so they must not block. They occupy no thread,
-  // however long a call or a stream stays open. A stream handler keeps its stream by moving it
-  // elsewhere.
+  // however long a call or a stream stays open. To keep its stream, a handler moves it elsewhere.
 
   using AsyncHandler =
       std::function<void(const Caller& caller, Value request, Responder<Value> respond)>;
@@ -136,8 +134,7 @@ class Endpoint {
                             Callback<Result<std::vector<PeerId>>> done);
 
   /// Removes this endpoint's handlers, and cancels its calls and streams. It then waits for running
-  /// handlers to return, unless it is called from one. The node and its other endpoints keep
-  /// working.
+  /// handlers to return, unless it is called from one. The node and other endpoints keep working.
   void close();
   /// Like close(), but returns at once. `done` runs when the handlers have returned.
   void async_close(std::function<void()> done);

@@ -28,8 +28,7 @@ struct PingReply {
   /// Empty if the peer holds no records.
   std::optional<Id> node_id;
   Duration round_trip{};
-  /// How many seconds the peer's clock is ahead of ours. Empty if the reply did not include its
-  /// time.
+  /// How many seconds the peer's clock is ahead of ours. Empty if the peer did not give its time.
   std::optional<double> clock_offset;
 };
 
@@ -71,8 +70,7 @@ class Inspector {
   void async_dial_back(const PeerId& peer, const CallOptions& options,
                        Callback<Result<DialBack>> done);
 
-  /// Returns the addresses that the node has learnt for the peer, from the peer itself or from
-  /// others.
+  /// Returns the peer's known addresses, whether they came from the peer itself or from others.
   std::vector<std::string> addresses_of(const PeerId& peer) const;
 
  private:

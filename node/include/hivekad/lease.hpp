@@ -47,8 +47,7 @@ class [[nodiscard]] Lease {
   /// NodeOptions::request_timeout. It does not wait when called on the node's loop, or if
   /// NodeOptions::io_context is set.
   void cancel();
-  /// Like cancel(), but returns at once. `done` runs when the removal has succeeded or been given
-  /// up.
+  /// Like cancel(), but returns at once. `done` runs when the removal has succeeded or failed.
   void async_cancel(std::function<void()> done);
 
   /// Returns the result of the latest renewal. A failed renewal is retried soon.

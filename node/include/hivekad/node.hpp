@@ -22,8 +22,7 @@ class NodeImpl;
 }
 
 /// A member of a swarm, which is a set of nodes that share one DHT. Each record is stored on its
-/// holders: the nodes whose ids are nearest to its key, five by default. All methods are
-/// thread-safe.
+/// holders: the nodes, five by default, whose ids are nearest to its key. A Node is thread-safe.
 ///
 /// A node does its work on its loop, an event loop that runs one task at a time. Each call that has
 /// to wait comes in two forms:
@@ -113,8 +112,7 @@ class Node {
 
   // These three are for building a protocol that runs on the node's loop, as Barrier and Events do.
 
-  /// Queues the task to run on the loop like a callback, after the tasks that this thread has
-  /// posted.
+  /// Queues the task to run on the loop like a callback, after this thread's earlier tasks.
   void post(std::function<void()> task);
   /// Succeeds once the timeout has passed. It fails only with `cancelled`.
   void async_sleep(const WaitOptions& options, Callback<Result<>> done);

@@ -103,14 +103,12 @@ struct NodeOptions {
   /// Checks on every record that the node stores, holds or reads. Signatures are always checked.
   std::vector<Validator> validators;
 
-  /// When the node stores a record whose subkey has the owner tag of one of these keys, it signs
-  /// it.
+  /// The node signs each record that it stores if the subkey has the owner tag of one of these.
   std::vector<SigningKey> signing_keys;
 
   RelayOptions relay;
 
-  /// `direct` or `unreachable` skips the check. With `unknown`, the node asks peers to dial it
-  /// back.
+  /// `direct` or `unreachable` is taken as a fact. With `unknown`, the node asks peers to dial it.
   Reachability reachability = Reachability::unknown;
 
   /// Called on the node's loop. Without a sink the node is silent.

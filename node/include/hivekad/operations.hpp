@@ -179,8 +179,8 @@ struct Status {
   /// The contents of the node's store, including expired records that are not yet reclaimed.
   std::uint64_t records = 0;
   std::uint64_t bytes = 0;
-  /// Replies to stock (unmodified) hivemind peers that left out records which they could not have
-  /// read.
+  /// How many replies to stock (unmodified) hivemind peers left records out, because such a peer
+  /// could not have read the whole reply.
   std::uint64_t answers_cut = 0;
   /// The number of watches that the node pushes changes to.
   std::size_t watches = 0;
@@ -191,8 +191,7 @@ struct Status {
   bool holds_records = false;
   /// Why the node is not healthy. Empty if it is.
   std::string problem;
-  /// Why the store has recently failed or refused valid records, as when it is full. Otherwise
-  /// empty.
+  /// Why the store has recently failed or refused valid records, as when it is full, or else empty.
   std::string storage_problem;
   /// The current limit on `bytes`.
   std::uint64_t max_bytes = 0;

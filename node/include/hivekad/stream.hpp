@@ -50,8 +50,7 @@ struct ReceiveOptions {
 };
 
 struct FrameOptions {
-  /// Allocates host frames, and those of any device that is not in `devices`. The default is the
-  /// heap.
+  /// Allocates host frames, and those of any device not in `devices`. The default is the heap.
   Allocator host;
   std::map<std::uint32_t, Allocator> devices;
   /// The limit on the total size of the message's frames.
@@ -161,8 +160,7 @@ class ItemStream {
   /// item. A handler instead ends its output by closing the stream, which happens when it returns.
   Result<> finish(const CallOptions& options = {});
 
-  /// Returns the next item, or nothing after the last. A handler's error arrives as
-  /// `handler_failed`.
+  /// Returns the next item, or nothing after the last. A handler's error is `handler_failed`.
   Result<std::optional<std::string>> receive(const ReceiveOptions& options = {});
 
   void async_send(Payload item, const CallOptions& options, Callback<Result<>> done);

@@ -12,8 +12,7 @@
 namespace hivekad {
 
 struct WatchOptions {
-  /// The watch reports nothing, and holders send nothing, until the key has this many subkeys at
-  /// once.
+  /// Nothing is reported, and holders send nothing, until the key has this many subkeys at once.
   std::size_t min_subkeys = 0;
 };
 

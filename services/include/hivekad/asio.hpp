@@ -14,8 +14,8 @@
 
 #include <hivekad/hivekad.hpp>
 
-// Adapts each asynchronous call to Asio's completion tokens. The object comes first, the token
-// last:
+// Adapts each asynchronous call to Asio's completion tokens. The object is the first argument, and
+// the token is the last:
 //
 //   auto found = co_await hivekad::async_get(node, "key", {.latest = true}, asio::use_awaitable);
 //
@@ -40,8 +40,7 @@ template <class Object, class... Parameters>
 auto signature_of(void (Object::*)(Parameters...) const)
     -> Signature<std::tuple_element_t<sizeof...(Parameters) - 1, std::tuple<Parameters...>>>;
 
-/// Calls the method with the arguments, which it moves from, and a callback that completes the
-/// token.
+/// Calls the method with the arguments, which it moves from, and with a callback for the token.
 template <class Method, class Object, class Token, class... Arguments>
 auto initiate(Method method, Object& object, Token&& token, Arguments&... arguments) {
   namespace asio = boost::asio;

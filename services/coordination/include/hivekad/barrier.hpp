@@ -11,8 +11,7 @@
 namespace hivekad {
 
 struct BarrierOptions {
-  /// Use a new job name for each run, so that an earlier run's arrivals cannot release this
-  /// barrier.
+  /// Use a new name for each run, so that an earlier run's arrivals cannot release this barrier.
   std::string job;
   std::string name;
   /// From 0 to size - 1.

@@ -72,8 +72,7 @@ class Events {
   /// Removes a handler, so that no call of it begins afterwards. Returns whether it existed.
   bool off(HandlerId handler);
 
-  /// Waits until emit() would reach at least `count` subscribers, and returns how many it would
-  /// reach.
+  /// Waits until emit() would reach at least `count` subscribers, and returns their number.
   Result<std::size_t> wait_for_subscribers(const std::string& topic, std::size_t count,
                                            const WaitOptions& options = {});
   /// Waits until all queued events have been received. A timeout names the subscribers that lag.

@@ -25,8 +25,7 @@ struct JobFile {
 /// Writes JSON that only its owner can read. The file appears whole or not at all.
 Result<> write_job_file(const std::filesystem::path& path, const JobFile& job);
 
-/// Waits for the file to appear. A file that exists but is invalid fails at once with
-/// `invalid_argument`.
+/// Waits for the file to appear. An invalid file fails at once, with `invalid_argument`.
 Result<JobFile> read_job_file(const std::filesystem::path& path, const WaitOptions& options = {});
 
 }  // namespace hivekad
