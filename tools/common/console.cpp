@@ -45,7 +45,7 @@ int exit_status(ErrorCode code) {
 }
 
 /// If a standard stream is closed, the next file or socket would get its number and our text.
-/// The stand-in is opened the wrong way round, so that using it still fails.
+/// /dev/null takes its place, opened the wrong way round so that using it still fails.
 void fill_closed_streams() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(descriptor, F_GETFD) < 0) {

@@ -15,7 +15,7 @@
 
 namespace hivekad::dht {
 
-/// What every part of one DHT shares.
+/// The state that all parts of one DHT share.
 struct Context {
   Context(Config settings, Environment& world, Store& records)
       : config(std::move(settings)),

@@ -12,8 +12,9 @@
 
 namespace hivekad::dht {
 
-/// All that the DHT knows of the world: a node gives it sockets and clocks, the simulator virtual
-/// ones. No method calls back into the DHT before it returns.
+/// The DHT's only access to time, the network and other threads. A node implements it with sockets
+/// and clocks, and the simulator with virtual ones. No method calls back into the DHT before it
+/// returns.
 class Environment {
  public:
   virtual ~Environment() = default;

@@ -24,7 +24,7 @@ inline constexpr std::size_t kBatchBytes = 1 << 20;
 /// The most that StoreOptions::max_key_bytes may be. Every node reads a key of this size.
 inline constexpr std::size_t kLargestKeyBytes = 1 << 30;
 
-/// What a holder's answers are worth. The numbers travel between nodes, so they never change.
+/// How far a holder's answers can be trusted. The numbers are on the wire, so they never change.
 enum class Phase {
   /// It has been sent the records that it should hold, so it can testify that a key is absent.
   filled = 0,
@@ -68,9 +68,10 @@ using WatchId = std::uint64_t;
 struct Subscription {
   /// Chosen by the watcher.
   WatchId watch = 0;
-  /// Above zero, it asks for just one notice, with all of the key once it has that many subkeys.
+  /// If above zero, the holder sends just one notification, with the whole key, once the key has
+  /// that many subkeys.
   std::size_t min_subkeys = 0;
-  /// For how long. Zero ends the subscription.
+  /// How long the subscription lasts. Zero ends it.
   Duration lease{};
 };
 
@@ -98,7 +99,7 @@ struct Find {
   /// How many of the contacts nearest to each key to name.
   std::size_t neighbours = 0;
   std::vector<KeyRequest> keys;
-  /// In the key of the first query.
+  /// Subscribes to the first of `keys`.
   std::optional<Subscription> subscription;
   /// Asks for contacts that are filled, and no others.
   bool wants_filled = false;
@@ -117,9 +118,9 @@ struct FindReply {
     std::string refusal;
   };
 
-  /// One for each query.
+  /// One for each of Find::keys.
   std::vector<Answer> answers;
-  /// Whether the request's interest was taken up.
+  /// Whether the holder accepted Find::subscription.
   bool is_watching = false;
 };
 

@@ -8,9 +8,9 @@
 
 namespace hivekad::dht {
 
-/// Logs the changes of one state that a peer can cause at will, as by coming and going. Past the
-/// first few of a minute they are debug lines, and the last is told again when that minute ends, so
-/// that the log is not flooded and still ends with how things stand.
+/// Logs the changes of one state that a peer can flip at will, as by joining and leaving. After ten
+/// lines in a minute, the rest are logged at debug level, and the last of them is repeated when the
+/// minute ends. So the log is not flooded, and still ends with the current state.
 class RateLimitedLog {
  public:
   explicit RateLimitedLog(Context& context) : context_(context), overdue_(context.schedule) {}

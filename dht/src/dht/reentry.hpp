@@ -4,8 +4,9 @@
 
 namespace hivekad::dht {
 
-/// For a loop whose handlers may call it again: the inner call returns at once, and the outer one
-/// finds the new work. The flag is lowered even by an exception.
+/// Guards a function that drains a queue, and that its own handlers may call again. The inner call
+/// returns at once, and the outer one picks up the new work. The flag is restored even after an
+/// exception.
 class Reentry {
  public:
   explicit Reentry(bool& is_running) : flag_(is_running), is_inner_(std::exchange(flag_, true)) {}

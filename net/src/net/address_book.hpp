@@ -25,8 +25,9 @@ std::string pack_addresses(std::span<const Multiaddr> addresses, Link to = Link:
 /// Leaves out what it cannot read.
 std::vector<Multiaddr> unpack_addresses(std::string_view packed);
 
-/// Where peers may be dialled. Addresses are kept without their final /p2p part. Unverified ones
-/// have room of its own, so it never displaces an address or a peer that we know at first hand.
+/// The addresses at which peers may be dialled, without their final /p2p part. Unverified
+/// addresses, which come from third parties, have separate limits, so they never displace an
+/// address or a peer that we know at first hand.
 class AddressBook {
  public:
   /// Addresses kept for one peer: those it gave, and those others gave.
@@ -40,9 +41,9 @@ class AddressBook {
   /// Peers for which this is true are never evicted. It must not use the book.
   void pin_if(std::function<bool(const PeerId&)> pinned) { pinned_ = std::move(pinned); }
 
-  /// What somebody else says, in packed form. It allocates nothing if nothing is new.
+  /// Adds packed addresses that a third party gave. It allocates nothing if none is new.
   void add_unverified(const PeerId& peer, std::string_view packed, Link from);
-  /// What the peer itself says. It replaces what it said before, and the unverified ones.
+  /// Sets the addresses that the peer itself gave, in place of earlier and unverified ones.
   void set_own(const PeerId& peer, std::span<const Multiaddr> addresses, Link from);
   /// The address at which we last reached the peer.
   void set_dialled(const PeerId& peer, const Multiaddr& address);
@@ -50,8 +51,8 @@ class AddressBook {
 
   /// All of them, the most trusted first.
   std::vector<Multiaddr> addresses(const PeerId& peer) const;
-  /// What to pass on, ready-made: unverified ones only if we have nothing better, and empty for an
-  /// unknown peer. Valid until the book changes.
+  /// Returns the packed addresses to give other peers. Unverified ones are included only if we have
+  /// nothing better. It is empty for an unknown peer, and valid until the book changes.
   std::string_view packed(const PeerId& peer, Link to) const;
 
   bool contains(const PeerId& peer) const { return entries_.contains(peer); }

@@ -7,9 +7,9 @@
 
 namespace hivekad::net {
 
-/// One host's part of the descriptors, which belong to the process. Once the hosts hold half of
-/// them, those with more than an equal share give up idle connections. Otherwise the first could
-/// leave the others none to work with.
+/// One host's share of the process's file descriptors. Once all hosts together hold half of them,
+/// those with more than an equal share close idle connections. Otherwise the first host could leave
+/// the others none to work with.
 class DescriptorShare {
  public:
   explicit DescriptorShare(std::size_t max_connections);

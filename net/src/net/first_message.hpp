@@ -21,7 +21,7 @@ void read_first_message(Loop& loop, Stream stream, Duration timeout, FirstMessag
 /// Sends a last message.
 void answer_and_close(Stream stream, std::string_view message);
 
-/// A member that silences the callbacks of its owner once that is gone.
+/// A data member whose guard() wraps callbacks so that they do nothing once the owner is destroyed.
 class Lifetime {
  public:
   Lifetime() = default;

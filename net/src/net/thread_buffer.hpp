@@ -4,9 +4,9 @@
 
 namespace hivekad::net {
 
-/// This thread's Buffer for one User. A plain thread_local would not do: those of the main thread
-/// go before a static node does, and that node still says goodbye to its peers. Such a late caller
-/// gets a new buffer, which is not freed.
+/// Returns this thread's Buffer for one User. A plain thread_local would not do: the main thread's
+/// are destroyed before a static Node is, and that node still sends goodbyes to its peers. Such a
+/// late caller gets a new buffer, which is never freed.
 template <class Buffer, class User>
 Buffer& thread_buffer() {
   thread_local Buffer* buffer = nullptr;

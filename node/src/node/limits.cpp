@@ -15,7 +15,7 @@ namespace {
 /// Beside its largest record, a message may hold a batch of others and their contacts.
 constexpr std::size_t kUsualMargin = 4 * dht::kBatchBytes;
 constexpr std::size_t kLeastMargin = 2 * dht::kBatchBytes;
-/// Identify, the DHT and the address search each need one, and stock peers one for each call.
+/// Identify, the DHT and peer routing each need one, and stock peers one for each call.
 constexpr std::size_t kLeastStreams = 16;
 constexpr std::size_t kMostOfAKind = 1'000'000;
 constexpr std::size_t kMostWatches = 10'000'000;

@@ -95,7 +95,7 @@ void ReachabilityManager::start(net::Router& router) {
     net::serve_autonat(loop_, host_, dial_backs_).value();
     net::serve_petals_check(loop_, host_, router, dial_backs_).value();
   } else {
-    state_ = Reachability::unreachable;  // by choice, so it is no news
+    state_ = Reachability::unreachable;  // by choice, so it is not logged
   }
   if (plan_.assumed == Dialable::unknown) {
     check_.emplace(loop_, host_, host_.addresses(), plan_.announces, [this] { act(); });

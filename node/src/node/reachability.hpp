@@ -28,7 +28,8 @@ struct ReachabilityPlan {
 
 Result<ReachabilityPlan> plan_reachability(const NodeOptions& options);
 
-/// Finds out whether the node can be dialled and acts on that, and helps others to do the same.
+/// Finds out whether the node can be dialled, and accordingly holds records, relays for others or
+/// uses relays. It also answers other peers' dial-back requests.
 class ReachabilityManager {
  public:
   /// `set_holding` is told whether the node is fit to hold records for others.
@@ -37,7 +38,7 @@ class ReachabilityManager {
 
   /// Once the host listens.
   void start(net::Router& router);
-  /// Before the host closes, so that closing is not taken for news.
+  /// Call this before the host closes, so that lost connections do not change the state.
   void stop();
   void on_identified(const net::PeerInfo& peer);
 

@@ -8,8 +8,9 @@
 
 namespace hivekad::node {
 
-/// The peers met most recently, kept in the data folder so that a restart needs no seed. One that
-/// leaves stays listed: when a whole swarm restarts, the last to stop has seen all the others go.
+/// The peers met most recently, kept in the data folder so that a restart needs no seed. A peer
+/// that leaves stays listed. Otherwise, when a whole swarm stops, the last node would have an empty
+/// list.
 class SavedPeers {
  public:
   /// Loads the list, and puts its addresses in the book.

@@ -24,7 +24,8 @@ class Table {
 
   /// Applies the merge rule and the bounds to a well-formed record.
   Receipt merge(const Record& record, std::string_view slot, const PutOptions& options);
-  /// Removes expired records, and then buried ones. Below `limit`, there is nothing left to do.
+  /// Removes up to `limit` records: expired ones, and then those whose deletion was deferred. A
+  /// result below `limit` means that none is left.
   std::size_t reclaim(UnixTime now, std::size_t limit);
   /// As Store::erase.
   std::size_t erase(std::span<const Id> keys, std::size_t limit);

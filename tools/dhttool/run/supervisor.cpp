@@ -24,7 +24,7 @@ using Kind = SubreaperReport::Kind;
 
 /// How often to look whether a reader that was behind has caught up.
 constexpr int kFullPollMilliseconds = 5;
-/// Wrappers such as `timeout` send one signal twice, which is not a user who has lost patience.
+/// Wrappers such as `timeout` send one signal twice, which must not count as a second Ctrl-C.
 constexpr Duration kEchoTime = std::chrono::milliseconds(500);
 
 /// In the background, a copy that read the terminal would take what is typed for the shell.

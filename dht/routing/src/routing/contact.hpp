@@ -10,7 +10,7 @@ namespace hivekad::dht {
 /// Kademlia's k: the size of a bucket, and the most neighbours in a reply.
 inline constexpr std::size_t kBucketSize = 20;
 
-/// A peer and its place. Addresses are the transport's business.
+/// A peer and its id in the key space. Addresses are kept by the network layer.
 template <class Point>
 struct BasicContact {
   Point id;

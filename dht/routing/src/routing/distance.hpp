@@ -8,7 +8,7 @@
 #include <cstring>
 
 // XOR geometry, for any type with a byte array named `octets`: the DHT's 160-bit ids, and the
-// 256-bit ones of libp2p's address query.
+// 256-bit ones of libp2p's peer routing.
 
 namespace hivekad::dht {
 

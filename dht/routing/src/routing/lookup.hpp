@@ -10,8 +10,8 @@
 
 namespace hivekad::dht {
 
-/// An iterative query for the `width` live peers nearest to a target. It only keeps the score:
-/// the owner asks whom next() names, and reports what became of that.
+/// An iterative lookup of the `width` live peers nearest to a target. It is only a state machine:
+/// its owner asks the peer that next() names, and reports the outcome.
 template <class Point>
 class Lookup {
  public:

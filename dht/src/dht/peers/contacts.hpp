@@ -13,8 +13,8 @@
 
 namespace hivekad::dht {
 
-/// Who is in the swarm, as far as this node has seen for itself: the routing table, and the peers
-/// that have lately failed to answer.
+/// This node's first-hand knowledge of the swarm: the routing table, and the peers that are in
+/// back-off because they recently failed to answer.
 class Contacts {
  public:
   struct Notes {

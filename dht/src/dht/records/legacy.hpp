@@ -6,7 +6,8 @@
 
 #include "dht/records/entry.hpp"
 
-// Cutoffs, for the peers that know nothing of them: stock hivemind, and revision 0 of our dialect.
+// Translates records with cutoffs for the peers that do not know cutoffs: stock hivemind, and
+// revision 0 of the native dialect.
 
 namespace hivekad::dht::legacy {
 

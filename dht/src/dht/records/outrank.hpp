@@ -4,12 +4,12 @@
 
 #include "dht/records/entry.hpp"
 
-// How a writer gets past the records that beat its own, within the merge rule: it gives its record
-// an expiration just after theirs, and keeps the end that it wanted as a cutoff.
+// How a writer overwrites records that beat its own, without an exception to the merge rule: its
+// record expires just after theirs, and the end that it wanted becomes the cutoff.
 
 namespace hivekad::dht {
 
-/// What stands in the way of a record.
+/// A summary of the stored records that beat a new one.
 struct Obstacle {
   /// The latest among the records that beat it.
   UnixTime expiration = kNever;

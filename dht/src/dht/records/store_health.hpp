@@ -7,8 +7,8 @@
 
 namespace hivekad::dht {
 
-/// Logs when the store begins to refuse sound records or to fail, and when it has stopped. That is
-/// a few lines a minute at most, whatever peers send.
+/// Logs when the store starts to fail or to refuse valid records, and when it recovers. It writes a
+/// few lines a minute at most, whatever peers send.
 class StoreHealth {
  public:
   explicit StoreHealth(Context& context) : calm_(context.schedule), context_(context) {}

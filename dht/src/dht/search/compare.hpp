@@ -11,7 +11,7 @@ namespace hivekad::dht {
 
 class Queries;
 
-/// Our copy of one key, beside those of the nodes that should hold it.
+/// How our copy of one key compares with those of the nodes that should hold it.
 struct Comparison {
   struct Holder {
     PeerId peer;
@@ -19,7 +19,7 @@ struct Comparison {
     bool is_filled = false;
   };
 
-  /// How many we have. With none, nobody was asked.
+  /// How many records of the key we have. With none, no peer was asked.
   std::size_t records = 0;
   /// The nearest that answered and are staying, without ourselves.
   std::vector<Holder> holders;

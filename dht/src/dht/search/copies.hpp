@@ -11,8 +11,8 @@
 
 namespace hivekad::dht {
 
-/// What each holder has said of one key. Replicas mostly agree, so a page that another holder has
-/// sent already is kept, checked and merged only once.
+/// The records that each holder has sent for one key during a read. Replicas mostly agree, so a
+/// page that several holders send is kept, checked and merged only once.
 class Copies {
  public:
   struct SharedPage {
@@ -31,7 +31,7 @@ class Copies {
 
     /// The valid ones.
     std::vector<Record> records() const;
-    /// Whether its silence about a record means that no farther node has one.
+    /// Whether a record's absence from this copy proves that no farther node has that record.
     bool is_witness() const { return is_whole && phase == Phase::filled; }
   };
 
@@ -41,8 +41,8 @@ class Copies {
 
   void add_page(Copy& copy, std::vector<Record> records);
 
-  /// Passes new records through the record filter, at the cost of one from `allowance` for each
-  /// signature. Returns whether it got to the end.
+  /// Passes new records through the filter, and subtracts one from `allowance` for each signature
+  /// that it checks. Returns whether all records have been checked.
   bool check(const RecordFilter& filter, UnixTime now, std::size_t& allowance);
 
   // These count the records that check() has found valid.

@@ -12,9 +12,9 @@ namespace hivekad::dht {
 
 /// What the answers so far prove about one key.
 ///
-/// A read ends on the word of a witness, which is a node that has been filled. Whatever a witness
-/// lacks of a key is on nodes that are nearer to the key, or nowhere, so the read has to hear those
-/// as well.
+/// A read needs the answer of a witness: a filled node, which has been sent all the records that it
+/// should hold. Any record that a witness lacks is either on nodes nearer to the key or nowhere, so
+/// the read has to hear from those nearer nodes as well.
 struct Evidence {
   const Lookup<Id>& lookup;
   const Copies& copies;

@@ -22,8 +22,8 @@ struct Exploration {
   bool wants_filled = false;
 };
 
-/// Looks places up for the sake of the routing tables: ours, and those of the peers asked.
-/// `done` gets the nearest peers that answered, for one place after another.
+/// Looks ids up in order to fill routing tables: ours, and those of the peers that are asked.
+/// `done` gets the nearest peers that answered, for each of `places` in turn.
 void explore(Queries& queries, Exploration exploration,
              std::function<void(std::vector<Contact>)> done);
 

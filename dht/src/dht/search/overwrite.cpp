@@ -36,8 +36,8 @@ bool needs_a_look(const WriteOutcome& outcome) {
   return outcome.is_defeated() || (!outcome.error && !outcome.is_witnessed);
 }
 
-/// Reads what is in the way of some records and writes them again, until each has won or has to
-/// give way. The query that it waits for owns it.
+/// Reads the records that beat ours and writes ours again, until each has won or has lost for good.
+/// It is owned by the query that it is waiting for.
 class Overwrite : public std::enable_shared_from_this<Overwrite> {
  public:
   /// A record that has yet to be written has an outcome with no replicas and no refusals.
@@ -103,7 +103,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
     Record& record = outcome.record;
     const UnixTime now = context_.environment.unix_now();
     const auto obstacle = obstacle_to(record, Entry(std::move(found.records)));
-    // The record filter refuses one that has expired.
+    // A record that has expired is left for RecordFilter to refuse.
     if (!obstacle || (record.ends() <= now && !record.is_removal())) return !was_written;
     if (!plan_.replace && !obstacle->yields_to(record)) {
       outcome.error = Error{ErrorCode::refused, describe(*obstacle, record, now)};

@@ -5,7 +5,7 @@
 
 #include "dht/search/write.hpp"
 
-// What users call: writes that look at what is in their way, and removals.
+// The user's stores and removals, which may read the key first to see what they have to beat.
 
 namespace hivekad::dht {
 

@@ -19,7 +19,7 @@ namespace hivekad::dht {
 
 class Query;
 
-/// Owns the queries under way, and lends them the rest of the DHT.
+/// Owns the running queries, and gives them access to the rest of the DHT.
 class Queries {
  public:
   Queries(Context& shared, Contacts& known, Requests& sent, Server& local, LocalStore& records,
@@ -34,7 +34,7 @@ class Queries {
   /// The query may end, and call back, before this returns.
   void launch(std::shared_ptr<Query> query, Duration timeout);
 
-  /// As launch(), but between hold() and release() only the query's deadline runs.
+  /// Like launch(), but between hold() and release() the query waits, while its deadline runs.
   /// `stop` ends it as `cancelled`, and must be requested on the DHT's own thread.
   void launch_when_released(std::shared_ptr<Query> query, Duration timeout,
                             const std::stop_token& stop = {});
@@ -65,8 +65,8 @@ class Queries {
   bool is_aborting_ = false;
 };
 
-/// Looks up many keys at once. All that they have to ask one peer goes in one request, and a peer
-/// that fails one of them has failed all. A subclass says what to ask and what the answers mean.
+/// Looks up many keys at once. All the questions for one peer go in one request, and a peer that
+/// fails for one key has failed for all. A subclass says what to ask and what the answers mean.
 ///
 /// The hooks run in this order:
 ///

@@ -99,8 +99,9 @@ class Write : public Query {
     if (!outcome.error && target != nullptr) note_if_short(*target);
   }
 
-  /// Holders that we could not reach, with nobody to stand in for them, may be back before the
-  /// others have noticed anything. Sent the record again as a repair, one of those others checks.
+  /// If a write reaches too few holders and has no fallback replica, it sends the record again, as
+  /// a repair, to one that it reached. That holder then checks the others. Otherwise an unreached
+  /// holder could come back before any node had noticed its absence, and never get the record.
   void note_if_short(const Target& target) {
     const auto answered = target.lookup.nearest_answered(target.lookup.width());
     if (answered.size() == std::min(target.lookup.width(), target.lookup.candidates().size()))

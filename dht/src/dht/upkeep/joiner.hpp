@@ -11,8 +11,8 @@
 
 namespace hivekad::dht {
 
-/// Gets the node into its swarm, and back into it. Seeds are tried together, and never given up:
-/// one that we cannot reach may be on the other side of a split.
+/// Joins the swarm, and rejoins it after losing touch. All seeds are tried at once, and retried for
+/// ever, since an unreachable seed may be on the other side of a partition.
 class Joiner {
  public:
   using Handler = std::function<void(Result<>)>;

@@ -9,9 +9,9 @@
 
 namespace hivekad::dht {
 
-/// Says which of our keys need a look.
+/// Selects which of our keys a sweep has to check.
 struct KeySelection {
-  /// Those for which a node at one of these is, or would be, among the nearest.
+  /// Selects the keys for which a node with one of these ids is, or would be, among the nearest.
   std::vector<Id> places;
   std::set<Id> keys;
   bool everywhere = false;

@@ -17,7 +17,7 @@ namespace hivekad::dht {
 
 using LeaseId = std::uint64_t;
 
-/// Writes records again and again, each time with a later expiration, and removes them at the end.
+/// Renews records by rewriting them with later expirations, and removes each when its lease ends.
 class Leases {
  public:
   using Handler = std::function<void(const WriteOutcome&)>;

@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kRound = 2s;
-/// Nodes that hold the same keys as we do are watched closely, since repair waits on the news.
+/// Nodes that hold the same keys as we do are pinged often, since repair starts only once a death
+/// is noticed.
 constexpr Duration kQuietCoHolder = 5s;
 /// Handshakes at the usual pace would use up the cores of a process with a thousand nodes.
 constexpr Duration kQuietCoHolderIfCostly = 40s;

@@ -6,8 +6,8 @@
 
 namespace hivekad::dht {
 
-/// Pings contacts that have been quiet, so that the dead leave the table before a lookup trips
-/// over them, and former members, so that they return to it.
+/// Pings quiet contacts, so that dead ones leave the routing table before a lookup waits for them.
+/// It also pings former contacts, so that they return to the table once they are back.
 class LivenessChecker {
  public:
   LivenessChecker(Context& context, Contacts& contacts, Requests& requests)

@@ -13,7 +13,7 @@
 
 namespace hivekad::dht {
 
-/// What became of the records of one key that were sent to one peer. Each is worse than the last.
+/// The outcome of sending one key's records to one peer, from best to worst.
 enum class Delivery {
   taken,     ///< It has them, or records that beat them.
   rejected,  ///< It will never take some, or ours are damaged.

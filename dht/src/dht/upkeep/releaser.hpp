@@ -9,9 +9,9 @@
 
 namespace hivekad::dht {
 
-/// Gives up our copies of the keys that we are no longer among the nearest to. A copy goes only
-/// when every one of its holders is filled, and has just shown or confirmed that it has those
-/// records.
+/// Deletes our copies of the keys for which we are no longer among the nearest nodes. A copy is
+/// deleted only when every holder of its key is filled, and has just shown or confirmed that it has
+/// those records.
 class Releaser {
  public:
   Releaser(Queries& queries, RecordPusher& record_pusher)

@@ -20,8 +20,9 @@ class Replicator {
   /// A node at this place has joined, restarted or left.
   void on_change(const Id& place);
 
-  /// We have been sent records. Some show that a holder was missed, which no change in our table
-  /// might ever bring to light: those that we should not hold, and repairs from one who should not.
+  /// Checks received records for signs that their sender missed a holder, which no change in our
+  /// routing table might ever reveal. The signs are a record that we should not hold, and a repair
+  /// from a node that is not a holder.
   void on_received(const PeerId& from, const Put& put);
 
   /// Answers Ping::fill with Pong::fill.

@@ -104,7 +104,7 @@ void Watch::on_subscribed(const Subscribed& outcome) {
     is_any_unasked = is_any_unasked || !holder.was_asked;
   }
   const bool needs_more = is_any_unasked && pushers_.size() < std::min(kPushers, holders.size());
-  // A notice has overtaken the replies, and the subscriptions ended with it.
+  // A notification has overtaken the replies, and the subscriptions ended with it.
   if (was_quick && threshold_ == 0) pushers_.clear();
   fan_out_ = is_any_mute || needs_more ? FanOut::wide : FanOut::usual;
   is_next_pass_urgent_ = is_next_pass_urgent_ || needs_more;

@@ -15,9 +15,10 @@
 
 namespace hivekad::dht {
 
-/// Follows one key. Notifications bring changes at once. Passes, now and then, renew the
-/// subscriptions at whoever holds the key by then, and read it if some holder's digest is not ours.
-/// That makes up for any lost notice, and where no holder can push it is all there is.
+/// Watches one key. Notifications from holders bring changes at once. A periodic pass renews the
+/// subscriptions at the key's current holders, and reads the key if a holder's digest differs from
+/// ours. Passes make up for lost notifications, and are the only source of changes when no holder
+/// can push.
 class Watch : public std::enable_shared_from_this<Watch> {
  public:
   struct Terms {
@@ -36,7 +37,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   /// Tells the holders.
   void stop();
 
-  /// As View::take, or nothing if there is no news.
+  /// Like View::take, but empty if nothing has changed.
   std::optional<std::vector<Change>> take();
   /// Why the latest pass learnt nothing, if so.
   const std::optional<Error>& last_error() const { return last_error_; }
@@ -82,7 +83,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   /// What `expiry_` is set for.
   UnixTime next_end_ = -kNever;
   Alarm expiry_;
-  /// Records from notifications that are still to pass the record filter.
+  /// Records from notifications that RecordFilter has yet to check.
   std::deque<Record> unchecked_;
   Alarm next_slice_;
 };

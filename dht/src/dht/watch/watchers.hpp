@@ -11,7 +11,7 @@
 
 namespace hivekad::dht {
 
-/// The holder's side of watches: who wants to hear of which key, and telling them.
+/// The holder's side of watches: it keeps each key's subscriptions, and notifies them of changes.
 class Watchers {
  public:
   /// As Environment::push.
@@ -36,7 +36,7 @@ class Watchers {
 
   struct Watched {
     Subscriptions following;
-    /// Those with a threshold, which get one notice.
+    /// The subscriptions with a threshold, which get only one notification.
     Subscriptions waiting;
     /// At most the lowest threshold, and at least the number of subkeys, so that the key is read
     /// only when somebody may be due.

@@ -11,7 +11,7 @@
 
 namespace hivekad::net {
 
-/// What all parts of a Host share. It lasts to the end of the turn in which the Host goes.
+/// The shared state of a Host's parts. It lasts to the end of the turn that destroys the Host.
 struct Context {
   Context(Loop& host_loop, const PrivateKey& key, HostOptions options)
       : loop(host_loop),

@@ -40,7 +40,7 @@ Result<Dial*> Dialler::join(const Key& key, Waiter waiter) {
   }
   job.waiters.push_back(std::move(waiter));
   if (!job.dial) {
-    // A search makes dials of its own, which must not wait for the place of the one they serve.
+    // Peer routing makes dials of its own, which must not wait for the slot of the dial they serve.
     job.dial = std::make_unique<Dial>(
         context_, key.first, [this, &job] { free_place(job); },
         [this, key](Result<SecuredPipe> result) { finish(key, std::move(result)); });

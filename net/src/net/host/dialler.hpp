@@ -14,7 +14,7 @@
 
 namespace hivekad::net {
 
-/// The dials under way: one for each peer however many wait for it, and max_dials at a time.
+/// Runs the dials, at most max_dials at a time. Callers who want the same peer share one dial.
 class Dialler {
  public:
   using Outcome = Result<std::shared_ptr<Connection>>;
@@ -23,12 +23,12 @@ class Dialler {
   Dialler(Context& context, ConnectionManager& connections)
       : context_(context), connections_(connections) {}
 
-  /// Through the address book, and then the search.
+  /// Tries the peer's addresses in the book, and then those that peer routing finds.
   Result<> dial(const PeerId& peer, Waiter waiter);
   Result<> dial(const Multiaddr& address, Waiter waiter);
 
-  /// Puts a secured pipe in the connection manager, whoever dialled, and gives it to those who wait
-  /// for its peer.
+  /// Adds a secured pipe, incoming or outgoing, to the ConnectionManager, and gives the connection
+  /// to the callers who are waiting for its peer.
   Outcome adopt(SecuredPipe pipe);
   /// Fails all waiters.
   void close();

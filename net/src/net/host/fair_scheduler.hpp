@@ -8,8 +8,9 @@
 
 namespace hivekad::net {
 
-/// Keeps one connection's requests from holding the loop. After a slice of time its streams wait in
-/// line while other connections are served. Nothing is dropped: flow control slows the sender.
+/// Keeps one connection's requests from monopolising the loop. After a time slice of 2 ms, its
+/// streams are queued while other connections are served. Nothing is dropped: flow control slows
+/// the sender.
 class FairScheduler {
  public:
   /// What all connections of a host have in common.
@@ -22,12 +23,12 @@ class FairScheduler {
   /// `resume` is called at the end of each wait, to serve next_in_line().
   FairScheduler(Loop& loop, Shared& shared, Task resume);
 
-  /// If not, the stream is put in line.
+  /// Whether the stream may be served now. If not, it is queued.
   bool may_serve(StreamId stream);
-  /// A request that began then is done.
+  /// Charges the connection for a request that began at `start` and has just finished.
   void served(Clock::time_point start);
 
-  /// Nothing once the line is empty or the slice is over. Streams take turns.
+  /// Returns the next queued stream, round-robin, or nothing if none is left or the slice is over.
   std::optional<StreamId> next_in_line();
   void forget(StreamId stream) { line_.erase(stream); }
 

@@ -20,8 +20,8 @@ class Connection;
 /// Refuses a `total` over Limits::max_queued_bytes.
 Result<> check_queue(std::size_t total, std::size_t limit);
 
-/// A stream, shared between its owner's handle and its connection or dial, since either may go
-/// first. Whoever calls it holds a reference for the length of the call.
+/// A stream's state. Its owner's Stream handle shares it with its connection or dial, since either
+/// may be destroyed first. A caller must hold a reference for the length of each call.
 class StreamState : public std::enable_shared_from_this<StreamState> {
  public:
   /// With a protocol it is a stream that we open, and without one a stream that the peer opened.

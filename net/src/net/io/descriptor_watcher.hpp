@@ -7,8 +7,9 @@
 
 namespace hivekad::net {
 
-/// Tells when a descriptor is ready. It does not own the descriptor, and must go before it.
-/// Each task runs once, never after destruction, and may find that nothing is ready after all.
+/// Runs a task when a file descriptor is ready. It does not own the descriptor, and must be
+/// destroyed before that is closed. Each task runs once, never after destruction, and may find that
+/// nothing is ready after all.
 class DescriptorWatcher {
  public:
   DescriptorWatcher(Loop& loop, int descriptor);

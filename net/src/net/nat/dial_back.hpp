@@ -14,7 +14,7 @@
 
 namespace hivekad::net {
 
-/// So that nobody can use us to flood or scan a third party. Past them, a check is refused.
+/// These keep anybody from using us to flood or scan a third party. Past them, a check is refused.
 struct DialBackLimits {
   /// In a minute: checks that one peer asks for or is the subject of, and all checks.
   std::size_t per_peer = 6;
@@ -33,7 +33,7 @@ class DialBacks {
   /// kept until the check is over.
   using Question = std::function<std::shared_ptr<void>(Host& prober, Done done)>;
 
-  /// With the node's own `gater`, the checks get into a private swarm as its ephemeral identities.
+  /// With the node's own `gater`, a check can enter a private swarm as an ephemeral identity.
   explicit DialBacks(Loop& loop, DialBackLimits limits = {}, ConnectionGater gater = {})
       : loop_(loop), limits_(limits), gater_(std::move(gater)) {}
 

@@ -5,12 +5,12 @@
 
 #include "net/peer_info.hpp"
 
-// What a peer's dial-back is worth. These rules do no I/O.
+// Decides how much a peer's dial-back proves about our reachability. These rules do no I/O.
 
 namespace hivekad::net {
 
-/// Where a peer stands, from the least to the most telling. A neighbour's success says nothing of
-/// whether outsiders get in, so only the most telling peers are asked.
+/// Where a peer is relative to us, from the least to the most informative. A neighbour's success
+/// does not show that outsiders can reach us, so only the peers of the highest scope are asked.
 enum class ObserverScope {
   none,        ///< On this machine, behind a relay, or it does not say how it sees us.
   neighbour,   ///< It sees a private address of this machine.

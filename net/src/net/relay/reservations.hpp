@@ -10,8 +10,8 @@
 
 namespace hivekad::net {
 
-/// Holds places on two relays while it lives: it renews them, keeps their connections open, and
-/// replaces a relay that is lost. The host must outlive it.
+/// Keeps reservations on two relays for as long as it exists. It renews them, keeps their
+/// connections open, and replaces a relay that is lost. The host must outlive it.
 class Reservations {
  public:
   /// The `named` relays are tried first, and then the connected peers that offer to relay.

@@ -10,7 +10,7 @@
 
 namespace hivekad::net {
 
-/// What has to be ended when an endpoint closes or a node stops. On the loop only.
+/// The operations to abort when an endpoint closes or a node stops. On the loop only.
 class AbortList {
  public:
   using Abort = std::function<void(const Error&)>;

@@ -15,9 +15,9 @@
 
 namespace hivekad::net {
 
-/// A stream that is read and written in whole operations of any size, one of each at a time. As
-/// with stock peers, there is no half-close. A callback may run before its call returns, and the
-/// memory given to an operation has to last until then.
+/// Wraps a Stream in reads and writes of any size that complete as a whole. One read and one write
+/// may be pending at a time. As with stock peers, there is no half-close. A callback may run before
+/// its call returns, and the memory given to an operation has to last until its callback.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
   using Done = std::function<void(Result<>)>;

@@ -10,9 +10,9 @@
 
 namespace hivekad::net {
 
-/// One bound on what peers can make a node hold: the bytes that wait on all of its connections, the
-/// records that wait for its disk, and shares for decoded values. Small things always pass, and
-/// large ones wait in line. On the loop only.
+/// One limit on the memory that peers can make a node use: the bytes queued on all its connections,
+/// the records waiting for its disk, and shares for decoded values. Amounts up to kSmallBytes
+/// always pass, and larger ones wait in a queue. On the loop only.
 class MemoryBudget {
  public:
   static constexpr std::size_t kSmallBytes = 64 << 10;

@@ -14,9 +14,9 @@
 
 namespace hivekad::net {
 
-/// Something that a caller is waiting for. It ends exactly once: by finish(), by its deadline, by
-/// its stop token, or by an abort of its owner. It keeps itself alive until then, so the callbacks
-/// of its steps should hold it weakly, as finisher_of() does. On the loop only.
+/// A pending operation that a caller is waiting for. It ends exactly once: by finish(), by its
+/// deadline, by its stop token, or by an abort of its owner. It keeps itself alive until then, so
+/// the callbacks of its steps should hold it weakly, as finisher_of() does. On the loop only.
 template <class T>
 class Operation {
  public:

@@ -11,7 +11,8 @@
 
 namespace hivekad::net {
 
-/// Bounds how much of something all peers together may hold. One peer may hold half of that.
+/// Limits how much of a resource, such as bytes or calls, all peers together may hold. One peer may
+/// hold half of the limit.
 class Quota {
  public:
   /// Gives the amount back when its last copy goes, which has to be on the loop.

@@ -25,8 +25,9 @@ struct PeerKey {
   friend bool operator==(const PeerKey&, const PeerKey&) = default;
 };
 
-/// Finds peers' addresses by their ids, and answers others who do. hivemind names peers by id
-/// alone, so without this its joiners never meet.
+/// Finds peers' addresses by their ids through libp2p's Kademlia, and answers such searches.
+/// hivemind's DHT names peers by id alone, so without this its nodes could not dial those whom
+/// others name.
 class PeerRouting {
  public:
   using Found = std::function<void(std::vector<Multiaddr>)>;

@@ -59,7 +59,7 @@ class RecordReader {
   bool delivered_ = false;
 };
 
-/// What a Noise handshake leaves behind.
+/// Encrypts and decrypts a connection's records, with the two ciphers from its Noise handshake.
 class SecureChannel {
  public:
   static constexpr std::size_t kMaxRecordText = 65535 - Cipher::kTagBytes;

@@ -19,9 +19,9 @@
 
 namespace hivekad::net {
 
-/// One side of a yamux session: frames, windows, and the turns that streams take at sending.
-/// It calls nobody, so its owner may do anything between two events. A call about a stream that
-/// is gone does nothing.
+/// One side of a yamux session: framing, flow-control windows, and round-robin sending among
+/// streams. It has no callbacks, so its owner may do anything between two events. A call about a
+/// stream that is gone does nothing.
 class Yamux {
  public:
   static constexpr std::size_t kInitialWindow = 256 * 1024;

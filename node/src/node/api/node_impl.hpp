@@ -33,8 +33,8 @@ auto then(Call<T> call, Convert convert) {
       });
 }
 
-/// Carries calls from any thread to the Runtime, and their outcomes back. Each call is answered,
-/// however it races with stopping.
+/// Carries calls from any thread to the Runtime, and their outcomes back. Every call gets an
+/// outcome, even if it races with a stop.
 class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
  public:
   /// Runs on the loop. The runtime is null once the node is stopping.

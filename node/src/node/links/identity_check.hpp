@@ -8,12 +8,12 @@
 namespace hivekad::node {
 
 /// Finds out whether another live node has our identity, as after a key file was copied. Peers
-/// would send each of the two the other's calls. The check goes under a throwaway identity, so
-/// that it does not disturb the other; ours vouches for it where there is an allow list.
-/// Destroying it cancels it, which is safe from inside `done`.
+/// would then send each of the two the other's calls. The check uses an ephemeral identity, so that
+/// it does not disturb the other node. Where there is an allow list, our identity vouches for it.
+/// Destroying the check cancels it, which is safe from inside `done`.
 class IdentityCheck {
  public:
-  /// `done` gets `local_failure` for a twin, or why the seed could not be reached.
+  /// `done` gets `local_failure` if such a node exists, or why the seed could not be reached.
   IdentityCheck(net::Loop& loop, const net::Host& ours, const net::Multiaddr& seed,
                 const net::HostOptions& options, std::function<void(Result<>)> done);
   IdentityCheck(const IdentityCheck&) = delete;

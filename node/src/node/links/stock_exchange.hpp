@@ -18,8 +18,8 @@ class StockExchange {
  public:
   using Done = std::function<void(Result<dht::Reply>)>;
 
-  /// `done` is called once, and not before this returns. The DHT keeps the real deadline:
-  /// `hedge_delay` is only how long to wait for a call that has an alternative.
+  /// `done` is called once, and not before this returns. The DHT keeps the real deadline.
+  /// `hedge_delay` only limits a find that can be retried in smaller parts or done without.
   StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer, dht::Request request,
                 Duration hedge_delay, Done done);
 

@@ -18,8 +18,8 @@
 
 namespace hivekad::node {
 
-/// What is behind a Stream or an ItemStream: a Channel, with a queue of sends, and with deadlines.
-/// A receive that is given up goes on behind the scenes, and the next one takes up its result.
+/// Implements Stream and ItemStream: a Channel, with a queue of sends and with deadlines. A receive
+/// that times out or is cancelled continues in the background, and the next one takes its result.
 class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
  public:
   enum class Role { stream, item_caller, item_handler };

@@ -12,8 +12,8 @@
 
 namespace hivekad::service {
 
-/// The Transport of a real node, and the way onto its loop for a service's public calls. It shares
-/// the node, so the user's own handle may move or go.
+/// The Transport of a real node. It also carries a service's public calls onto the node's loop. It
+/// has its own handle to the node, so the user's handle may be moved or destroyed.
 class NodeTransport final : public Transport {
  public:
   /// Starts a public call. It is kept until the call has ended, so it can keep the service alive.

@@ -13,8 +13,8 @@
 
 namespace hivekad::service {
 
-/// All that a service knows of the world. A node gives it sockets and clocks, and the simulator
-/// virtual ones. The methods are those of Node and Endpoint. On the loop only.
+/// A service's only access to the swarm and the clock. A node implements it with sockets, and the
+/// simulator with a virtual network. The methods are those of Node and Endpoint. On the loop only.
 class Transport {
  public:
   /// Watch::next of a watch that lasts as long as this function does.

@@ -52,7 +52,7 @@ class Outbox {
     return batch;
   }
 
-  /// The subscriber has all before `next`. Returns whether that is news.
+  /// Notes that the subscriber has all events before `next`. Returns whether that is progress.
   bool acknowledge(std::uint64_t next) {
     next = std::min<std::uint64_t>(next, first_ + events_.size());
     if (next <= acknowledged_) return false;
