@@ -11,7 +11,7 @@ from daemons import wait_until
 FAR = 4e9
 
 
-# The format, from docs/backups.md alone. Every release must read these files.
+# The format, from docs/storage.md alone. Every release must read these files.
 def binary(content):
     return b"\xc6" + struct.pack(">I", len(content)) + content
 
