@@ -1,7 +1,8 @@
 # The programs, the man pages and shell completion that they generate, and the manual.
 
 install(TARGETS dhtnode dhttool RUNTIME COMPONENT programs)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT programs)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+        TYPE DOC COMPONENT programs)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT programs
   PATTERN CMakeLists.txt EXCLUDE)
 

@@ -68,7 +68,7 @@ async def stock_read_many(_: Any, node: Any, keys: range) -> list[Any]:
 
 
 class Hivemind(Hivekad):
-    """With its defaults, which are 5 replicas in memory, and TLS."""
+    """With its defaults, which are 5 replicas in memory, and Noise."""
 
     def __init__(self, seeds: list[str]) -> None:
         import hivemind

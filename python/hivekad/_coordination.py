@@ -9,7 +9,7 @@ from . import _native
 from ._dht import DHT
 from ._future import Future, Series, deliver
 from ._lifetime import Part
-from ._mail import logger
+from ._notifier import logger
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT, WAIT_TIMEOUT
 from ._validators import require_plain_function

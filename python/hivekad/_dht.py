@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from . import _lifetime, _mail, _native, _options
+from . import _lifetime, _native, _notifier, _options
 from ._errors import InvalidArgumentError, StoppedError, TimedOutError, UnreachableError
 from ._lifetime import Closable, Running
 from ._peer_id import PeerID
@@ -128,8 +128,8 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             raise RuntimeError("a DHT can be started only once")
         if Running.is_exiting:
             raise StoppedError("the interpreter is exiting")
-        _mail.start()
-        level = _mail.logger.getEffectiveLevel()
+        _notifier.start()
+        level = _notifier.logger.getEffectiveLevel()
         self._started = Running(_native.start_node(self._options | {"log_level": level}))
         self._pid = os.getpid()
         try:

@@ -7,7 +7,7 @@ from . import _native, _options
 from ._dht import DHT
 from ._future import Future, deliver
 from ._lifetime import Part
-from ._mail import logger
+from ._notifier import logger
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT
 from ._streams import ItemStream, Stream

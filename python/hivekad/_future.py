@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from . import _mail, _native
+from . import _native, _notifier
 from ._errors import Error, InvalidArgumentError
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Future(concurrent.futures.Future[T]):
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(woken.set)
 
-        _mail.when_done(self._call, wake)
+        _notifier.when_done(self._call, wake)
         try:
             await woken.wait()
         except asyncio.CancelledError:
@@ -107,7 +107,7 @@ class Future(concurrent.futures.Future[T]):
                 if not vars(self).get("_is_mirrored"):
                     self._is_mirrored = True
                     concurrent.futures.Future.__init__(self)
-                    _mail.when_done(self._call, self._mirror)
+                    _notifier.when_done(self._call, self._mirror)
         return object.__getattribute__(self, name)
 
     if not TYPE_CHECKING:  # A checker would take any attribute for granted.

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from . import _mail
+from . import _notifier
 from ._errors import StoppedError
 from ._native import Node, drop_logs_below, in_callback, prepare_exit
 
@@ -20,7 +20,7 @@ N = TypeVar("N")
 SelfT = TypeVar("SelfT", bound="Closable")
 
 # Seconds that an exiting interpreter waits for handlers, and for callbacks.
-EXIT_PATIENCE = 1.0
+EXIT_TIMEOUT = 1.0
 
 
 class Closable:
@@ -77,21 +77,21 @@ class Part(Closable, Generic[N]):
         return None
 
 
-def stop(nodes: Iterable[Running], patience: float) -> None:
-    """Closes the nodes' parts, waits `patience` seconds for their handlers, and stops the nodes."""
+def stop(nodes: Iterable[Running], timeout: float) -> None:
+    """Closes the nodes' parts, waits `timeout` seconds for their handlers, and stops the nodes."""
     nodes = list(nodes)
     closings = [part._begin_closing() for running in nodes for part in list(running.parts)]
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     try:
         for closing in filter(None, closings):
             if not in_callback() and not closing.wait(deadline - time.monotonic()):
-                _mail.logger.warning("a handler is still running as its node shuts down")
+                _notifier.logger.warning("a handler is still running as its node shuts down")
     finally:
         stops = [running.node.stop() for running in nodes]
         Running.all.difference_update(nodes)
     # The nodes' own warnings are dropped at the interpreter's exit.
     if (left := sum(stopping.get() for stopping in stops)) and Running.is_exiting:
-        _mail.logger.warning("%d records were not handed over to other nodes", left)
+        _notifier.logger.warning("%d records were not handed over to other nodes", left)
 
 
 def _at_exit() -> None:
@@ -99,8 +99,8 @@ def _at_exit() -> None:
     # Or the last nodes to stop would warn that they have lost the first.
     drop_logs_below(logging.ERROR)
     try:
-        stop(Running.all, EXIT_PATIENCE)
-        _mail.finish(EXIT_PATIENCE)
+        stop(Running.all, EXIT_TIMEOUT)
+        _notifier.finish(EXIT_TIMEOUT)
     finally:
         prepare_exit()
 

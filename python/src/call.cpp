@@ -12,32 +12,32 @@ namespace {
 
 /// What the library's threads have for the package's own: the tickets of calls that are done, and
 /// log lines. That thread takes the GIL once for all that has gathered.
-struct Mailbox {
+struct NotificationQueue {
   /// Past this, log lines are dropped.
-  static constexpr std::size_t kMaxLetters = 10'000;
+  static constexpr std::size_t kMaxItems = 10'000;
 
-  void post(Value letter, bool may_drop = false) {
+  void post(Value item, bool may_drop = false) {
     std::unique_lock lock(mutex);
-    if (may_drop && letters.size() >= kMaxLetters) return;
-    letters.push_back(std::move(letter));
+    if (may_drop && items.size() >= kMaxItems) return;
+    items.push_back(std::move(item));
     lock.unlock();
     arrived.notify_one();
   }
 
   Value take() {
     std::unique_lock lock(mutex);
-    arrived.wait(lock, [&] { return !letters.empty(); });
-    return Value(std::exchange(letters, {}));
+    arrived.wait(lock, [&] { return !items.empty(); });
+    return Value(std::exchange(items, {}));
   }
 
   std::mutex mutex;
   std::condition_variable arrived;
-  List letters;
+  List items;
   std::atomic<int> least_log_level = 0;
 };
 
 // Never destroyed, since a thread may be waiting in it. The child of a fork gets a new one.
-Mailbox* mailbox = nullptr;
+NotificationQueue* notifications = nullptr;
 
 }  // namespace
 
@@ -52,7 +52,7 @@ void Call::State::announce(std::unique_lock<std::mutex>& lock) {
   const auto due = std::exchange(tickets, {});
   lock.unlock();
   changed.notify_all();
-  for (const std::int64_t ticket : due) mailbox->post(ticket);
+  for (const std::int64_t ticket : due) notifications->post(ticket);
 }
 
 std::stop_token Call::token() {
@@ -160,15 +160,16 @@ bool Call::follow(std::int64_t ticket) const {
 }
 
 void post_log(int level, std::string_view line) {
-  if (level >= mailbox->least_log_level) mailbox->post(Tuple{level, line}, true);
+  if (level >= notifications->least_log_level) notifications->post(Tuple{level, line}, true);
 }
 
 void bind_calls(nb::module_& module) {
-  mailbox = new Mailbox();
-  pthread_atfork(nullptr, nullptr, [] { mailbox = new Mailbox(); });
-  add(module, "take_mail", [] { return to_python(without_gil([] { return mailbox->take(); })); });
-  add(module, "drop_logs_below", [](int level) { mailbox->least_log_level = level; });
-  add(module, "end_mail", [] { mailbox->post({}); });
+  notifications = new NotificationQueue();
+  pthread_atfork(nullptr, nullptr, [] { notifications = new NotificationQueue(); });
+  add(module, "take_notifications",
+      [] { return to_python(without_gil([] { return notifications->take(); })); });
+  add(module, "drop_logs_below", [](int level) { notifications->least_log_level = level; });
+  add(module, "end_notifications", [] { notifications->post({}); });
 
   nb::class_<Call> type(module, "Call");
   type.def("done", &Call::is_done)

@@ -164,8 +164,10 @@ Result<std::shared_ptr<T>> share_result(Result<T> result) {
 /// For what has an async_close(), whose callback waits for the running handlers.
 template <class T>
 Call closing(const Handle<T>& self) {
-  return started(
-      [&object = *self.get()](const Call& call) { object.async_close(call.finisher()); });
+  return started([object = self.get()](const Call& call) {
+    // The callback keeps the object, whose destructor would wait for those handlers.
+    object->async_close([object, finish = call.finisher()] { finish(); });
+  });
 }
 
 /// Hands a log line to the package's own thread. It never blocks.

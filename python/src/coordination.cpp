@@ -66,8 +66,11 @@ void bind_barrier(nb::module_& module) {
   add(type, "wait", enter);
   add(type, "round", [](const Self& self) { return self->barrier->round(); });
   add(type, "missing", [](const Self& self) {
-    const std::lock_guard lock(self->missing->mutex);
-    return to_python(self->missing->ranks);
+    // Making objects can switch threads, so that must not happen under the lock.
+    std::unique_lock lock(self->missing->mutex);
+    const Value ranks = self->missing->ranks;
+    lock.unlock();
+    return to_python(ranks);
   });
 }
 
@@ -127,10 +130,13 @@ nb::object emit(const Handle<Events>& self, Arg topic, Arg payload, Arg timeout)
   const Value value = to_value(payload);
   static_cast<void>(to_timeout(timeout));  // A bad one is refused even where it is not needed.
   // Only the first event of a topic has to wait, and the others spare the hop to the loop's thread.
-  const auto count = without_gil(
-      [&, &events = *self.get()] { return events.emit(name, value, {Duration::zero()}); });
+  const auto emit_now = [&, &events = *self.get()] {
+    return events.emit(name, value, {Duration::zero()});
+  };
+  const auto count = without_gil(emit_now);
   if (count || count.error().code != ErrorCode::timed_out) return as_value(count);
-  return waiting<CallOptions>(self, &Events::async_emit, timeout, as_value, name, value).get();
+  waiting(self, &Events::async_wait_for_subscribers, timeout, as_value, name, std::size_t{0}).get();
+  return as_value(without_gil(emit_now));
 }
 
 void bind_events(nb::module_& module) {

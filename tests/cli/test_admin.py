@@ -181,6 +181,14 @@ class Server(AdminTest):
         ) as f:
             self.assertRegex(f.read(), rb"(?s)\AHTTP/1.1 200 .*Content-Length: 3\r.*\r\n\r\n\Z")
 
+    def test_a_client_that_closes_its_sending_side_is_answered(self):
+        node = self.admin_daemon()
+        request = b"POST /api/lookup HTTP/1.0\r\nContent-Type: application/json\r\n"
+        wait_for_swarm([node, self.daemon("--peer", node.address)])
+        client = self.connect(node, request + b'Content-Length: 11\r\n\r\n{"key":"k"}')
+        client.shutdown(socket.SHUT_WR)
+        self.assertEqual(client.recv(12), b"HTTP/1.1 200")
+
     def test_stalled_clients_lock_nobody_out(self):
         node = self.admin_daemon()
         stalled = [self.connect(node) for _ in range(50)]

@@ -1,6 +1,10 @@
 #include <future>
+#include <latch>
 #include <mutex>
 #include <stdexcept>
+#include <thread>
+
+#include <boost/asio/io_context.hpp>
 
 #include "node/swarm.hpp"
 
@@ -190,6 +194,43 @@ TEST_F(EventStreams, AsynchronousEmitsKeepTheirOrderAcrossNewTopics) {
   }
   EXPECT_TRUE(succeeds(sender.flush(kPatiently)));
   EXPECT_EQ(first_.await(sent.size()), sent);
+}
+
+TEST_F(EventStreams, ACallbackMayEmitOnATopicThatIsKnown) {
+  Events sender = events_on(0);
+  Events receiver = events_on(1);
+  ASSERT_TRUE(succeeds(receiver.on("known", first_.handler())));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("known", 1, kPatiently)));
+  std::latch has_run(1);
+  nodes_[0].post([&] {
+    EXPECT_EQ(sender.emit("known", 1).value(), 1);
+    EXPECT_TRUE(fails(sender.emit("new", 2), ErrorCode::would_deadlock));
+    has_run.count_down();
+  });
+  has_run.wait();
+  EXPECT_EQ(first_.await(1), List{1});
+}
+
+TEST(EventsOnAContext, EmitSendAndCloseReturnOnceTheContextHasStopped) {
+  boost::asio::io_context context;
+  Node other = Node::start().value();
+  Node node = Node::start({.initial_peers = other.addresses(), .io_context = &context}).value();
+  Endpoint server(other);
+  Endpoint client(node);
+  const auto drain = [](const Caller&, Stream& stream) { stream.receive().value(); };
+  ASSERT_TRUE(succeeds(server.add_stream_handler("drain", drain)));
+  Events events = Events::start(node).value();
+
+  std::jthread runner([&] { context.run(); });
+  EXPECT_TRUE(succeeds(node.join()));
+  EXPECT_TRUE(succeeds(events.emit("t", 1)));
+  auto stream = client.open_stream(other.peer_id(), "drain");
+  context.stop();
+  runner.join();
+
+  EXPECT_TRUE(succeeds(stream.value().send("late")));
+  EXPECT_EQ(events.emit("t", 2).value(), 0);
+  events.close();
 }
 
 TEST_F(EventStreams, OutliveTheirNode) {

@@ -131,6 +131,56 @@ TEST_F(Asynchronous, TensorsTravelAsFramesAndOtherFramesAreRefused) {
   EXPECT_TRUE(fails(stream.receive_tensors(), ErrorCode::malformed, "hold no tensors"));
 }
 
+TEST_F(Asynchronous, AStreamThatACallbackClosesEndsCleanlyThoughItsEndpointClosesNext) {
+  std::promise<Stream> accepted;
+  const auto keep = [&](const Caller&, Stream& stream) { accepted.set_value(std::move(stream)); };
+  ASSERT_TRUE(succeeds(server_.add_async_stream_handler("keep", keep)));
+  Stream ours = client_.open_stream(peer_, "keep").value();
+  Stream theirs = accepted.get_future().get();
+  nodes_[1].post([&] {
+    ours.async_send("last", {}, {});
+    ours.close();
+    client_.close();
+  });
+  EXPECT_EQ(theirs.receive().value(), Value("last"));
+  EXPECT_TRUE(fails(theirs.receive(), ErrorCode::closed));
+  nodes_[1].run([] {});
+}
+
+TEST_F(Asynchronous, NoOtherReceiveGetsBetweenTheHeadsAndTheBodiesOfFrames) {
+  const auto send = [](const Caller&, Stream& stream) { stream.send_frames({{"body"}}).value(); };
+  ASSERT_TRUE(succeeds(server_.add_stream_handler("frames", send)));
+  Stream stream = client_.open_stream(peer_, "frames").value();
+  std::string memory(4, ' ');
+  FrameOptions options;
+  options.host = [&](std::size_t /*size*/) {
+    EXPECT_TRUE(fails(stream.read(1), ErrorCode::invalid_argument, "another receive"));
+    return Buffer{memory, nullptr};
+  };
+  ASSERT_TRUE(succeeds(stream.receive_frames(options)));
+  EXPECT_EQ(memory, "body");
+}
+
+TEST_F(Asynchronous, CloseWaitsForAHandlerEvenAfterAsyncClose) {
+  std::latch is_inside(1);
+  std::latch may_end(1);
+  std::atomic<bool> has_ended = false;
+  const auto slow = [&](const Caller&, const Value&) {
+    is_inside.count_down();
+    may_end.wait();
+    for (int turn = 0; turn < 1000; ++turn) std::this_thread::yield();
+    has_ended = true;
+    return Value();
+  };
+  ASSERT_TRUE(succeeds(server_.add_handler("slow", slow)));
+  client_.async_call(peer_, "slow", {}, {}, {});
+  is_inside.wait();
+  server_.async_close({});
+  may_end.count_down();
+  server_.close();
+  EXPECT_TRUE(has_ended);
+}
+
 TEST(Callbacks, NeverRunOnTheThreadOfABlockingCall) {
   Node node = Node::start().value();
   Endpoint endpoint(node);

@@ -89,6 +89,8 @@ TEST(Watches, RepairTheHoldersThatAStoreLeftOut) {
   EXPECT_TRUE(eventually([&] {
     return std::ranges::all_of(nodes, [](const Node& node) { return node.status().records == 1; });
   }));
+  EXPECT_TRUE(eventually(
+      [&] { return client.store("k", 2, {.max_replicas = 2, .replace = true}).replicas == 2; }));
 }
 
 TEST(Watches, HideWhatTheWatchersValidatorsRefuse) {

@@ -26,6 +26,8 @@ namespace http = boost::beast::http;
 
 /// Above a page that has the largest floor and the largest record after it.
 constexpr std::size_t kMaxBodyBytes = std::size_t{128} << 20;
+/// Beast reads only what fits its buffer, which is 512 bytes at first.
+constexpr std::size_t kReadBytes = 64 << 10;
 constexpr std::size_t kMaxReasonBytes = 300;
 
 Error not_a_daemon() {
@@ -46,6 +48,7 @@ Result<std::string> ask(const Address& address, std::string_view request, Durati
   asio::io_context context;
   asio::ip::tcp::socket socket(context);
   boost::beast::flat_buffer buffer;
+  buffer.reserve(kReadBytes);
   http::response_parser<http::string_body> parser;
   parser.body_limit(kMaxBodyBytes);
 

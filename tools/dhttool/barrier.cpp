@@ -59,11 +59,11 @@ struct WaitAtBarrier {
 
     auto node = swarm.join();
     if (!node) return node.error();
-    Barrier meeting = Barrier::create(*node, barrier).value();
-    const auto values = meeting.wait(*ours, {.timeout = swarm.time_left()});
+    Barrier gate = Barrier::create(*node, barrier).value();
+    const auto values = gate.wait(*ours, {.timeout = swarm.time_left()});
     report.add({{"round", barrier.round}});
     if (!values) {
-      const auto& missing = meeting.missing();
+      const auto& missing = gate.missing();
       if (!missing.empty()) report.add({{"missing", List(missing.begin(), missing.end())}});
       return values.error();
     }

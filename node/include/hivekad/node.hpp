@@ -110,10 +110,15 @@ class Node {
                      Callback<std::vector<StoreResult>> done);
   void async_join(const CallOptions& options, Callback<Result<>> done);
 
-  // These three are for building a protocol that runs on the node's loop, as Barrier and Events do.
+  // These five are for building a protocol that runs on the node's loop, as Barrier and Events do.
 
   /// Queues the task to run on the loop like a callback, after this thread's earlier tasks.
   void post(std::function<void()> task);
+  /// Runs the task at once, on this thread, while the loop runs nothing else. It works in a
+  /// callback, and whether or not an io_context is running. It may pass tasks that are queued.
+  void run(const std::function<void()>& task);
+  /// Whether a blocking call from this thread would fail with `would_deadlock`.
+  bool is_on_loop() const;
   /// Succeeds once the timeout has passed. It fails only with `cancelled`.
   void async_sleep(const WaitOptions& options, Callback<Result<>> done);
   /// Turns an asynchronous operation into a blocking one. It runs `start` as a task of the loop,

@@ -90,7 +90,7 @@ Receipt Table::merge(const Record& record, std::string_view slot, const PutOptio
   if (held) unlist(*held);
   insert(std::move(row), record, charge);
   if (raises_floor) {
-    bury(record.key, deferred, dictionary);
+    apply_deferred_delete(record.key, deferred, dictionary);
     if (dictionary.latest_unowned <= record.expiration) dictionary.latest_unowned = kNever;
   } else if (!record.is_plain()) {
     if (held) dictionary.subtract(held->charge);
@@ -167,7 +167,7 @@ std::size_t Table::run_deferred_deletes(std::size_t limit) {
     const Id key = key_of_record_row(from);
     const DeferredDelete deferred = under_floor(from, floor_of(rows_, key), limit - visited);
     Dictionary dictionary = find_dictionary(key);
-    bury(key, deferred, dictionary);
+    apply_deferred_delete(key, deferred, dictionary);
     set_dictionary(key, dictionary);
     visited += deferred.visited;
   }
@@ -262,7 +262,8 @@ Table::DeferredDelete Table::under_floor(const std::string& from, UnixTime floor
   return deferred;
 }
 
-void Table::bury(const Id& key, const DeferredDelete& deferred, Dictionary& dictionary) {
+void Table::apply_deferred_delete(const Id& key, const DeferredDelete& deferred,
+                                  Dictionary& dictionary) {
   for (const Held& subkey : deferred.subkeys) remove(subkey, dictionary);
   if (deferred.rest) {
     rows_.set(deferred_delete_row(key), *deferred.rest);

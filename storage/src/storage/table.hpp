@@ -86,7 +86,7 @@ class Table {
   Dictionary find_dictionary(const Id& key);
   void set_dictionary(const Id& key, const Dictionary& dictionary);
   DeferredDelete under_floor(const std::string& from, UnixTime floor, std::size_t limit);
-  void bury(const Id& key, const DeferredDelete& deferred, Dictionary& dictionary);
+  void apply_deferred_delete(const Id& key, const DeferredDelete& deferred, Dictionary& dictionary);
   std::size_t reclaim_expired(UnixTime now, std::size_t limit);
   std::size_t run_deferred_deletes(std::size_t limit);
   void insert(std::string row, const Record& record, const Charge& charge);

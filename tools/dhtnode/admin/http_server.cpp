@@ -10,6 +10,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
@@ -94,7 +95,7 @@ HttpResponse error_response(unsigned status, const Error& error) {
   return response;
 }
 
-/// Its pending read and write keep it alive.
+/// Its pending read, write and deadline keep it alive.
 class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, std::size_t max_head_bytes, const Handler& handler)
@@ -112,6 +113,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close() {
+    deadline_.cancel();
     SystemError ignored;
     socket_.close(ignored);  // NOLINT(bugprone-unused-return-value,cert-err33-c)
   }
@@ -122,8 +124,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
  private:
   void close_after(Duration delay) {
     deadline_.expires_after(delay);
-    deadline_.async_wait([weak = weak_from_this()](SystemError cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) self->close();
+    deadline_.async_wait([self = shared_from_this()](SystemError cancelled) {
+      if (!cancelled) self->close();
     });
   }
 
@@ -131,6 +133,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void read() {
     socket_.async_read_some(asio::buffer(block_),
                             [self = shared_from_this()](SystemError error, std::size_t size) {
+                              // A client may close its sending side, and still want the answer.
+                              if (error == asio::error::eof && self->has_asked_) return;
                               if (error) return self->close();
                               if (!self->has_asked_) self->parse({self->block_.data(), size});
                               self->read();
@@ -138,6 +142,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void parse(std::string_view data) {
+    if (!is_open()) return;
     unparsed_.append(data);
     SystemError error;
     // Not eagerly, since Boost 1.74 then overlooks a declared length that is over the limit.
@@ -237,8 +242,13 @@ void HttpServer::repeat(Duration period, Task task) {
 }
 
 Result<std::uint16_t> HttpServer::start(const Address& address) try {
-  impl_->acceptor =
-      tcp::acceptor(*impl_->context, {asio::ip::make_address(address.host), address.port});
+  const tcp::endpoint endpoint(asio::ip::make_address(address.host), address.port);
+  impl_->acceptor.open(endpoint.protocol());
+  impl_->acceptor.set_option(tcp::acceptor::reuse_address(true));
+  // Or [::] would open the page to IPv4 as well.
+  if (endpoint.address().is_v6()) impl_->acceptor.set_option(asio::ip::v6_only(true));
+  impl_->acceptor.bind(endpoint);
+  impl_->acceptor.listen();
   const std::uint16_t port = impl_->acceptor.local_endpoint().port();
   impl_->accept();
   impl_->thread = std::thread([&context = *impl_->context] { context.run(); });

@@ -12,7 +12,7 @@
 #include <hivekad/record.hpp>
 #include <hivekad/value.hpp>
 
-// The file that export writes and import reads. docs/backups.md gives the format.
+// The file that export writes and import reads. docs/storage.md gives the format.
 
 namespace hivekad::tools {
 

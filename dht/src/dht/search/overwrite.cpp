@@ -132,7 +132,7 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
       self->read_where_needed(indexes);
     };
     dht::write(queries_, std::move(records), time_left(), std::move(on_written),
-               {.stop = plan_.stop});
+               {.holders = plan_.holders, .stop = plan_.stop});
   }
 
   Queries& queries_;

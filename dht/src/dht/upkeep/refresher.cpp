@@ -94,8 +94,8 @@ void Refresher::greet(const Contact& neighbour) {
   if (queries_.contacts.table().find(neighbour.peer) == nullptr) return;
   ask_for_neighbours(neighbour.peer, context_.self.id, [this](const std::vector<Contact>& others) {
     for (const auto& [id, peer] : others) {
-      const bool is_news = queries_.contacts.table().find(peer) == nullptr;
-      if (is_news && is_neighbour(id)) queries_.requests.send(peer, Ping{}, {});
+      const bool is_new = queries_.contacts.table().find(peer) == nullptr;
+      if (is_new && is_neighbour(id)) queries_.requests.send(peer, Ping{}, {});
     }
   });
 }

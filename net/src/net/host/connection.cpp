@@ -113,7 +113,7 @@ void Connection::detach(StreamId id) {
 
 void Connection::catch_up() {
   const auto self = shared_from_this();
-  while (const auto id = scheduler_.next_in_line()) {
+  while (const auto id = scheduler_.next_waiting()) {
     const auto found = streams_.find(*id);
     if (found != streams_.end()) std::shared_ptr(found->second)->catch_up();
   }

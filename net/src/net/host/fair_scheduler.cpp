@@ -22,7 +22,7 @@ FairScheduler::FairScheduler(Loop& loop, Shared& shared, Task resume)
     : shared_(shared), resume_(std::move(resume)), wait_(loop) {}
 
 bool FairScheduler::may_serve(StreamId stream) {
-  if (wait_.pending()) line_.insert(stream);
+  if (wait_.pending()) waiting_.insert(stream);
   return !wait_.pending();
 }
 
@@ -38,11 +38,11 @@ void FairScheduler::served(Clock::time_point start) {
   wait_.start(must_rest ? std::min(took, kLongestRest) : Duration(), resume_);
 }
 
-std::optional<StreamId> FairScheduler::next_in_line() {
-  if (line_.empty() || wait_.pending()) return std::nullopt;
-  const auto next = line_.upper_bound(last_called_);
-  last_called_ = line_.extract(next != line_.end() ? next : line_.begin()).value();
-  return last_called_;
+std::optional<StreamId> FairScheduler::next_waiting() {
+  if (waiting_.empty() || wait_.pending()) return std::nullopt;
+  const auto next = waiting_.upper_bound(last_served_);
+  last_served_ = waiting_.extract(next != waiting_.end() ? next : waiting_.begin()).value();
+  return last_served_;
 }
 
 }  // namespace hivekad::net

@@ -20,7 +20,7 @@ class FairScheduler {
     Clock::time_point contended_until;
   };
 
-  /// `resume` is called at the end of each wait, to serve next_in_line().
+  /// `resume` is called at the end of each wait, to serve next_waiting().
   FairScheduler(Loop& loop, Shared& shared, Task resume);
 
   /// Whether the stream may be served now. If not, it is queued.
@@ -29,16 +29,16 @@ class FairScheduler {
   void served(Clock::time_point start);
 
   /// Returns the next queued stream, round-robin, or nothing if none is left or the slice is over.
-  std::optional<StreamId> next_in_line();
-  void forget(StreamId stream) { line_.erase(stream); }
+  std::optional<StreamId> next_waiting();
+  void forget(StreamId stream) { waiting_.erase(stream); }
 
  private:
   Shared& shared_;
   Task resume_;
   Timer wait_;
   Duration spent_{};
-  std::set<StreamId> line_;
-  StreamId last_called_ = 0;
+  std::set<StreamId> waiting_;
+  StreamId last_served_ = 0;
 };
 
 }  // namespace hivekad::net

@@ -10,7 +10,7 @@ constexpr std::size_t kMaxAddresses = 8;
 }  // namespace
 
 DialBacks::Check::Check(Loop& loop, const ConnectionGater& gater, Done callback)
-    : prober(loop, PrivateKey::generate(), {.circuits = false, .gater = gater}),
+    : probe_host(loop, PrivateKey::generate(), {.circuits = false, .gater = gater}),
       deadline(loop),
       done(std::move(callback)) {}
 
@@ -34,14 +34,14 @@ void DialBacks::check(const PeerId& asker, const PeerId& peer, std::vector<Multi
   });
   check->deadline.start(limits_.timeout,
                         [finish] { finish(Error{ErrorCode::timed_out, "no answer in time"}); });
-  check->prober.address_book().set_own(peer, addresses, Link::loopback);
+  check->probe_host.address_book().set_own(peer, addresses, Link::loopback);
   auto on_connected = [check, finish,
                        question = std::move(question)](const Result<PeerId>& reached) {
     if (!reached) return finish(reached.error());
-    if (!question) return finish(check->prober.peer(*reached)->remote_address);
-    check->question = question(check->prober, finish);
+    if (!question) return finish(check->probe_host.peer(*reached)->remote_address);
+    check->question = question(check->probe_host, finish);
   };
-  check->prober.connect(peer, check->lifetime.guard(std::move(on_connected)));
+  check->probe_host.connect(peer, check->lifetime.guard(std::move(on_connected)));
 }
 
 bool DialBacks::admit(const PeerId& asker, const PeerId& peer) {

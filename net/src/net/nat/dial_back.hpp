@@ -31,7 +31,7 @@ class DialBacks {
   using Done = std::function<void(Result<Multiaddr>)>;
   /// A further test on the new connection. It must report through `done`, and what it returns is
   /// kept until the check is over.
-  using Question = std::function<std::shared_ptr<void>(Host& prober, Done done)>;
+  using Question = std::function<std::shared_ptr<void>(Host& probe_host, Done done)>;
 
   /// With the node's own `gater`, a check can enter a private swarm as an ephemeral identity.
   explicit DialBacks(Loop& loop, DialBackLimits limits = {}, ConnectionGater gater = {})
@@ -45,11 +45,11 @@ class DialBacks {
  private:
   struct Check {
     Check(Loop& loop, const ConnectionGater& gater, Done callback);
-    Host prober;
+    Host probe_host;
     std::shared_ptr<void> question;
     Timer deadline;
     Done done;
-    Lifetime lifetime;  // last, so that closing the prober calls nothing
+    Lifetime lifetime;  // last, so that closing the probe host calls nothing
   };
 
   bool admit(const PeerId& asker, const PeerId& peer);

@@ -21,14 +21,14 @@ std::string answer(bool is_available) {
 
 /// Puts the same question to the peer itself.
 DialBacks::Question ask_itself(Loop& loop, const PeerId& peer) {
-  return [&loop, peer](Host& prober, const DialBacks::Done& done) {
-    const auto on_reply =
-        [done, address = prober.peer(peer)->remote_address](const Result<std::string_view>& reply) {
-          if (reply && Fields(*reply).number(kAvailable).value_or(0) != 0) return done(address);
-          done(Error{ErrorCode::unreachable, "the peer did not confirm"});
-        };
+  return [&loop, peer](Host& probe_host, const DialBacks::Done& done) {
+    const auto on_reply = [done, address = probe_host.peer(peer)->remote_address](
+                              const Result<std::string_view>& reply) {
+      if (reply && Fields(*reply).number(kAvailable).value_or(0) != 0) return done(address);
+      done(Error{ErrorCode::unreachable, "the peer did not confirm"});
+    };
     const std::string request = bytes_field(kPeer, bytes_field(kId, peer.bytes()));
-    return std::make_shared<UnaryCall>(loop, prober, peer, kPetalsCheck, request, kCallTimeout,
+    return std::make_shared<UnaryCall>(loop, probe_host, peer, kPetalsCheck, request, kCallTimeout,
                                        on_reply);
   };
 }

@@ -143,9 +143,9 @@ void Reservations::drop(SlotRef slot, const Error& why) {
   Rest& rest = rests_[slot->source];
   const bool was_held = !slot->addresses.empty();
   const bool is_named = std::ranges::count(named_, slot->source) > 0;
-  const bool is_news =
+  const bool is_new =
       (was_held || (is_named && rest.failures == 0)) && why.code != ErrorCode::cancelled;
-  log_(is_news ? LogLevel::warning : LogLevel::debug, "{} the relay {}: {}",
+  log_(is_new ? LogLevel::warning : LogLevel::debug, "{} the relay {}: {}",
        was_held ? "lost" : "cannot use", slot->source.to_string(), why.message);
   rest.until = Clock::now() + back_off(++rest.failures, kShortestRest, kLongestRest, random_u64());
   slots_.erase(slot);

@@ -50,6 +50,14 @@ void Node::post(std::function<void()> task) {
   });
 }
 
+void Node::run(const std::function<void()>& task) {
+  impl_->loop().run(task);
+}
+
+bool Node::is_on_loop() const {
+  return impl_->loop().would_deadlock();
+}
+
 Result<> Node::block_on(const std::function<void(std::function<void()>)>& start) {
   return impl_->wait_for<Result<>>(
       [&loop = impl_->loop(), start](const node::RuntimeOrError& runtime, const auto& done) {

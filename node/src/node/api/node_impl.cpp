@@ -63,6 +63,13 @@ void NodeImpl::deliver(net::Task callback) {
   post([this, callback = std::move(callback)](Runtime* /*runtime*/) { loop_->guard(callback); });
 }
 
+void NodeImpl::start_soon(Task start) {
+  // A thread that has borrowed the loop finishes its own work, which spares waking the loop's.
+  const bool is_borrowed = has_own_thread_ && loop_->in_turn() && !loop_->is_own_thread();
+  if (!is_borrowed || is_leaving_ || has_posted()) return post(std::move(start));
+  loop_->defer([self = shared_from_this(), start = std::move(start)] { start(self->running()); });
+}
+
 bool NodeImpl::has_posted() {
   const std::lock_guard lock(mutex_);
   return !posted_.empty();

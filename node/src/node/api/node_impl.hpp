@@ -59,6 +59,12 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   /// The asynchronous form of a call.
   template <class T>
   void launch(Call<T> call, Callback<T> done) {
+    start_soon(starter(std::move(call), std::move(done)));
+  }
+
+  /// A task that starts the call, and has its outcome delivered.
+  template <class T>
+  Task starter(Call<T> call, Callback<T> done) {
     Callback<T> delivering = [this, done = std::move(done)](T result) mutable {
       if (!done) return;
       if (loop_->is_own_thread()) return loop_->guard([&] { done(std::move(result)); });
@@ -66,30 +72,37 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
         done(std::move(*kept));
       });
     };
-    post([call = std::move(call), done = std::move(delivering)](Runtime* runtime) mutable {
+    return [call = std::move(call), done = std::move(delivering)](Runtime* runtime) mutable {
       call(or_stopped(runtime), std::move(done));
+    };
+  }
+
+  /// The blocking form of a call.
+  template <class T>
+  T wait_for(Call<T> call) {
+    return wait_for(std::move(call), [this](Task start) {
+      // A caller's io_context may have one thread, on which validators and the log must then run.
+      has_own_thread_ ? dispatch(std::move(start)) : post(std::move(start));
     });
   }
 
-  /// The blocking form of a call. It is the one place where a thread waits for the loop.
+  /// It is the one place where a thread waits for the loop. `schedule` gets a task there.
   template <class T>
-  T wait_for(Call<T> call) {
+  T wait_for(Call<T> call, const auto& schedule) {
     // Shared, since the loop may still be inside set_value() when this thread wakes.
     const auto promise = std::make_shared<std::promise<T>>();
     auto future = promise->get_future();
     Callback<T> done = [promise](T result) { promise->set_value(std::move(result)); };
-    const auto start = [&](Runtime* runtime) {
-      // Moved here, since the caller may wake and return before the call has.
-      const Call<T> own = std::move(call);
-      own(or_stopped(runtime), std::move(done));
-    };
     if (loop_->would_deadlock()) {
       call(Error{ErrorCode::would_deadlock,
                  "a blocking call was made on the node's own loop; use its async_ form"},
            std::move(done));
     } else {
-      // A caller's io_context may have one thread, on which validators and the log must then run.
-      has_own_thread_ ? dispatch(start) : post(start);
+      schedule([&](Runtime* runtime) {
+        // Moved here, since the caller may wake and return before the call has.
+        const Call<T> own = std::move(call);
+        own(or_stopped(runtime), std::move(done));
+      });
     }
     return future.get();
   }
@@ -113,6 +126,7 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   static RuntimeOrError or_stopped(Runtime* runtime) {
     return runtime != nullptr ? RuntimeOrError(runtime) : node_stopped();
   }
+  void start_soon(Task start);
   bool has_posted();
   Runtime* running() { return is_leaving_ ? nullptr : runtime_.get(); }
   void run_posted();

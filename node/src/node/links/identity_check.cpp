@@ -18,15 +18,15 @@ IdentityCheck::IdentityCheck(net::Loop& loop, const net::Host& ours, const net::
                              const net::HostOptions& options, std::function<void(Result<>)> done)
     : ours_(ours),
       done_(std::move(done)),
-      stranger_(loop, PrivateKey::generate(), options),
-      search_(loop, stranger_),
+      probe_host_(loop, PrivateKey::generate(), options),
+      search_(loop, probe_host_),
       end_(loop) {
-  stranger_.connect(seed, std::bind_front(&IdentityCheck::on_seed, this));
+  probe_host_.connect(seed, std::bind_front(&IdentityCheck::on_seed, this));
 }
 
 IdentityCheck::~IdentityCheck() {
   is_over_ = true;
-  stranger_.close();
+  probe_host_.close();
 }
 
 void IdentityCheck::on_seed(const Result<PeerId>& seed) {
@@ -44,16 +44,16 @@ void IdentityCheck::on_addresses(const std::vector<net::Multiaddr>& addresses) {
   std::erase_if(others, [&](const net::Multiaddr& address) {
     return std::ranges::count(ours_.addresses(), address) != 0;
   });
-  stranger_.address_book().forget(ours_.id());
-  stranger_.address_book().set_own(ours_.id(), others, net::Link::loopback);
-  stranger_.connect(ours_.id(),
-                    [this](const Result<PeerId>& peer) { peer ? judge() : finish({}); });
+  probe_host_.address_book().forget(ours_.id());
+  probe_host_.address_book().set_own(ours_.id(), others, net::Link::loopback);
+  probe_host_.connect(ours_.id(),
+                      [this](const Result<PeerId>& peer) { peer ? judge() : finish({}); });
 }
 
 /// Somebody with our identity has answered. It is we ourselves if we see the other end of that.
 void IdentityCheck::judge() {
-  const net::PeerInfo* twin = stranger_.peer(ours_.id());
-  if (twin == nullptr || ours_.peer(stranger_.id()) != nullptr) return finish({});
+  const net::PeerInfo* twin = probe_host_.peer(ours_.id());
+  if (twin == nullptr || ours_.peer(probe_host_.id()) != nullptr) return finish({});
   finish(fail(ErrorCode::local_failure,
               "the identity {} is in use by another node, at {}; stop that one, or give this one "
               "a key file of its own",

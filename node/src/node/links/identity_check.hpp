@@ -28,7 +28,7 @@ class IdentityCheck {
 
   const net::Host& ours_;
   std::function<void(Result<>)> done_;
-  net::Host stranger_;
+  net::Host probe_host_;
   net::PeerRouting search_;
   net::Timer end_;
   bool is_over_ = false;

@@ -48,7 +48,7 @@ class NativeServer::Session final : public net::ServerSession {
   }
 
   /// Tells a peer that is waiting for our disk or our memory that we are alive.
-  void reassure() {
+  void send_keep_alive() {
     if (!is_waiting()) return;
     std::string message;
     dht::native::encode_busy(message);
@@ -83,7 +83,7 @@ class NativeServer::Session final : public net::ServerSession {
     queue_for_memory();
     if (is_waiting() && !server_.next_reassurance_.pending()) {
       server_.next_reassurance_.start(server_.request_timeout_ / kReassurancesInTimeout,
-                                      [&server = server_] { server.reassure_waiting_peers(); });
+                                      [&server = server_] { server.send_keep_alives(); });
     }
     const bool floods_disk =
         unwritten_bytes_ > kSmallUnwrittenBytes &&
@@ -182,8 +182,8 @@ bool NativeServer::push(const PeerId& to, const dht::Notification& notification)
   return found != latest_.end() && found->second->push(notification);
 }
 
-void NativeServer::reassure_waiting_peers() {
-  for (Session* session : sessions_) session->reassure();
+void NativeServer::send_keep_alives() {
+  for (Session* session : sessions_) session->send_keep_alive();
 }
 
 }  // namespace hivekad::node

@@ -23,7 +23,7 @@ class NativeServer {
  private:
   class Session;
 
-  void reassure_waiting_peers();
+  void send_keep_alives();
 
   net::Host& host_;
   dht::Dht& dht_;

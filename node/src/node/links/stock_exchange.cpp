@@ -36,12 +36,12 @@ dht::Request for_stock(dht::Request request) {
 }  // namespace
 
 StockExchange::StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer,
-                             dht::Request request, Duration hedge_delay, Done done)
+                             dht::Request request, Duration find_timeout, Done done)
     : loop_(loop),
       host_(host),
       peer_(peer),
       request_(for_stock(std::move(request))),
-      hedge_delay_(hedge_delay),
+      find_timeout_(find_timeout),
       done_(std::move(done)) {
   std::visit([this](const auto& body) { start(body); }, request_.body);
   // With nothing that it can be sent, the peer still has to show who it is.
@@ -156,7 +156,7 @@ void StockExchange::find_chunk(const std::vector<Id>& keys, std::size_t first, b
     return {};
   };
   call(stock::kFind, stock::encode(stock::FindRequest{request_.sender, keys}),
-       is_needed && keys.size() == 1 ? kForever : hedge_delay_, on_outcome);
+       is_needed && keys.size() == 1 ? kForever : find_timeout_, on_outcome);
 }
 
 void StockExchange::call(std::string_view handler, std::string_view payload, Duration timeout,

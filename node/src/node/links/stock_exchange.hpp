@@ -19,9 +19,9 @@ class StockExchange {
   using Done = std::function<void(Result<dht::Reply>)>;
 
   /// `done` is called once, and not before this returns. The DHT keeps the real deadline.
-  /// `hedge_delay` only limits a find that can be retried in smaller parts or done without.
+  /// `find_timeout` only limits a find that can be retried in smaller parts or done without.
   StockExchange(net::Loop& loop, net::Host& host, const PeerId& peer, dht::Request request,
-                Duration hedge_delay, Done done);
+                Duration find_timeout, Done done);
 
  private:
   /// Takes the answer to the key at that position of those asked for.
@@ -46,7 +46,7 @@ class StockExchange {
   net::Host& host_;
   const PeerId peer_;
   const dht::Request request_;
-  const Duration hedge_delay_;
+  const Duration find_timeout_;
   Done done_;
   dht::Reply reply_;
   std::list<net::UnaryCall> calls_;

@@ -131,6 +131,7 @@ bool Endpoint::Impl::remove_handler(const std::string& name) {
 }
 
 void Endpoint::Impl::close(std::function<void()> done) {
+  const auto self = shared_from_this();  // A callback may destroy the Endpoint.
   node->loop().run([&] { shut({ErrorCode::cancelled, "the endpoint has closed"}); });
   if (!done) return workers_->close(!node->loop().would_deadlock());
   workers_->close(false, [host = node, done = std::move(done)] {

@@ -59,20 +59,20 @@ const PeerId& Stream::peer() const {
 }
 
 Result<> Stream::write(std::string_view bytes, const CallOptions& options) {
-  return impl_->node->wait_for(sending(*impl_, Kind::bytes, {bytes, nullptr}, options));
+  return impl_->wait_for(sending(*impl_, Kind::bytes, {bytes, nullptr}, options));
 }
 
 Result<std::string> Stream::read(std::size_t max_bytes, const CallOptions& options) {
-  return impl_->node->wait_for(
+  return impl_->wait_for(
       receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}));
 }
 
 Result<> Stream::send_bytes(std::string_view message, const CallOptions& options) {
-  return impl_->node->wait_for(sending(*impl_, Kind::message, {message, nullptr}, options));
+  return impl_->wait_for(sending(*impl_, Kind::message, {message, nullptr}, options));
 }
 
 Result<std::string> Stream::receive_bytes(const ReceiveOptions& options) {
-  return impl_->node->wait_for(receiving(*impl_, Kind::message, options));
+  return impl_->wait_for(receiving(*impl_, Kind::message, options));
 }
 
 Result<> Stream::send(const Value& value, const CallOptions& options) {
@@ -84,23 +84,23 @@ Result<Value> Stream::receive(const ReceiveOptions& options) {
 }
 
 void Stream::async_write(Payload bytes, const CallOptions& options, Callback<Result<>> done) {
-  impl_->node->launch(sending(*impl_, Kind::bytes, std::move(bytes), options), std::move(done));
+  impl_->launch(sending(*impl_, Kind::bytes, std::move(bytes), options), std::move(done));
 }
 
 void Stream::async_read(std::size_t max_bytes, const CallOptions& options,
                         Callback<Result<std::string>> done) {
-  impl_->node->launch(receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}),
-                      std::move(done));
+  impl_->launch(receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}),
+                std::move(done));
 }
 
 void Stream::async_send_bytes(Payload message, const CallOptions& options,
                               Callback<Result<>> done) {
-  impl_->node->launch(sending(*impl_, Kind::message, std::move(message), options), std::move(done));
+  impl_->launch(sending(*impl_, Kind::message, std::move(message), options), std::move(done));
 }
 
 void Stream::async_receive_bytes(const ReceiveOptions& options,
                                  Callback<Result<std::string>> done) {
-  impl_->node->launch(receiving(*impl_, Kind::message, options), std::move(done));
+  impl_->launch(receiving(*impl_, Kind::message, options), std::move(done));
 }
 
 void Stream::async_send(const Value& value, const CallOptions& options, Callback<Result<>> done) {
@@ -108,8 +108,7 @@ void Stream::async_send(const Value& value, const CallOptions& options, Callback
 }
 
 void Stream::async_receive(const ReceiveOptions& options, Callback<Result<Value>> done) {
-  impl_->node->launch(node::then(receiving(*impl_, Kind::message, options), decoded),
-                      std::move(done));
+  impl_->launch(node::then(receiving(*impl_, Kind::message, options), decoded), std::move(done));
 }
 
 void Stream::close() {
@@ -122,32 +121,31 @@ void Stream::fail(std::string why) {
 
 Result<> ItemStream::send(std::string_view item, const CallOptions& options) {
   StreamImpl& impl = *stream_.impl_;
-  return impl.node->wait_for(sending(impl, Kind::item, {item, nullptr}, options));
+  return impl.wait_for(sending(impl, Kind::item, {item, nullptr}, options));
 }
 
 Result<> ItemStream::finish(const CallOptions& options) {
-  return stream_.impl_->node->wait_for(finishing(*stream_.impl_, options));
+  return stream_.impl_->wait_for(finishing(*stream_.impl_, options));
 }
 
 Result<std::optional<std::string>> ItemStream::receive(const ReceiveOptions& options) {
   StreamImpl& impl = *stream_.impl_;
-  return impl.node->wait_for(receiving<std::optional<std::string>>(impl, Kind::item, options));
+  return impl.wait_for(receiving<std::optional<std::string>>(impl, Kind::item, options));
 }
 
 void ItemStream::async_send(Payload item, const CallOptions& options, Callback<Result<>> done) {
   StreamImpl& impl = *stream_.impl_;
-  impl.node->launch(sending(impl, Kind::item, std::move(item), options), std::move(done));
+  impl.launch(sending(impl, Kind::item, std::move(item), options), std::move(done));
 }
 
 void ItemStream::async_finish(const CallOptions& options, Callback<Result<>> done) {
-  stream_.impl_->node->launch(finishing(*stream_.impl_, options), std::move(done));
+  stream_.impl_->launch(finishing(*stream_.impl_, options), std::move(done));
 }
 
 void ItemStream::async_receive(const ReceiveOptions& options,
                                Callback<Result<std::optional<std::string>>> done) {
   StreamImpl& impl = *stream_.impl_;
-  impl.node->launch(receiving<std::optional<std::string>>(impl, Kind::item, options),
-                    std::move(done));
+  impl.launch(receiving<std::optional<std::string>>(impl, Kind::item, options), std::move(done));
 }
 
 }  // namespace hivekad

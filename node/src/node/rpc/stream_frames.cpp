@@ -74,14 +74,15 @@ Call<Result<StreamImpl::Received>> receiving_heads(StreamImpl& stream,
   return stream.receiving({Kind::frame_heads, options.max_bytes}, {options.timeout, options.stop});
 }
 
-Call<Frames> receiving_bodies(StreamImpl& stream, const Result<StreamImpl::Received>& heads,
+Call<Frames> receiving_bodies(StreamImpl& stream, const StreamImpl::Received& heads,
                               const FrameOptions& options, Instant deadline) {
-  Frames frames = heads ? Frames(std::vector<Frame>()) : heads.error();
-  if (const auto* fresh = heads ? std::get_if<std::vector<net::FrameHead>>(&*heads) : nullptr) {
-    frames = allocate(*stream.memory, *fresh, options);
-    if (!frames) stream.abort(frames.error());
+  const auto* fresh = std::get_if<std::vector<net::FrameHead>>(&heads);
+  Frames frames =
+      fresh != nullptr ? allocate(*stream.memory, *fresh, options) : std::vector<Frame>();
+  if (!frames) {
+    stream.abort(frames.error());
+    return [frames](auto&, const auto& done) { done(frames); };
   }
-  if (!frames) return [frames](auto&, const auto& done) { done(frames); };
   return node::then(stream.receiving({Kind::frame_bodies, 0, std::move(*frames)},
                                      {deadline - net::Clock::now(), options.stop}),
                     [](Result<StreamImpl::Received> filled) -> Frames {
@@ -133,17 +134,18 @@ Result<std::vector<Tensor>> tensors_in(const Frames& frames) {
 }  // namespace
 
 Result<> Stream::send_frames(const std::vector<FrameView>& frames, const CallOptions& options) {
-  return impl_->node->wait_for(sending(*impl_, frames, nullptr, options));
+  return impl_->wait_for(sending(*impl_, frames, nullptr, options));
 }
 
 Frames Stream::receive_frames(const FrameOptions& options) {
   const Instant deadline = deadline_after(net::Clock::now(), options.timeout);
-  const auto heads = impl_->node->wait_for(receiving_heads(*impl_, options));
-  return impl_->node->wait_for(receiving_bodies(*impl_, heads, options, deadline));
+  const auto heads = impl_->wait_for(receiving_heads(*impl_, options));
+  if (!heads) return heads.error();
+  return impl_->wait_for(receiving_bodies(*impl_, *heads, options, deadline));
 }
 
 Result<> Stream::send_tensors(const std::vector<Tensor>& tensors, const CallOptions& options) {
-  return impl_->node->wait_for(sending(*impl_, tensors, options));
+  return impl_->wait_for(sending(*impl_, tensors, options));
 }
 
 Result<std::vector<Tensor>> Stream::receive_tensors(const FrameOptions& options) {
@@ -152,22 +154,23 @@ Result<std::vector<Tensor>> Stream::receive_tensors(const FrameOptions& options)
 
 void Stream::async_send_frames(const std::vector<FrameView>& frames, const CallOptions& options,
                                Callback<Result<>> done) {
-  impl_->node->launch(sending(*impl_, frames, nullptr, options), std::move(done));
+  impl_->launch(sending(*impl_, frames, nullptr, options), std::move(done));
 }
 
 void Stream::async_receive_frames(const FrameOptions& options, Callback<Frames> done) {
   auto on_heads = [impl = impl_, options, done = std::move(done),
                    deadline = deadline_after(net::Clock::now(), options.timeout)](
                       const Result<StreamImpl::Received>& heads) {
-    impl->node->launch(receiving_bodies(*impl, heads, options, deadline), done);
+    if (!heads) return done ? done(heads.error()) : void();
+    impl->launch(receiving_bodies(*impl, *heads, options, deadline), done);
   };
-  impl_->node->launch<Result<StreamImpl::Received>>(receiving_heads(*impl_, options),
-                                                    std::move(on_heads));
+  impl_->launch<Result<StreamImpl::Received>>(receiving_heads(*impl_, options),
+                                              std::move(on_heads));
 }
 
 void Stream::async_send_tensors(const std::vector<Tensor>& tensors, const CallOptions& options,
                                 Callback<Result<>> done) {
-  impl_->node->launch(sending(*impl_, tensors, options), std::move(done));
+  impl_->launch(sending(*impl_, tensors, options), std::move(done));
 }
 
 void Stream::async_receive_tensors(const FrameOptions& options,

@@ -10,7 +10,11 @@ StreamImpl::StreamImpl(std::shared_ptr<NodeImpl> host, std::shared_ptr<net::Chan
       role(part),
       channel_(std::move(channel)),
       is_native_(is_native),
-      ticket_(owner.add([this](const Error& why) { channel_->abort(why); })) {}
+      ticket_(owner.add([this](const Error& why) {
+        const auto self = weak_from_this().lock();  // A step may drop the last handle.
+        if (self) node->run([&](Runtime* runtime) { run_posted(runtime); });
+        channel_->abort(why);
+      })) {}
 
 StreamImpl::~StreamImpl() {
   node->loop().run([&] {
@@ -37,29 +41,57 @@ Call<Result<StreamImpl::Received>> StreamImpl::receiving(Receive request,
 }
 
 void StreamImpl::close() {
-  node->dispatch([self = shared_from_this()](const Runtime* runtime) {
-    if (runtime != nullptr && !std::exchange(self->is_closed_here_, true)) self->channel_->close();
+  dispatch([this](Runtime* /*runtime*/) {
+    node->loop().run([&] {
+      if (!std::exchange(is_closed_here_, true)) channel_->close();
+    });
   });
 }
 
 void StreamImpl::fail(Error why) {
-  node->dispatch([self = shared_from_this(), why = std::move(why)](const Runtime* runtime) {
-    if (runtime == nullptr || std::exchange(self->is_closed_here_, true)) return;
-    const bool has_items = self->role != Role::stream;
+  dispatch([this, why = std::move(why)](const Runtime* runtime) {
+    if (runtime == nullptr || std::exchange(is_closed_here_, true)) return;
+    const bool has_items = role != Role::stream;
     // Among raw bytes, the error would be taken for more of them.
-    if (!has_items && !(self->is_native_ && self->has_messages_ && !self->has_raw_bytes_)) {
-      return self->channel_->abort(why);
+    if (!has_items && !(is_native_ && has_messages_ && !has_raw_bytes_)) {
+      return channel_->abort(why);
     }
-    self->send(
+    send(
         {Kind::message, has_items ? net::encode_error_item(why.message) : net::encode_failure(why)},
-        {}, [self](const Result<>& /*sent*/) { self->channel_->close(); });
+        {}, [this](const Result<>& /*sent*/) { channel_->close(); });
   });
 }
 
 void StreamImpl::abort(Error why) {
-  node->dispatch([self = shared_from_this(), why = std::move(why)](const Runtime* runtime) {
-    if (runtime != nullptr) self->channel_->abort(why);
+  dispatch([this, why = std::move(why)](const Runtime* runtime) {
+    if (runtime == nullptr) return;
+    are_bodies_due_ = false;
+    channel_->abort(why);
   });
+}
+
+void StreamImpl::post(Step step) {
+  std::unique_lock lock(mutex_);
+  posted_.push_back(std::move(step));
+  if (posted_.size() > 1) return;
+  lock.unlock();
+  node->post([self = shared_from_this()](Runtime* runtime) { self->run_posted(runtime); });
+}
+
+void StreamImpl::dispatch(Step step) {
+  // A callback may come from deep inside the channel.
+  if (node->loop().in_turn()) return post(std::move(step));
+  node->run([&, self = shared_from_this()](Runtime* runtime) {
+    run_posted(runtime);
+    step(runtime);
+  });
+}
+
+void StreamImpl::run_posted(Runtime* runtime) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Step> steps = std::exchange(posted_, {});
+  lock.unlock();
+  for (const Step& step : steps) node->loop().catch_bugs([&] { step(runtime); });
 }
 
 void StreamImpl::send(Send message, const CallOptions& options, Callback<Result<>> done) {
@@ -98,7 +130,8 @@ void StreamImpl::write_queued() {
 
 void StreamImpl::receive(Receive request, const CallOptions& options,
                          Callback<Result<Received>> done) {
-  if (const auto other = receiver_.lock(); other && !other->is_over()) {
+  if (request.kind == Kind::frame_bodies) are_bodies_due_ = false;
+  if (const auto other = receiver_.lock(); are_bodies_due_ || (other && !other->is_over())) {
     return done(Error{ErrorCode::invalid_argument, "another receive is waiting on this stream"});
   }
   if (have_items_ended_ || (request.kind == Kind::frame_heads && reading_ == Kind::frame_bodies)) {
@@ -168,6 +201,7 @@ void StreamImpl::hand_over() {
   if (!unclaimed_ || !receiver || receiver->is_over()) return;
   Result<Received> outcome = std::move(*unclaimed_);
   unclaimed_.reset();
+  are_bodies_due_ = outcome && reading_ == Kind::frame_heads;
   reading_.reset();
   receiver->finish(std::move(outcome));
 }

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -61,6 +63,14 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
   const PeerId& peer() const { return channel_->peer(); }
   Call<Result<>> sending(Send message, const CallOptions& options);
   Call<Result<Received>> receiving(Receive request, const CallOptions& options);
+  template <class T>
+  void launch(Call<T> call, Callback<T> done) {
+    post(node->starter(std::move(call), std::move(done)));
+  }
+  template <class T>
+  T wait_for(Call<T> call) {
+    return node->wait_for(std::move(call), [this](Step start) { dispatch(std::move(start)); });
+  }
   void close();
   void fail(Error why);
   /// Resets the stream.
@@ -71,10 +81,18 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
   const std::shared_ptr<FrameMemory> memory = std::make_shared<FrameMemory>();
 
  private:
+  using Step = NodeImpl::Task;
+
   struct QueuedSend {
     Send message;
     std::shared_ptr<net::Operation<void>> operation;
   };
+
+  // A stream queues its own steps, so that a blocking call, or the closing of its endpoint, can run
+  // the earlier ones first without waiting for the loop's thread.
+  void post(Step step);
+  void dispatch(Step step);
+  void run_posted(Runtime* runtime);
 
   void send(Send message, const CallOptions& options, Callback<Result<>> done);
   void write_queued();
@@ -89,6 +107,9 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
   const bool is_native_;
   net::AbortList::Ticket ticket_;
 
+  std::mutex mutex_;
+  std::vector<Step> posted_;
+
   std::list<std::shared_ptr<QueuedSend>> unsent_;
   std::shared_ptr<QueuedSend> being_written_;
   bool is_writing_queued_ = false;
@@ -98,6 +119,8 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
   std::optional<Kind> reading_;
   std::optional<Result<Received>> unclaimed_;
   bool have_items_ended_ = false;
+  /// The heads of frames have been handed over, and their bodies are next on the wire.
+  bool are_bodies_due_ = false;
 
   /// How the stream has been used, which says whether an error can take the place of a message.
   bool has_raw_bytes_ = false;

@@ -8,6 +8,11 @@
 
 namespace hivekad::node {
 
+Workers::~Workers() {
+  // They have done their work, since each keeps this object alive.
+  for (std::thread& thread : threads_) thread.detach();
+}
+
 Result<> Workers::submit(const PeerId& peer, Job job) {
   std::unique_lock lock(mutex_);
   if (is_closed_) return fail(ErrorCode::refused, "the endpoint has closed");
@@ -75,14 +80,15 @@ void Workers::work() {
 void Workers::close(bool may_wait, Job done) {
   std::unique_lock lock(mutex_);
   is_closed_ = true;
-  std::vector<std::thread> threads = std::exchange(threads_, {});
+  const bool is_ours =
+      std::ranges::count(threads_, std::this_thread::get_id(), &std::thread::get_id) != 0;
+  std::vector<std::thread> threads;
+  if (may_wait && !is_ours) threads.swap(threads_);
   if (done && live_threads_ > 0) close_waiters_.push_back(std::exchange(done, nullptr));
   lock.unlock();
-  if (done) done();
   wake_.notify_all();
-  const bool is_ours =
-      std::ranges::count(threads, std::this_thread::get_id(), &std::thread::get_id) != 0;
-  for (std::thread& thread : threads) may_wait && !is_ours ? thread.join() : thread.detach();
+  if (done) done();
+  for (std::thread& thread : threads) thread.join();
 }
 
 }  // namespace hivekad::node

@@ -22,6 +22,9 @@ class Workers : public std::enable_shared_from_this<Workers> {
 
   Workers(std::size_t max_threads, std::size_t max_waiting)
       : max_threads_(max_threads), max_waiting_(max_waiting) {}
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
 
   /// A job that is accepted runs, even if close() comes first. It must not throw.
   Result<> submit(const PeerId& peer, Job job);

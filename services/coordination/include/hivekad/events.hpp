@@ -58,8 +58,9 @@ class Events {
   /// Calls close().
   ~Events();
 
-  /// Queues the event for the topic's current subscribers, and returns how many there are. Only the
-  /// first emit() on a topic waits, in order to find them.
+  /// Queues the event for the topic's current subscribers, and returns how many there are. It waits
+  /// only to find them, the first time on a topic, and for earlier async_emit() calls. Otherwise
+  /// callbacks may call it too.
   Result<std::size_t> emit(const std::string& topic, const Value& payload,
                            const CallOptions& options = {});
 

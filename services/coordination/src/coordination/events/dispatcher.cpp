@@ -7,6 +7,11 @@
 
 namespace hivekad::coordination {
 
+Dispatcher::~Dispatcher() {
+  // It has done its work, since it keeps this object alive.
+  if (thread_.joinable()) thread_.detach();
+}
+
 Events::HandlerId Dispatcher::add(const std::string& topic, Events::Handler handler, bool is_once) {
   const std::lock_guard lock(mutex_);
   if (!is_running_ && !is_stopped_) {
@@ -31,11 +36,6 @@ bool Dispatcher::has_handler(const std::string& topic) {
                              [&](const auto& entry) { return entry.second.topic == topic; });
 }
 
-bool Dispatcher::has_thread() {
-  const std::lock_guard lock(mutex_);
-  return is_running_;
-}
-
 void Dispatcher::push(std::vector<Inbox::Arrived> events) {
   const std::lock_guard lock(mutex_);
   batches_.push_back(std::move(events));
@@ -48,14 +48,19 @@ void Dispatcher::stop() {
   changed_.notify_one();
 }
 
-void Dispatcher::join(std::function<void()> done) {
+void Dispatcher::join() {
   std::unique_lock lock(mutex_);
+  if (!thread_.joinable() || thread_.get_id() == std::this_thread::get_id()) return;
   std::thread thread = std::move(thread_);
-  const bool waits = !done && thread.get_id() != std::this_thread::get_id();
-  if (done && is_running_) joiners_.push_back(std::exchange(done, nullptr));
   lock.unlock();
-  if (thread.joinable()) waits ? thread.join() : thread.detach();
-  if (done) done();
+  thread.join();
+}
+
+void Dispatcher::when_ended(std::function<void()> done) {
+  std::unique_lock lock(mutex_);
+  if (is_running_) return joiners_.push_back(std::move(done));
+  lock.unlock();
+  done();
 }
 
 void Dispatcher::work() {

@@ -32,20 +32,23 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   };
 
   explicit Dispatcher(Hooks hooks) : hooks_(std::move(hooks)) {}
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  ~Dispatcher();
 
   Events::HandlerId add(const std::string& topic, Events::Handler handler, bool is_once);
   /// Gives the handler's topic, if there was such a handler.
   std::optional<std::string> remove(Events::HandlerId id);
   bool has_handler(const std::string& topic);
-  bool has_thread();
 
   void push(std::vector<Inbox::Arrived> events);
 
   /// No handler begins after this.
   void stop();
-  /// After stop(), waits for the running handler. With `done` it returns at once instead, and calls
-  /// that on any thread.
-  void join(std::function<void()> done = nullptr);
+  /// After stop(), waits for the running handler, unless that is the caller.
+  void join();
+  /// As join(), but it returns at once, and calls `done` on any thread.
+  void when_ended(std::function<void()> done);
 
  private:
   struct Entry {

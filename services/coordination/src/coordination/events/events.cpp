@@ -35,15 +35,17 @@ Work<T> failing(const Error& error) {
   };
 }
 
-Result<Packed> pack(const std::string& topic, const Value& payload, std::size_t max_bytes) {
+/// It runs in the caller's thread.
+Result<std::shared_ptr<const Packed>> pack(const std::string& topic, const Value& payload,
+                                           std::size_t max_bytes) {
   if (const auto sound = check_topic(topic); !sound) return sound.error();
-  Packed event{topic, payload.to_msgpack()};
-  if (event.payload.size() > max_bytes) {
+  auto event = std::make_shared<const Packed>(Packed{topic, payload.to_msgpack()});
+  if (event->payload.size() > max_bytes) {
     return fail(ErrorCode::refused, "an event of {} bytes is over max_buffer_bytes, {}",
-                event.payload.size(), max_bytes);
+                event->payload.size(), max_bytes);
   }
   if (payload.get_if<Bytes>() != nullptr) return event;
-  const auto readable = coordination::unpack_payload(event.payload);
+  const auto readable = coordination::unpack_payload(event->payload);
   if (readable) return event;
   return fail(ErrorCode::invalid_argument, "the payload could not be read back: {}",
               readable.error().message);
@@ -82,12 +84,26 @@ struct Events::Impl : std::enable_shared_from_this<Impl> {
                 service::quote(options.job));
   }
 
-  /// The payload is encoded in the caller's thread.
-  Work<std::size_t> emitting(const std::string& topic, const Value& payload) const {
-    auto event = pack(topic, payload, options.max_buffer_bytes);
+  Result<std::size_t> emit(const std::shared_ptr<const Packed>& event, const CallOptions& call) {
+    std::optional<std::size_t> count;
+    if (queued_emits == 0) transport->node().run([&] { count = sender->try_emit(event); });
+    if (count) return *count;
+    // The topic is looked up before the event takes its place, so that it holds up no other.
+    const Instant deadline = deadline_after(transport->now(), call.timeout);
+    auto found = transport->wait_for<std::size_t>(
+        as_wait(call), std::bind_front(&Sender::wait_for_subscribers, sender, event->topic, 0));
+    if (!found) return found;
+    return transport->wait_for<std::size_t>({deadline - transport->now(), call.stop},
+                                            std::bind_front(&Sender::emit, sender, event));
+  }
+
+  Work<std::size_t> emitting(const Result<std::shared_ptr<const Packed>>& event) {
     if (!event) return failing<std::size_t>(event.error());
-    return std::bind_front(&Sender::emit, sender,
-                           std::make_shared<const Packed>(std::move(*event)));
+    ++queued_emits;
+    return [self = shared_from_this(), event = *event](const WaitOptions& wait) {
+      --self->queued_emits;
+      return self->sender->emit(event, wait);
+    };
   }
 
   Work<HandlerId> subscribing(const std::string& topic, Handler handler, bool is_once) {
@@ -131,7 +147,8 @@ struct Events::Impl : std::enable_shared_from_this<Impl> {
   coordination::Subscriptions subscriptions;
   std::shared_ptr<Dispatcher> dispatcher;
   std::shared_ptr<Inbox> inbox;
-  std::atomic<bool> is_closed = false;
+  /// The asynchronous emits that have not reached the loop, which a blocking one must not pass.
+  std::atomic<std::size_t> queued_emits = 0;
 };
 
 Result<Events> Events::start(Node& node, const EventsOptions& options) {
@@ -162,7 +179,8 @@ Events::~Events() {
 
 Result<std::size_t> Events::emit(const std::string& topic, const Value& payload,
                                  const CallOptions& options) {
-  return impl_->transport->wait_for(as_wait(options), impl_->emitting(topic, payload));
+  const auto event = pack(topic, payload, impl_->options.max_buffer_bytes);
+  return event ? impl_->emit(*event, options) : event.error();
 }
 
 Result<Events::HandlerId> Events::on(const std::string& topic, Handler handler,
@@ -198,7 +216,8 @@ Result<> Events::flush(const WaitOptions& options) {
 
 void Events::async_emit(const std::string& topic, const Value& payload, const CallOptions& options,
                         Callback<Result<std::size_t>> done) {
-  impl_->transport->launch(as_wait(options), impl_->emitting(topic, payload), std::move(done));
+  const auto event = pack(topic, payload, impl_->options.max_buffer_bytes);
+  impl_->transport->launch(as_wait(options), impl_->emitting(event), std::move(done));
 }
 
 void Events::async_on(const std::string& topic, Handler handler, const CallOptions& options,
@@ -236,19 +255,26 @@ void Events::async_flush(const WaitOptions& options, Callback<Result<>> done) {
 }
 
 void Events::close() {
-  if (impl_->is_closed.exchange(true)) return;
+  const auto impl = impl_;
+  Node& node = impl->transport->node();
+  const Work<void> closing = impl->begin_closing();
   // Without a subscription there is nothing to wait for, and the loop may not even be running.
-  if (!impl_->dispatcher->has_thread()) return async_close(nullptr);
-  const Result<> closed = impl_->transport->wait_for({}, impl_->begin_closing());
-  if (!closed && closed.error().code == ErrorCode::would_deadlock) return async_close(nullptr);
-  impl_->dispatcher->join();
-  impl_->transport->close_endpoint();
+  const bool may_wait = !node.is_on_loop();
+  bool is_done = false;
+  node.run([&] {
+    is_done = impl->subscriptions.is_idle();
+    if (is_done || !may_wait) service::when_done(closing({}), [impl](const Result<>& /*told*/) {});
+  });
+  if (may_wait) {
+    if (!is_done) static_cast<void>(impl->transport->wait_for({}, closing));
+    impl->dispatcher->join();
+  }
+  impl->transport->close_endpoint();
 }
 
 void Events::async_close(std::function<void()> done) {
-  impl_->is_closed = true;
   const auto on_unsubscribed = [impl = impl_, done = std::move(done)](const Result<>& /*outcome*/) {
-    impl->dispatcher->join([impl, done] {
+    impl->dispatcher->when_ended([impl, done] {
       if (done) impl->transport->node().post(done);
     });
   };

@@ -7,7 +7,7 @@
 #include <hivekad/errors.hpp>
 #include <hivekad/events.hpp>
 
-// What senders and subscribers agree on. docs/protocol.md describes it.
+// What senders and subscribers agree on. docs/coordination.md describes it.
 
 namespace hivekad::coordination {
 

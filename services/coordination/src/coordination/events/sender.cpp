@@ -48,16 +48,26 @@ Task<Result<std::size_t>> Sender::emit(std::shared_ptr<const Packed> event, Wait
     waiting_emits_.erase(number);
   }
   if (end_) co_return *end_;
+  const std::size_t count = ready ? enqueue(topic, event) : 0;
+  changed_.notify();
+  if (!ready) co_return wait_failed(ready.error(), event->topic, 0, wait.timeout);
+  co_return count;
+}
+
+std::optional<std::size_t> Sender::try_emit(const std::shared_ptr<const Packed>& event) {
+  const Topic& topic = topic_named(event->topic);
+  if (end_ || !topic.is_known || !waiting_emits_.empty()) return std::nullopt;
+  return enqueue(topic, event);
+}
+
+std::size_t Sender::enqueue(const Topic& topic, const std::shared_ptr<const Packed>& event) {
   const std::size_t count = topic.subscribers.size();
-  for (auto entry = topic.subscribers.begin(); ready && !end_ && entry != topic.subscribers.end();
-       ++entry) {
+  for (auto entry = topic.subscribers.begin(); !end_ && entry != topic.subscribers.end(); ++entry) {
     Subscriber& subscriber = subscribers_.at(entry->first);
     subscriber.outbox.push(event, options_.max_buffer_bytes);
     if (!subscriber.is_delivering) run_in_background(deliver(entry->first, subscriber.stream));
   }
-  changed_.notify();
-  if (!ready) co_return wait_failed(ready.error(), event->topic, 0, wait.timeout);
-  co_return count;
+  return count;
 }
 
 Task<Result<std::size_t>> Sender::wait_for_subscribers(std::string topic, std::size_t count,

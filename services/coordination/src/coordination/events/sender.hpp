@@ -25,6 +25,8 @@ class Sender : public std::enable_shared_from_this<Sender> {
   Sender(std::shared_ptr<Transport> transport, EventsOptions options);
 
   Task<Result<std::size_t>> emit(std::shared_ptr<const Packed> event, WaitOptions wait);
+  /// As emit(), if that would neither wait nor fail.
+  std::optional<std::size_t> try_emit(const std::shared_ptr<const Packed>& event);
   Task<Result<std::size_t>> wait_for_subscribers(std::string topic, std::size_t count,
                                                  WaitOptions wait);
   Task<Result<>> flush(WaitOptions wait);
@@ -50,6 +52,7 @@ class Sender : public std::enable_shared_from_this<Sender> {
 
   /// Begins to follow the topic if it is new.
   Topic& topic_named(const std::string& name);
+  std::size_t enqueue(const Topic& topic, const std::shared_ptr<const Packed>& event);
   Error wait_failed(const Error& error, const std::string& name, std::size_t count,
                     Duration timeout) const;
   void run_in_background(Task<Result<>> task);

@@ -46,8 +46,8 @@ Task<Result<>> Subscriptions::add(std::string topic, WaitOptions wait) {
 }
 
 Task<Result<>> Subscriptions::remove_unless(std::string topic, std::function<bool()> is_wanted) {
-  const WaitOptions patiently{kForever};
-  Result<> has_turn = co_await take_turn(patiently);
+  const WaitOptions no_deadline{kForever};
+  Result<> has_turn = co_await take_turn(no_deadline);
   if (!has_turn) co_return has_turn;
   if (!is_wanted() && leases_.erase(topic) != 0) {
     auto telling = say_farewell(std::vector<std::string>(1, topic));
@@ -59,12 +59,12 @@ Task<Result<>> Subscriptions::remove_unless(std::string topic, std::function<boo
 
 Task<Result<>> Subscriptions::close() {
   is_closed_ = true;
-  const WaitOptions patiently{kForever};
-  Result<> has_turn = co_await take_turn(patiently);
+  const WaitOptions no_deadline{kForever};
+  Result<> has_turn = co_await take_turn(no_deadline);
   if (!has_turn) co_return has_turn;
   std::vector<std::string> topics;
   for (const auto& [topic, lease] : std::exchange(leases_, {})) topics.push_back(topic);
-  co_await say_farewell(topics);
+  if (!topics.empty()) co_await say_farewell(topics);
   end_turn();
   co_return has_turn;
 }

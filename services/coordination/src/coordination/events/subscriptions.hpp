@@ -26,6 +26,8 @@ class Subscriptions {
   Task<Result<>> remove_unless(std::string topic, std::function<bool()> is_wanted);
   /// Removes all, and refuses more.
   Task<Result<>> close();
+  /// Whether close() has nothing to wait for.
+  bool is_idle() const { return leases_.empty() && !is_busy_; }
 
  private:
   Task<Result<>> take_turn(WaitOptions wait);

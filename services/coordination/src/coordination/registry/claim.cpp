@@ -43,10 +43,10 @@ class Claim {
   Task<bool> withdraw(bool is_cancelled) {
     if (!has_written_) co_return false;
     if (is_cancelled || !deadline_.allows_step()) {
-      static_cast<void>(transport_.store(writes_of(Standing::withdrawn), {Deadline::kSingleTry}));
+      static_cast<void>(transport_.store(writes_of(ClaimState::withdrawn), {Deadline::kSingleTry}));
       co_return false;
     }
-    const StoreResult stored = co_await write(Standing::withdrawn);
+    const StoreResult stored = co_await write(ClaimState::withdrawn);
     co_return !stored.error;
   }
 
@@ -62,17 +62,17 @@ class Claim {
       for (const Item& item : holder.version->items) entries.add(item);
     }
     if (const auto sound = entries.check(registry_); !sound) co_return sound.error();
-    for (const std::string& winner : entries.addresses(Standing::registered)) {
+    for (const std::string& winner : entries.addresses(ClaimState::registered)) {
       if (winner == address_) continue;
       co_return fail(ErrorCode::refused, "dispatcher {} is registered at {}, so it cannot be at {}",
                      id_, quote(winner), quote(address_));
     }
 
-    auto rivals = entries.addresses(Standing::claimed);
+    auto rivals = entries.addresses(ClaimState::claimed);
     rivals.erase(address_);
     if (rivals.empty() && is_shown_by_most(*holders)) {
       auto leasing =
-          lease_in_swarm(transport_, writes_of(Standing::registered)[0], deadline_.step());
+          lease_in_swarm(transport_, writes_of(ClaimState::registered)[0], deadline_.step());
       Outcome lease = co_await leasing;
       if (!lease) co_return setback(lease.error());
       co_return lease;
@@ -85,7 +85,8 @@ class Claim {
       deadline_.note(fail(ErrorCode::unreachable, "too few of its holders have the claim"));
     }
     if (gives_way && !has_written_) co_return std::nullopt;
-    const StoreResult stored = co_await write(gives_way ? Standing::withdrawn : Standing::claimed);
+    const StoreResult stored =
+        co_await write(gives_way ? ClaimState::withdrawn : ClaimState::claimed);
     if (stored.error) co_return setback(*stored.error);
     co_return std::nullopt;
   }
@@ -101,16 +102,16 @@ class Claim {
     return 2 * std::ranges::count_if(nearest, shows) > std::ssize(nearest);
   }
 
-  std::vector<Write> writes_of(Standing standing) const {
-    return {Write{key_, entry_of(registry_, standing, address_), registry_.ttl, {}, subkey_}};
+  std::vector<Write> writes_of(ClaimState state) const {
+    return {Write{key_, entry_of(registry_, state, address_), registry_.ttl, {}, subkey_}};
   }
 
-  Task<StoreResult> write(Standing standing) {
+  Task<StoreResult> write(ClaimState state) {
     has_written_ = true;
-    auto storing = store_in_swarm(transport_, writes_of(standing), deadline_.step());
+    auto storing = store_in_swarm(transport_, writes_of(state), deadline_.step());
     auto results = co_await storing;
     claimed_until_ =
-        standing == Standing::claimed ? std::optional(results[0].expiration) : std::nullopt;
+        state == ClaimState::claimed ? std::optional(results[0].expiration) : std::nullopt;
     co_return std::move(results[0]);
   }
 

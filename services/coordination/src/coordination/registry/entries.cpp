@@ -18,8 +18,8 @@ Id shutdown_key(const RegistryOptions& registry) {
   return Id::of(List{"hivekad/registry", registry.name, "shutdown"});
 }
 
-Value entry_of(const RegistryOptions& registry, Standing standing, const std::string& address) {
-  return List{static_cast<int>(standing), address, registry.dispatchers, registry.workers};
+Value entry_of(const RegistryOptions& registry, ClaimState state, const std::string& address) {
+  return List{static_cast<int>(state), address, registry.dispatchers, registry.workers};
 }
 
 void Entries::add(const Item& item) {
@@ -29,11 +29,11 @@ void Entries::add(const Item& item) {
   const auto fields =
       service::shaped<std::int64_t, std::string, std::int64_t, std::int64_t>(item.value);
   if (number == nullptr || !fields) return;
-  const auto& [standing, address, dispatchers, workers] = *fields;
-  if (standing < 0 || standing > static_cast<int>(Standing::registered)) return;
+  const auto& [state, address, dispatchers, workers] = *fields;
+  if (state < 0 || state > static_cast<int>(ClaimState::registered)) return;
   Entry& entry = entries_[*number];
   if (item.expiration <= entry.expiration) return;
-  entry = {static_cast<Standing>(standing), address, dispatchers, workers, item.expiration};
+  entry = {static_cast<ClaimState>(state), address, dispatchers, workers, item.expiration};
 }
 
 void Entries::apply(const Change& change) {
@@ -44,7 +44,7 @@ void Entries::apply(const Change& change) {
 Result<> Entries::check(const RegistryOptions& registry) const {
   if (is_shut_down_) return was_shut_down();
   for (const auto& [number, entry] : entries_) {
-    if (entry.standing == Standing::withdrawn) continue;
+    if (entry.state == ClaimState::withdrawn) continue;
     if (entry.dispatchers == registry.dispatchers && entry.workers == registry.workers) continue;
     return fail(ErrorCode::refused,
                 "members disagree on the dispatchers and workers: we have {} and {}, and another "
@@ -54,10 +54,10 @@ Result<> Entries::check(const RegistryOptions& registry) const {
   return {};
 }
 
-std::set<std::string> Entries::addresses(Standing standing) const {
+std::set<std::string> Entries::addresses(ClaimState state) const {
   std::set<std::string> addresses;
   for (const auto& [number, entry] : entries_) {
-    if (entry.standing == standing) addresses.insert(entry.address);
+    if (entry.state == state) addresses.insert(entry.address);
   }
   return addresses;
 }

@@ -14,7 +14,7 @@
 namespace hivekad::coordination {
 
 /// The numbers travel between nodes, so they never change.
-enum class Standing { withdrawn = 0, claimed = 1, registered = 2 };
+enum class ClaimState { withdrawn = 0, claimed = 1, registered = 2 };
 
 inline constexpr std::string_view kShutdownSubkey = "shutdown";
 
@@ -27,13 +27,13 @@ Id workers_key(const RegistryOptions& registry, std::int64_t dispatcher);
 Id shutdown_key(const RegistryOptions& registry);
 
 /// Its subkey is a worker's id, or a random number for each claim to a dispatcher's.
-Value entry_of(const RegistryOptions& registry, Standing standing, const std::string& address = {});
+Value entry_of(const RegistryOptions& registry, ClaimState state, const std::string& address = {});
 
 /// What one key says.
 class Entries {
  public:
   struct Entry {
-    Standing standing = Standing::withdrawn;
+    ClaimState state = ClaimState::withdrawn;
     std::string address;
     std::int64_t dispatchers = 0;
     std::int64_t workers = 0;
@@ -48,7 +48,7 @@ class Entries {
   /// Fails if the registry is shut down, or somebody has other numbers.
   Result<> check(const RegistryOptions& registry) const;
   const std::map<std::int64_t, Entry>& all() const { return entries_; }
-  std::set<std::string> addresses(Standing standing) const;
+  std::set<std::string> addresses(ClaimState state) const;
 
  private:
   std::map<std::int64_t, Entry> entries_;

@@ -28,13 +28,13 @@ Task<Result<>> Member::register_dispatcher(std::int64_t id, std::string address,
 Task<Result<std::string>> Member::wait_for_dispatcher(std::int64_t id, WaitOptions wait) {
   if (const auto known = check_id(id); !known) co_return known.error();
   auto waiting = await(dispatcher_key(options_, id), wait, [id](const Entries& so_far) {
-    return so_far.addresses(Standing::registered).empty()
+    return so_far.addresses(ClaimState::registered).empty()
                ? std::optional(fmt::format("dispatcher {}", id))
                : std::nullopt;
   });
   const auto entries = co_await waiting;
   if (!entries) co_return entries.error();
-  const auto addresses = entries->addresses(Standing::registered);
+  const auto addresses = entries->addresses(ClaimState::registered);
   if (addresses.size() == 1) co_return *addresses.begin();
   co_return named(fail(ErrorCode::refused,
                        "dispatcher {} is registered at both {} and {}, as after a partition", id,
@@ -61,7 +61,7 @@ Task<Result<>> Member::try_registering(std::int64_t dispatcher, std::int64_t wor
   const GetResult shutdown = co_await reading;
   if (shutdown && shutdown->find(kShutdownSubkey) != nullptr) co_return was_shut_down();
   options.timeout = end - transport_.now();
-  const Value entry = entry_of(options_, Standing::registered);
+  const Value entry = entry_of(options_, ClaimState::registered);
   auto leasing = lease_in_swarm(
       transport_, {workers_key(options_, dispatcher), entry, options_.ttl, {}, worker}, options);
   auto lease = co_await leasing;

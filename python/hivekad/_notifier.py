@@ -32,7 +32,7 @@ def start() -> None:
 def finish(timeout: float) -> None:
     """Delivers what has been posted, and ends the thread."""
     if _thread is not None:
-        _native.end_mail()
+        _native.end_notifications()
         _thread.join(timeout)
 
 
@@ -46,14 +46,14 @@ def when_done(call: "_native.Call[Any]", callback: Callable[[], object]) -> None
 
 def _deliver() -> None:
     while True:
-        for letter in _native.take_mail():
-            if letter is None:
+        for item in _native.take_notifications():
+            if item is None:
                 return
             try:
-                if isinstance(letter, int):
-                    _callbacks.pop(letter)()
+                if isinstance(item, int):
+                    _callbacks.pop(item)()
                 else:
-                    logger.log(letter[0], "%s", letter[1])
+                    logger.log(item[0], "%s", item[1])
             except BaseException:
                 logger.exception("a future's callback failed")
 
