@@ -63,7 +63,9 @@ def main(subject: str) -> None:
                     pool.submit(time_read, key, time.perf_counter(), reader.read(key, True))
                 )
                 time.sleep(SECONDS_BETWEEN_READS)
-            report("Read", [read.result() for read in reads])
+            times = [read.result() for read in reads]
+            # The mean, since about half of the reads meet a frozen node, and the median would jump.
+            report("Read", times, wall=sum(times))
 
 
 if __name__ == "__main__":

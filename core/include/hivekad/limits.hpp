@@ -28,8 +28,8 @@ struct Limits {
   /// The size of one request from a peer. If unset, max_value_bytes plus 4 MiB. At most 60 MiB.
   std::optional<std::size_t> max_message_bytes;
 
-  /// At this limit, a new connection closes an idle one. If unset, it is half of the file
-  /// descriptors that the process may open, and at most 8,192.
+  /// At this limit, a new connection closes an idle one, or is refused if none is idle. If unset,
+  /// it is half of the file descriptors that the process may open, and at most 8,192.
   std::optional<std::size_t> max_connections;
   /// Incoming connections whose handshake has not finished.
   std::size_t max_handshakes = 128;

@@ -20,7 +20,8 @@ inline constexpr std::string_view kNoSubkey = "\xc0";
 struct Cutoff {
   /// Readers see the value until this time. It is 0 for a removal.
   UnixTime time = 0;
-  /// The owner's signature, if the subkey has an owner. The value's signature omits the cutoff.
+  /// The owner's signature, if the subkey has an owner. It is needed because the value's signature
+  /// does not cover the cutoff.
   std::string signature;
 
   friend bool operator==(const Cutoff&, const Cutoff&) = default;

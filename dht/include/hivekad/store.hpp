@@ -44,7 +44,7 @@ struct ReadOptions {
 
 /// The unexpired records of one key, removals included. The plain record, if any, is first, and
 /// subkeys follow in a fixed order. If both are present, the key is a dictionary and the plain
-/// record is only a floor: it keeps subkeys that expire before it from being stored again.
+/// record is only a floor: unsigned subkeys that expire no later than it are refused.
 struct Page {
   std::vector<Record> records;
   bool more = false;
@@ -105,8 +105,8 @@ class Store {
   virtual const Id& node_id() const = 0;
 
   /// Records which peer owns this store. A store that was copied from another peer gets a new node
-  /// id, since two nodes cannot share one. So does a store that has records but no recorded owner,
-  /// if `is_new_identity` is true.
+  /// id, since two nodes cannot share one. If `is_new_identity` is true, a store that has records
+  /// but no recorded peer also gets one.
   virtual void bind_to(const PeerId& owner, bool is_new_identity) = 0;
 };
 

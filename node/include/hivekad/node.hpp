@@ -84,8 +84,8 @@ class Node {
   /// that exists throughout is returned once, but one that arrives meanwhile may be left out.
   Result<Scan> scan(const ScanOptions& options = {}) const;
 
-  /// Sends records from scan() to their holders as another replica would: unchanged, with their
-  /// signatures and floors (see Scan), and in any order. A value that expires later still wins.
+  /// Sends records from scan() to their holders unchanged, as a repair does, with their signatures
+  /// and floors (see Scan). Their order does not matter. A value that expires later still wins.
   [[nodiscard]] std::vector<StoreResult> restore(std::vector<Record> records,
                                                  const CallOptions& options = {});
 

@@ -41,7 +41,7 @@ struct Key {
 template <class T>
 using Callback = std::function<void(T)>;
 
-/// The options of the other calls that wait have these two members too, with the same meaning.
+/// A call's timeout and stop token. They mean the same wherever other options have them.
 struct CallOptions {
   /// Once this much time has passed, the call ends with `timed_out`.
   Duration timeout = kDefaultTimeout;
@@ -230,8 +230,8 @@ struct ScanOptions {
 };
 
 /// Unexpired records in key order, exactly as they are stored, removals included. A plain record
-/// that is followed by subkeys of the same key is only their floor: it keeps out subkeys that
-/// expire before it. A floor is never the last record of a page.
+/// that is followed by subkeys of the same key is only their floor: it keeps out unsigned
+/// subkeys that expire no later than it. A floor is never the last record of a page.
 struct Scan {
   /// May be empty before the scan is over, where records have expired.
   std::vector<Record> records;

@@ -65,7 +65,7 @@ struct TensorDescription {
 /// Returns the 20 bytes that hivemind's compute_schema_hash gives for these tensors, in this order.
 Bytes schema_hash(const std::vector<TensorDescription>& tensors);
 
-/// Where set, these replace what a file says or implies.
+/// Overrides for read_schema(). A field that is set applies in place of the file's value.
 struct SchemaOptions {
   std::optional<std::string> device;
   /// Applies to floating-point and complex tensors, since no others can have a gradient.

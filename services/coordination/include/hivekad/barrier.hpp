@@ -11,7 +11,8 @@
 namespace hivekad {
 
 struct BarrierOptions {
-  /// Use a new name for each run, so that an earlier run's arrivals cannot release this barrier.
+  /// The job's name. Use a new one for each run, so that an earlier run's arrivals cannot release
+  /// this barrier.
   std::string job;
   std::string name;
   /// From 0 to size - 1.
