@@ -109,10 +109,6 @@ Released::~Released() {
   or_park([&] { PyEval_RestoreThread(state_); });
 }
 
-Place current_place() {
-  return place_of_thread;
-}
-
 void require_may_wait() {
   if (place_of_thread != Place::loop) return;
   throw Exception(

@@ -35,7 +35,6 @@ auto without_gil(const auto& work) {
 
 /// Where Python code runs, as far as it matters for what that code may wait for.
 enum class Place { elsewhere, handler, loop };
-Place current_place();
 
 /// Throws unless this thread may wait for a node.
 void require_may_wait();

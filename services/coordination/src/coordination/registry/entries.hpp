@@ -44,7 +44,6 @@ class Entries {
   void add(const Item& item);
   void apply(const Change& change);
 
-  bool is_shut_down() const { return is_shut_down_; }
   /// Fails if the registry is shut down, or somebody has other numbers.
   Result<> check(const RegistryOptions& registry) const;
   const std::map<std::int64_t, Entry>& all() const { return entries_; }
