@@ -78,7 +78,8 @@ TEST_F(Asynchronous, AHandlerRepliesLaterFromAnyThreadWithinABound) {
   ASSERT_TRUE(succeeds(server_.add_async_handler("later", keep)));
   std::vector<std::promise<Result<Value>>> replies(4);
   for (auto& reply : replies) {
-    client_.async_call(peer_, "later", {}, {}, [&](auto outcome) { reply.set_value(outcome); });
+    client_.async_call(peer_, "later", {}, {},
+                       [&](const auto& outcome) { reply.set_value(outcome); });
   }
   EXPECT_TRUE(fails(client_.call(peer_, "later", {}), ErrorCode::refused, "max_waiting_calls"));
   std::unique_lock lock(mutex);

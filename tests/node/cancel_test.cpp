@@ -61,34 +61,37 @@ TEST_F(Cancelling, EndsStoresAndReads) {
   const auto expect_store = [&](const auto& start) {
     EXPECT_TRUE(fails(stopped<StoreResult>(start), kCancelled));
   };
-  expect_store([&](auto stop, auto done) { node_.async_store("k", 1, {.stop = stop}, done); });
-  expect_store([&](auto stop, auto done) {
+  expect_store(
+      [&](const auto& stop, auto done) { node_.async_store("k", 1, {.stop = stop}, done); });
+  expect_store([&](const auto& stop, auto done) {
     node_.async_store("k", 1, {.replace = true, .stop = stop}, done);
   });
-  expect_store([&](auto stop, auto done) { node_.async_remove("k", {.stop = stop}, done); });
-  expect_store([&](auto stop, auto done) { lease.async_update(2, {.stop = stop}, done); });
-  const auto many = stopped<std::vector<StoreResult>>([&](auto stop, auto done) {
+  expect_store([&](const auto& stop, auto done) { node_.async_remove("k", {.stop = stop}, done); });
+  expect_store([&](const auto& stop, auto done) { lease.async_update(2, {.stop = stop}, done); });
+  const auto many = stopped<std::vector<StoreResult>>([&](const auto& stop, auto done) {
     node_.async_store_many({{"a", 1}, {"b", 2}}, {.stop = stop}, done);
   });
   EXPECT_TRUE(fails(many.at(1), kCancelled));
-  EXPECT_TRUE(fails(
-      stopped<GetResult>([&](auto stop, auto done) { node_.async_get("k", {.stop = stop}, done); }),
-      kCancelled));
-  EXPECT_TRUE(fails(stopped<Result<std::vector<Holder>>>([&](auto stop, auto done) {
+  EXPECT_TRUE(fails(stopped<GetResult>([&](const auto& stop, auto done) {
+                      node_.async_get("k", {.stop = stop}, done);
+                    }),
+                    kCancelled));
+  EXPECT_TRUE(fails(stopped<Result<std::vector<Holder>>>([&](const auto& stop, auto done) {
                       node_.async_holders("k", {.stop = stop}, done);
                     }),
                     kCancelled));
-  EXPECT_TRUE(fails(stopped<Result<Lease>>([&](auto stop, auto done) {
+  EXPECT_TRUE(fails(stopped<Result<Lease>>([&](const auto& stop, auto done) {
                       node_.async_keep_alive("l", 1, {.stop = stop}, done);
                     }),
                     kCancelled));
-  EXPECT_TRUE(fails(stopped<Result<PingReply>>([&](auto stop, auto done) {
+  EXPECT_TRUE(fails(stopped<Result<PingReply>>([&](const auto& stop, auto done) {
                       Inspector(node_).async_ping(peer_.peer_id(), {.stop = stop}, done);
                     }),
                     kCancelled));
-  EXPECT_TRUE(fails(
-      stopped<Result<>>([&](auto stop, auto done) { node_.async_sleep({.stop = stop}, done); }),
-      kCancelled));
+  EXPECT_TRUE(fails(stopped<Result<>>([&](const auto& stop, auto done) {
+                      node_.async_sleep({.stop = stop}, done);
+                    }),
+                    kCancelled));
   unfreeze();
 }
 
@@ -96,9 +99,10 @@ TEST_F(Cancelling, EndsAJoin) {
   const auto addresses = peer_.addresses();
   freeze_peer();
   Node late = Node::start({.initial_peers = addresses, .wait_for_join = false}).value();
-  EXPECT_TRUE(
-      fails(stopped<Result<>>([&](auto stop, auto done) { late.async_join({.stop = stop}, done); }),
-            kCancelled));
+  EXPECT_TRUE(fails(stopped<Result<>>([&](const auto& stop, auto done) {
+                      late.async_join({.stop = stop}, done);
+                    }),
+                    kCancelled));
 }
 
 TEST_F(Cancelling, BeforeTheCallSendsNothing) {
@@ -110,13 +114,14 @@ TEST_F(Cancelling, BeforeTheCallSendsNothing) {
 
 TEST_F(Cancelling, AReceiveLosesNothingAndASendResetsItsStream) {
   Stream stream = client_.open_stream(peer_.peer_id(), "silent").value();
-  EXPECT_TRUE(fails(stopped<Result<Value>>(
-                        [&](auto stop, auto done) { stream.async_receive({.stop = stop}, done); }),
+  EXPECT_TRUE(fails(stopped<Result<Value>>([&](const auto& stop, auto done) {
+                      stream.async_receive({.stop = stop}, done);
+                    }),
                     kCancelled));
   peer_.post([this] { kept_.at(0).async_send("late", {}, {}); });
   EXPECT_EQ(stream.receive().value(), Value("late"));
 
-  EXPECT_TRUE(fails(stopped<Result<>>([&](auto stop, auto done) {
+  EXPECT_TRUE(fails(stopped<Result<>>([&](const auto& stop, auto done) {
                       stream.async_write(std::string(64 << 20, 'x'), {.stop = stop}, done);
                     }),
                     kCancelled));

@@ -134,6 +134,7 @@ struct MapSwarm {
   /// One that answers is enough.
   static Result<std::vector<Peer>> seeds_of(Probe& probe) {
     std::vector<std::future<Result<Sighting>>> calls;
+    calls.reserve(probe.seeds.size());
     for (const Address& seed : probe.seeds) {
       calls.push_back(std::async(std::launch::async, sight, std::ref(probe), seed));
     }

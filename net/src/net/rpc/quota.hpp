@@ -38,7 +38,9 @@ class Quota {
     ledger_->of_peer[peer] += amount;
     return Share(nullptr, [ledger = ledger_, peer, amount](void* /*nothing*/) {
       ledger->total -= amount;
-      if ((ledger->of_peer[peer] -= amount) == 0) ledger->of_peer.erase(peer);
+      const auto entry = ledger->of_peer.try_emplace(peer).first;
+      entry->second -= amount;
+      if (entry->second == 0) ledger->of_peer.erase(entry);
     });
   }
 

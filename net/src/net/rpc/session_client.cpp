@@ -17,8 +17,8 @@ void SessionClient::send(const PeerId& peer, RequestId id, std::string request) 
   auto& [key, session] = *sessions_.try_emplace(peer).first;
   if (!session.stream) open(key, session);
   if (session.unanswered.empty()) session.stream.set_idle(false);
-  const auto kept =
-      session.unanswered.try_emplace(session.unanswered.end(), id, std::move(request));
+  const auto kept = session.unanswered.try_emplace(session.unanswered.end(), id);
+  kept->second = std::move(request);
   if (session.unwritten.empty() && session.stream.queued_bytes() < kMaxQueuedBytes) {
     return write(key, session, id, kept->second);
   }

@@ -24,12 +24,12 @@ using Call = std::function<void(const RuntimeOrError&, Callback<T>)>;
 
 /// The same call, with `convert` applied to its outcome.
 template <class T, class Convert>
-auto then(Call<T> call, Convert convert) {
+auto then(Call<T> call, const Convert& convert) {
   using U = decltype(convert(std::declval<T>()));
   return Call<U>(
       [call = std::move(call), convert](const RuntimeOrError& runtime, Callback<U> done) {
         call(runtime,
-             [convert, done = std::move(done)](T result) { done(convert(std::move(result))); });
+             [convert, done = std::move(done)](T&& result) { done(convert(std::move(result))); });
       });
 }
 

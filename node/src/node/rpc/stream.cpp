@@ -42,7 +42,7 @@ Call<Result<>> finishing(StreamImpl& stream, const CallOptions& options) {
   return node::then(
       stream.sending({Kind::item, is_caller ? net::encode_error_item("") : ""}, options),
       // A handler may be done before it has heard this, and its output is still there to be read.
-      [](Result<> sent) {
+      [](const Result<>& sent) {
         return sent || sent.error().code == ErrorCode::closed ? Result<>() : sent;
       });
 }

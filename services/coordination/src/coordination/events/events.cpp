@@ -173,6 +173,7 @@ Events& Events::operator=(Events&& other) noexcept {
   return *this;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): closing throws only when memory has run out
 Events::~Events() {
   if (impl_) close();
 }
