@@ -54,7 +54,7 @@ void NodeImpl::run(const Task& task) {
 }
 
 void NodeImpl::dispatch(Task task) {
-  if (loop_->would_deadlock()) return post(std::move(task));
+  if (loop_->would_deadlock()) return start_soon(std::move(task));
   loop_->run([&] { has_posted() ? post(std::move(task)) : task(running()); });
 }
 

@@ -50,7 +50,7 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   /// Runs the task now, on this thread, as a turn of the loop. It may pass tasks that were posted.
   void run(const Task& task);
   /// As run(), which spares waking another thread, unless that would pass a posted task or nest in
-  /// a callback. Then it is as post().
+  /// a callback. Then it runs later, in order.
   void dispatch(Task task);
 
   /// Runs a user's callback on the loop's own thread: now, or later if this turn is another's.
