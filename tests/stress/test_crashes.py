@@ -65,3 +65,10 @@ class Crashes(StressTest):
         self.assertEqual(self.missing(nodes[-1], keys), [])
         wait_until(lambda: len(holders(keys[0], nodes[0])) >= 5, "a record has five replicas")
         self.report(f"all served reads after {served:.1f} s, and were idle {settled:.1f} s later")
+
+    def test_a_node_that_is_killed_as_it_joins_finds_its_swarm_again(self):
+        seed = self.daemon()
+        node = self.on_disk("new", "--peer", seed.address)
+        self.assertEqual(len(self.write(node, "k", 1)), 1)
+        node.stop(signal.SIGKILL)
+        self.assertIn(seed.peer_id, (self.folder / "new/peers").read_text())

@@ -41,6 +41,8 @@ void SavedPeers::add(const PeerId& peer, const std::function<bool(const PeerId&)
 }
 
 void SavedPeers::save_soon() {
+  // A node that is killed before it has saved any peer would restart as a swarm of its own.
+  if (!has_saved_any_ && !has_warned_) return save();
   if (!next_save_.pending()) next_save_.start(kSaveDelay, [this] { save(); });
 }
 
@@ -59,6 +61,7 @@ void SavedPeers::save() {
     log_(LogLevel::warning, "cannot save the known peers: {}", saved.error().message);
   }
   has_warned_ = !saved;
+  has_saved_any_ = has_saved_any_ || (saved && !lines.empty());
 }
 
 }  // namespace hivekad::node

@@ -35,6 +35,7 @@ class SavedPeers {
   Logger log_;
   net::Timer next_save_;
   std::vector<PeerId> peers_;
+  bool has_saved_any_ = false;
   bool has_warned_ = false;
 };
 
