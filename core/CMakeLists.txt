@@ -3,6 +3,7 @@ hivekad_library(core
   check.cpp
   crypto.cpp
   draft_file.cpp
+  ecdsa.cpp
   files.cpp
   id.cpp
   key_files.cpp

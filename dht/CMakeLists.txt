@@ -3,6 +3,7 @@ add_subdirectory(routing)
 hivekad_library(dht
   dht.cpp
   peers/contacts.cpp
+  peers/references.cpp
   peers/requests.cpp
   records/cache.cpp
   records/entry.cpp
@@ -40,6 +41,7 @@ hivekad_library(dht
   validators/tags.cpp
   validators/types.cpp
   validators/validators.cpp
+  value_fetcher.cpp
   watch/subscribe.cpp
   watch/view.cpp
   watch/watch.cpp

@@ -16,10 +16,12 @@ hivekad_library(net
   host/handshake.cpp
   host/fair_scheduler.cpp
   host/connection_manager.cpp
+  host/own_addresses.cpp
   host/private_pipe.cpp
   host/services.cpp
   host/stream_state.cpp
   first_message.cpp
+  io/interfaces.cpp
   io/resolver.cpp
   io/socket.cpp
   io/tcp.cpp
@@ -27,12 +29,14 @@ hivekad_library(net
   search/kad_messages.cpp
   nat/autonat.cpp
   nat/dial_back.cpp
+  nat/hole_puncher.cpp
   nat/petals_check.cpp
   nat/self_check.cpp
   relay/circuit.cpp
   relay/messages.cpp
   relay/reservations.cpp
   relay/service.cpp
+  rpc/bulk_client.cpp
   rpc/channel.cpp
   rpc/framing.cpp
   rpc/memory_budget.cpp
@@ -53,5 +57,5 @@ hivekad_library(net
   wire/yamux.cpp)
 target_link_libraries(hivekad_net
   PUBLIC hivekad::core $<BUILD_INTERFACE:hivekad_routing> Threads::Threads
-  PRIVATE OpenSSL::Crypto hivekad_deps::sodium)
+  PRIVATE OpenSSL::Crypto hivekad_deps::sodium resolv)
 hivekad_use_headers(net Boost::headers hivekad_deps::protozero)

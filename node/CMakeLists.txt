@@ -16,6 +16,7 @@ hivekad_library(node
   links/network.cpp
   links/stock_exchange.cpp
   links/stock_server.cpp
+  listening.cpp
   reachability.cpp
   rpc/endpoint_calls.cpp
   rpc/endpoint_handlers.cpp

@@ -8,6 +8,8 @@
 #   store         The store alone, beside bare RocksDB
 #   seed          What a seed costs, beside hivemind-dht
 #   frozen        Reads while a fifth of the nodes are frozen, beside hivemind
+#   far           Round trips at 100 ms, with and without loss, beside OpenDHT and hivemind
+#   links         Large values at 10 Mbit/s, cold starts, and a stream beside plain TCP
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
 #   growth        Ten times the keys, subkeys and watchers
@@ -16,7 +18,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-parts=(python cpp batches store seed frozen calls coordination growth size)
+parts=(python cpp batches store seed frozen far links calls coordination growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"
@@ -32,6 +34,8 @@ need_environment "$dask_env" distributed cryptography numpy
 build release dhtnode dhttool hivekad_python bench/all
 
 ulimit -n "$(ulimit -Hn)"
-export PYTHONPATH=$root/build/release/python PYTHONDONTWRITEBYTECODE=1 TORCH_CPP_LOG_LEVEL=ERROR
+# The test network is the stress tests' own.
+export PYTHONPATH=$root/build/release/python:$root/tests/stress:$root/tests/cli
+export PYTHONDONTWRITEBYTECODE=1 TORCH_CPP_LOG_LEVEL=ERROR
 on_loopback_only python3 bench/compare "$root/build/release" "$python_env/bin/python" \
   "$hivemind_env/bin/python" "$opendht_env/bin/python" "$dask_env/bin/python" "$@"

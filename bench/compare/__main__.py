@@ -123,6 +123,53 @@ def frozen(places: Places) -> None:
     publish("frozen", comparison(alternate(subjects), {"Read": CALLS["Read"]}))
 
 
+def far(places: Places) -> None:
+    titles = {
+        "Store": "A store",
+        "Read": "A latest read",
+        "Miss": "A missing key",
+        "Cold": "A client's start and first read",
+    }
+    pythons = {OURS: places.hivekad, "OpenDHT": places.opendht, "hivemind": places.hivemind}
+    kinds = {OURS: "memory", "OpenDHT": "opendht", "hivemind": "hivemind"}
+    rows = []
+    for nodes, loss in (8, 0), (8, 0.02), (64, 0), (64, 0.02):
+        subjects = {it: script(pythons[it], "far.py", kinds[it], nodes, loss) for it in kinds}
+        results = alternate(subjects, rounds=1)
+        for work, title in titles.items():
+            figures = [results[work][subject][0] for subject in subjects]
+            cells = [f"{it['seconds'] / 0.1:.1f} ({it['p99'] / 0.1:.1f})" for it in figures]
+            rows.append([f"{nodes} nodes, {loss:.0%} loss", title, *cells])
+    publish("far", table(["Swarm", "Work", *kinds], rows))
+
+
+def links(places: Places) -> None:
+    copy, trip = "one copy at the link's rate", "one round trip"
+    works = {
+        "Store2": ("10 Mbit/s, 40 ms: storing 2 MB on five holders", copy),
+        "Store8": ("Storing 8 MB", copy),
+        "Read2": ("Reading 2 MB", copy),
+        "Read8": ("Reading 8 MB", copy),
+        "Beside": ("The slowest small read beside a `store_many` of 4 MB", trip),
+        "Get": ("100 ms: `dhttool get` from cold", trip),
+        "Call": ("A client's start and first call", trip),
+        "Stream": ("A stream of 150 MB", "plain TCP"),
+    }
+    results = alternate({OURS: script(places.hivekad, "links.py", places.build / "bin/dhttool")})
+    rows = []
+    for work, (title, floor) in works.items():
+        rounds = results[work][OURS]
+        ratio = rounds.median() / rounds.median("floor")
+        rows.append(
+            [
+                title,
+                f"{duration(rounds.median())} ±{rounds.spread():.0%}",
+                f"**{ratio:.2f}×** {floor}",
+            ]
+        )
+    publish("links", table(["Work", "Time", "Against"], rows))
+
+
 def calls(places: Places) -> None:
     works = {"SmallCall": "SmallCall", "Message64MiB": "Message64MiB"}
     subjects = {
@@ -200,7 +247,7 @@ def describe_machine() -> str:
 
 
 def main(build: str, hivekad: str, hivemind: str, opendht: str, dask: str, *names: str) -> None:
-    parts = python, cpp, batches, store, seed, frozen, calls, coordination, growth, size
+    parts = python, cpp, batches, store, seed, frozen, far, links, calls, coordination, growth, size
     places = Places(Path(build), hivekad, hivemind, opendht, dask)
     publish("machine", describe_machine())
     for name in names:

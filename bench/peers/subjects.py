@@ -24,6 +24,11 @@ class Hivekad:
 
         self.dht = hivekad.DHT(seeds, **options)
 
+    @classmethod
+    def on(cls, host: str, seeds: list[str], is_client: bool = False) -> Any:
+        """A node on a machine of its own."""
+        return cls(seeds, host_maddrs=[f"/ip4/{host}/tcp/0"], client_mode=is_client)
+
     def addresses(self) -> list[str]:
         return [str(address) for address in self.dht.get_visible_maddrs()]
 
@@ -70,10 +75,10 @@ async def stock_read_many(_: Any, node: Any, keys: range) -> list[Any]:
 class Hivemind(Hivekad):
     """With its defaults, which are 5 replicas in memory, and Noise."""
 
-    def __init__(self, seeds: list[str]) -> None:
+    def __init__(self, seeds: list[str], **options: Any) -> None:
         import hivemind
 
-        self.dht = hivemind.DHT(seeds, start=True, nat_port_map=False)
+        self.dht = hivemind.DHT(seeds, start=True, nat_port_map=False, **options)
 
     def store_many(self, keys: range) -> Any:
         return self.dht.run_coroutine(partial(stock_store_many, keys=keys))
@@ -87,21 +92,33 @@ class OpenDHT:
 
     started: list[Any] = []
 
-    def __init__(self, seeds: list[str]) -> None:
+    def __init__(self, seeds: list[str], host: str = "127.0.0.1") -> None:
         import opendht
 
         self.library = opendht
         config = opendht.DhtConfig()
         config.setRateLimit(-1, -1)
         self.runner = opendht.DhtRunner()
-        self.runner.run(ipv4="127.0.0.1", port=0, config=config)
+        self.runner.run(ipv4=host, port=0, config=config)
         # It has no call that waits for a join, so each node is introduced to all before it.
         for other in self.started:
             require(self.runner.ping(other.getBound()))
         self.started.append(self.runner)
+        self.host = host
+
+    @classmethod
+    def on(cls, host: str, seeds: list[str], is_client: bool = False) -> Any:
+        cls.started.clear()
+        node = cls([], host)
+        for seed in seeds:
+            address = node.library.SockAddr.resolve(*seed.split(":"))[0]
+            # Its requests are single datagrams, which may be lost.
+            while not node.runner.ping(address):
+                pass
+        return node
 
     def addresses(self) -> list[str]:
-        return []
+        return [f"{self.host}:{self.runner.getBound().getPort()}"]
 
     def store(self, key: int, return_future: bool = False) -> Any:
         arguments = self.library.InfoHash.get(str(key)), self.library.Value(value_of(key))

@@ -35,6 +35,7 @@ from ._peer_id import PeerID
 from ._records import Outcomes
 from ._results import (
     Change,
+    Connection,
     ExtType,
     FetchedModel,
     GetOutcome,
@@ -68,6 +69,7 @@ __all__ = [
     "Between",
     "Caller",
     "Change",
+    "Connection",
     "ClosedError",
     "Compression",
     "DHT",

@@ -10,7 +10,7 @@ from ._errors import InvalidArgumentError, StoppedError, TimedOutError, Unreacha
 from ._lifetime import Closable, Running
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT, Outcomes, Records
-from ._results import Holder, Peer, Record, Status, ValueWithExpiration
+from ._results import Connection, Holder, Peer, Record, Status, ValueWithExpiration
 from ._validators import SigningKey, Validator, native_validator
 from ._watch import Lease, Watch
 
@@ -29,7 +29,8 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         starts a new swarm.
     :param start: if false, nothing happens before run_in_background().
     :param client_mode: if true, the node can store and read, but holds no records for others.
-    :param host_maddrs: where to listen. The default is a free port on loopback.
+    :param host_maddrs: where to listen. By default that is where the swarm is: on loopback, and
+        on all interfaces once the node has a peer on another machine.
     :param announce_maddrs: addresses to give peers instead, as when behind a forwarded port.
     :param identity_path: the file of the node's private key, created if it is missing.
     :param data_dir: a folder that keeps the identity, records and known peers across restarts.
@@ -44,6 +45,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     :param limits: bounds by their names in docs/limits.md, such as {"max_value_bytes": 2**24}.
     :param no_listen: if true, the node accepts no connections, which implies `client_mode`.
     :param use_relay: if false, the node neither relays for others nor uses relays.
+    :param relay_service: if true, the node relays for peers that cannot be dialled.
     :param use_auto_relay: if true, a node that cannot be dialled is reached through relays.
     :param trusted_relays: relays to try first.
     :param force_reachability: "public" or "private", instead of asking peers to dial back.
@@ -75,6 +77,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         limits: Mapping[str, float] | None = None,
         no_listen: bool = False,
         use_relay: bool = True,
+        relay_service: bool = False,
         use_auto_relay: bool = False,
         trusted_relays: Texts | None = None,
         force_reachability: str | None = None,
@@ -86,7 +89,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         **ignored: object,
     ) -> None:
         _options.check_others(ignored)
-        listen = _options.texts("/ip4/127.0.0.1/tcp/0" if host_maddrs is None else host_maddrs)
+        listen = _options.texts("auto" if host_maddrs is None else host_maddrs)
         allowed = _options.texts(allowed_peers)
         if allowed_peers is not None and not allowed:
             raise InvalidArgumentError("allowed_peers is empty; None lets every peer in")
@@ -111,6 +114,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             "stop_timeout": stop_timeout,
             "limits": dict(limits or {}),
             "use_relay": use_relay,
+            "relay_service": relay_service,
             "use_auto_relay": use_auto_relay,
             "trusted_relays": _options.texts(trusted_relays),
             "is_public": _options.is_public(force_reachability),
@@ -244,6 +248,10 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     def peers(self) -> list[Peer]:
         """Returns the peers in the routing table, nearest to this node first."""
         return self._node.peers()
+
+    def connections(self) -> list[Connection]:
+        """Returns the path to each connected peer, including those that hold no records."""
+        return self._node.connections()
 
     def __repr__(self) -> str:
         return f"<hivekad.DHT {self.peer_id if self.is_alive() else 'that is not running'}>"

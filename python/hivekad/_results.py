@@ -138,6 +138,14 @@ class Peer(NamedTuple):
     addresses: list[str]
 
 
+class Connection(NamedTuple):
+    """How calls reach a peer. "punched" is a direct connection that has replaced a relayed one."""
+
+    peer_id: PeerID
+    address: str
+    path: Literal["direct", "relayed", "punched"]
+
+
 class Holder(NamedTuple):
     """A node near a key. `version` is what it has, or why it has nothing or did not answer."""
 

@@ -81,6 +81,14 @@ nb::object peers(const NodeHandle& self) {
   return list_of(without_gil([&node = *self.get()] { return node.peers(); }), entry_of);
 }
 
+nb::object connections(const NodeHandle& self) {
+  return list_of(without_gil([&node = *self.get()] { return node.connections(); }),
+                 [](const Connection& one) {
+                   return named("Connection", peer_of(one.peer_id), text_of(one.address),
+                                text_of(to_string(one.path)));
+                 });
+}
+
 }  // namespace
 
 nb::object entry_of(const Peer& peer) {
@@ -119,6 +127,7 @@ void bind_node(nb::module_& module) {
   add(type, "status", status);
   add(type, "metrics", metrics);
   add(type, "peers", peers);
+  add(type, "connections", connections);
   bind_records(module, type);
 }
 

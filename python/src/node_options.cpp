@@ -92,6 +92,7 @@ NodeOptions to_node_options(Arg given) {
       .request_timeout = read(to_duration, "wait_timeout"),
       .storage = {.sync = to_flag(given["sync"])},
       .relay = {.enabled = to_flag(given["use_relay"]),
+                .serve = to_flag(given["relay_service"]),
                 .auto_relay = to_flag(given["use_auto_relay"]),
                 .relays = read(to_texts, "trusted_relays")},
       .log = [](LogLevel level, std::string_view line) { post_log(number_of(level), line); },

@@ -72,7 +72,9 @@ class SwarmTest(ProgramTest):
     def test_json_loses_nothing(self):
         literal = """[(1, 1.0), b'\\xff', {1: None}, {'$bytes': 'ff'}, {'b': True, 'a': []}, {},
             -inf, nan, -nan, 18446744073709551615, ExtType(5, b'x')]"""
-        self.output("store", "json", literal, "--value-as", "literal")
+        stored = self.call("store", "json", literal, "--value-as", "literal")
+        self.assertEqual(stored.returncode, 0)
+        self.assertRegex(stored.stderr, "warning: .* the key 1; a stock hivemind peer .* will hang")
         expected = [
             {"$tuple": [1, 1.0]},
             {"$bytes": "ff"},

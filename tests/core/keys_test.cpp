@@ -48,7 +48,8 @@ TEST(Files, AreWrittenWholeAndErrorsNameThePath) {
 
 TEST(Keys, SignVerifyAndSurviveTheirFile) {
   for (const auto& [type, prefix] :
-       {std::pair{KeyType::ed25519, "12D3Koo"}, std::pair{KeyType::rsa, "Qm"}}) {
+       {std::pair{KeyType::ed25519, "12D3Koo"}, std::pair{KeyType::rsa, "Qm"},
+        std::pair{KeyType::secp256k1, "16Uiu2"}, std::pair{KeyType::ecdsa, "Qm"}}) {
     const test::TempDir dir;
     const PrivateKey key = *load_or_create_key(dir / "key", type);
     EXPECT_EQ(fs::status(dir / "key").permissions(), fs::perms::owner_read);
@@ -68,14 +69,16 @@ TEST(Keys, AWrongFileIsNamedAndLeftAlone) {
   const PrivateKey key = PrivateKey::generate();
   std::string damaged = key.to_protobuf();
   damaged[10] ^= 1;
-  for (const auto& [content, why] :
-       std::map<std::string, std::string>{{"", "empty"},
-                                          {"some text", "not a key"},
-                                          {"-----BEGIN SOMETHING-----", "PEM"},
-                                          {"\x08\x02\x12\x01x", "secp256k1"},
-                                          {key.to_protobuf().substr(0, 30), "cut short"},
-                                          {key.public_key().to_protobuf(), "public key"},
-                                          {damaged, "damaged"}}) {
+  for (const auto& [content, why] : std::map<std::string, std::string>{
+           {"", "empty"},
+           {"some text", "not a key"},
+           {"-----BEGIN SOMETHING-----", "PEM"},
+           {"\x08\x02\x12\x01x", "ECDSA key is damaged"},
+           {"\x08\x02\x12\x20" + std::string(32, '\0'), "ECDSA key is damaged"},
+           {"\x08\x04\x12\x01x", "not a key"},
+           {key.to_protobuf().substr(0, 30), "cut short"},
+           {key.public_key().to_protobuf(), "public key"},
+           {damaged, "damaged"}}) {
     write_file(dir / "key", content).value();
     EXPECT_TRUE(
         fails(load_or_create_key(dir / "key", KeyType::ed25519), ErrorCode::invalid_argument, why));

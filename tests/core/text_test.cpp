@@ -44,6 +44,22 @@ TEST(PeerId, NamesWhatIsWrong) {
   EXPECT_TRUE(fails(PeerId::parse("12D3Koo0"), ErrorCode::invalid_argument, "no '0'"));
   EXPECT_TRUE(fails(PeerId::parse("12D3KooWD3eck"), ErrorCode::invalid_argument, "52 characters"));
   EXPECT_TRUE(fails(PeerId::parse(""), ErrorCode::invalid_argument));
+}
+
+TEST(PeerId, ReadsACidInAnyUsualBase) {
+  const auto peer = PeerId::parse("QmYyQSo1c1Ym7orWxLYvCrM2EmxFTANf8wXmmE7DWjhx5N").value();
+  for (const char* text :
+       {"bafzbeie5745rpv2m6tjyuugywy4d5ewrqgqqhfnf445he3omzpjbx5xqxe",
+        "BAFZBEIE5745RPV2M6TJYUUGYWY4D5EWRQGQQHFNF445HE3OMZPJBX5XQXE",
+        "k2k4r8ncs1yoluq95unsd7x2vfhgve0ncjoggwqx9vyh3vl8warrcp15",
+        "zdvgqC3jczfCwLUoSyWT8GLc5UZ9aG4RkAg7XAfidRbX9qVj6",
+        "f017212209dff3b17d74cf4d38a50d8b6383e92d181a10395a5e73a726dcccbd21bf6f0b9",
+        "uAXISIJ3_OxfXTPTTilDYtjg-ktGBoQOVpec6cm3My9Ib9vC5"}) {
+    EXPECT_EQ(PeerId::parse(text).value(), peer) << text;
+  }
+  EXPECT_TRUE(fails(PeerId::parse("bafybeie5745rpv2m6tjyuugywy4d5ewrqgqqhfnf445he3omzpjbx5xqxe"),
+                    ErrorCode::invalid_argument, "not of a key"));
+  EXPECT_TRUE(fails(PeerId::parse("bafz1"), ErrorCode::invalid_argument, "base 32 has no '1'"));
   EXPECT_TRUE(fails(PeerId::from_bytes("\x12\x20short"), ErrorCode::malformed));
 }
 

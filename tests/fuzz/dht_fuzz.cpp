@@ -208,6 +208,8 @@ class World final : Environment {
   void offload(std::function<void()> /*work*/, std::function<void()> /*done*/) override {
     require(false, "a store in memory is written on the loop");
   }
+  void cancel(const PeerId& /*to*/, RequestId /*id*/) override {}
+  std::uint64_t bytes_moved(const PeerId& /*peer*/) const override { return 0; }
   bool has_heard(const PeerId& /*peer*/, Instant /*since*/) const override { return false; }
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
   void dial_seed(std::size_t /*index*/, std::function<void(Result<PeerId>)> /*done*/) override {}

@@ -81,7 +81,7 @@ class Pair {
       theirs_.emplace(loop_, fixed_key(2));
       // With no dial-back allowed, nothing that an input names is ever dialled.
       dial_backs_.emplace(loop_, DialBackLimits{.per_peer = 0, .in_all = 0});
-      serve_autonat(loop_, *ours_, *dial_backs_).value();
+      serve_autonat(loop_, *ours_, *dial_backs_, kAutoNatProtocol).value();
       serve_petals_check(loop_, *ours_, router_.emplace(loop_, *ours_), *dial_backs_).value();
       const auto echo = [](std::string_view payload, const UnaryReply& to) { to.send(payload); };
       add_unary_handler(*ours_, std::string(kEcho), echo).value();

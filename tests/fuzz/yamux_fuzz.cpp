@@ -27,9 +27,7 @@ class Session {
     if (action == kReceive) return receive(step.bytes);
     std::string_view arguments = step.bytes;
     const StreamId id = take_byte(arguments);
-    if (action == kOpen) {
-      if (const auto opened = yamux_.open(); accepted(opened)) streams_[*opened] = {};
-    }
+    if (action == kOpen && yamux_.may_open()) streams_[yamux_.open()] = {};
     if (action == kFlush) flush();
     const auto found = streams_.find(id);
     if (found == streams_.end()) return true;

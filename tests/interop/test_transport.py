@@ -5,6 +5,8 @@ import json
 import random
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from hivemind.p2p import PeerID
 from hivemind.p2p.p2p_daemon_bindings.utils import ControlFailure
 
@@ -58,6 +60,28 @@ async def echo_through(stock, peer, data):
     echoed = await reader.readexactly(len(data))
     writer.close()
     return echoed
+
+
+def key_file(key_type):
+    """In libp2p's format, with a key that neither side has made."""
+    if key_type == "secp256k1":
+        return bytes([8, 2, 18, 32]) + random.Random(1).randbytes(32)
+    der = ec.derive_private_key(2**200 + 1, ec.SECP256R1()).private_bytes(
+        Encoding.DER, PrivateFormat.TraditionalOpenSSL, NoEncryption()
+    )
+    return bytes([8, 3, 18, len(der)]) + der
+
+
+@pytest.mark.parametrize("key_type", ["secp256k1", "ecdsa"])
+def test_elliptic_identities_work_on_either_side(start_ours, start_stock, tmp_path, key_type):
+    path = tmp_path / "elliptic.key"
+    path.write_bytes(key_file(key_type))
+    theirs = start_stock(identity_path=path, check_if_identity_free=False)
+    assert start_ours().ask("identify", theirs.address)["id"] == str(theirs.peer_id)
+    ours = start_ours(key_file=path)
+    assert ours.id == str(theirs.peer_id)
+    other = start_stock(initial_peers=[ours.address])
+    assert ours.ask("identify", f"/p2p/{other.peer_id}")["id"] == str(other.peer_id)
 
 
 @pytest.mark.parametrize("key_type", ["ed25519", "rsa"])

@@ -46,6 +46,17 @@ TEST(Multiaddr, ReadsWhatPeopleType) {
   EXPECT_FALSE(at(full.to_string() + "/p2p-circuit").tcp());
 }
 
+TEST(Multiaddr, KnowsZonesAndDnsaddrs) {
+  const Multiaddr zoned = at("[fe80::1%eth0]:80");
+  EXPECT_EQ(zoned.to_string(), "/ip6zone/eth0/ip6/fe80::1/tcp/80");
+  EXPECT_EQ(Multiaddr(*zoned.tcp()), zoned);
+  EXPECT_TRUE(zoned.is_private());
+  EXPECT_EQ(pack_addresses({&zoned, 1}, Link::network), "");
+  EXPECT_FALSE(at("/ip6zone/eth0/ip4/10.0.0.1/tcp/80").tcp());
+  EXPECT_EQ(at("/dnsaddr/seed.test").with_peer(someone()).dnsaddr(), "seed.test");
+  EXPECT_FALSE(at("/dnsaddr/seed.test/tcp/80").is_direct());
+}
+
 TEST(Multiaddr, SaysWhatIsWrong) {
   for (const auto& [text, why] : std::map<std::string, std::string>{
            {"/ip4/10.0.0.1/tcp/123456", "port 123456 is out of range"},
@@ -76,8 +87,19 @@ TEST(Multiaddr, KnowsItsScope) {
     EXPECT_FALSE(at(text).is_private()) << text;
   }
   EXPECT_TRUE(at("[::]:1").is_unspecified());
-  EXPECT_EQ(expand_wildcard(at("0.0.0.0:7")).back().is_loopback(), true);
-  EXPECT_EQ(expand_wildcard(at("10.0.0.1:7")), std::vector{at("10.0.0.1:7")});
+}
+
+TEST(AddressBook, BridgesCrowdNothingOut) {
+  std::vector<Multiaddr> listed;
+  listed.reserve(42);
+  for (int i = 0; i < 40; ++i) listed.push_back(at("172.17." + std::to_string(i) + ".1:7"));
+  listed.push_back(at("[2001:db8::1]:7"));
+  listed.push_back(at("10.0.0.1:7"));
+  AddressBook book(2);
+  const PeerId peer = someone();
+  book.set_own(peer, listed, Link::network, at("10.0.0.1:50000"));
+  EXPECT_EQ(book.addresses(peer).at(0), at("10.0.0.1:7"));
+  EXPECT_EQ(book.addresses(peer).at(1), at("[2001:db8::1]:7"));
 }
 
 TEST(AddressBook, HearsayNeverDisplacesWhatWeKnow) {

@@ -28,7 +28,7 @@ class DialBack : public Hosts {
     Node& node = add();
     loop.run([&] {
       DialBacks& dial_backs = dial_backs_.emplace_back(loop, limits);
-      serve_autonat(loop, *node.host, dial_backs).value();
+      serve_autonat(loop, *node.host, dial_backs, "echo").value();
       serve_petals_check(loop, *node.host, routers_.emplace_back(loop, *node.host), dial_backs)
           .value();
     });
@@ -116,7 +116,7 @@ TEST_F(DialBack, NoSoundAnswerTellsNothing) {
 
 TEST_F(DialBack, PetalsCheckSaysYesAndNo) {
   Node &server = add_server(), &visible = add_server(), &hidden = add_server();
-  loop.run([&] { hidden.host->set_announced({visible.address}); });
+  loop.run([&] { hidden.host->own_addresses().set_announced({visible.address}); });
   EXPECT_TRUE(*petals_check(visible, server, server.id.bytes()));
   EXPECT_TRUE(*petals_check(visible, server, visible.id.bytes()));
   EXPECT_FALSE(*petals_check(hidden, server, hidden.id.bytes()));

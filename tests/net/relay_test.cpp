@@ -179,7 +179,7 @@ TEST_F(Relay, BoundsCircuits) {
     Node &relay = add_relay(limits), &hidden = add_reserved(relay), &first = add(), &second = add();
     ASSERT_TRUE(succeeds(connect(first, through(relay, hidden))));
     EXPECT_TRUE(fails(connect(second, through(relay, hidden)), ErrorCode::unreachable, "limits"));
-    loop.run([&] { first.host->disconnect(hidden.id); });
+    loop.run([&] { first.host->close(); });
     until([&] { return services.back().circuit_count() == 0; });
     EXPECT_TRUE(succeeds(connect(second, through(relay, hidden))));
   }
@@ -268,14 +268,14 @@ TEST_F(IdentifyPush, BringsNewProtocolsAndAddresses) {
   loop.run([&] {
     peer.host->add_handler("new", echo).value();
     peer.host->remove_handler("hold");
-    peer.host->set_discovered({circuit});
+    peer.host->own_addresses().set_discovered({circuit});
   });
   until([&] { return watcher.host->peer(peer.id)->supports("new"); });
   loop.run([&] {
     EXPECT_EQ(identified, 2);
     EXPECT_FALSE(watcher.host->peer(peer.id)->supports("hold"));
     EXPECT_EQ(watcher.host->address_book().addresses(peer.id).back(), circuit);
-    peer.host->set_discovered({});
+    peer.host->own_addresses().set_discovered({});
   });
   until([&] { return watcher.host->address_book().addresses(peer.id).size() == 1; });
 }

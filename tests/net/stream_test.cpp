@@ -166,13 +166,21 @@ TEST_F(StreamTest, ACallbackMayDestroyItsStreamOrThrow) {
   EXPECT_EQ(echoed(*a, *b, "fine"), "fine");
 }
 
-TEST_F(StreamTest, BoundsStreamsAndFreesFinishedOnes) {
+TEST_F(StreamTest, StreamsPastTheBoundWaitTheirTurn) {
   start({.max_streams = 2});
   for (int i = 0; i < 5; ++i) EXPECT_EQ(echoed(*a, *b, "x"), "x");
   open(*a, *b, "hold");
   open(*a, *b, "hold");
-  EXPECT_TRUE(fails(finished(open(*a, *b, "hold")), ErrorCode::refused,
-                    "3 streams on one connection are over max_streams, 2"));
+  const Call& third = open(*a, *b, "echo", "x");
+  const Call& fourth = open(*a, *b, "echo", "y");
+  Stream& held = far_end(2);
+  loop.run([&] {
+    EXPECT_EQ(third.data, "");
+    held.reset();
+  });
+  until([&] { return third.data == "x"; });
+  loop.run([&] { b->host->close(); });
+  EXPECT_TRUE(fails(finished(fourth), ErrorCode::unreachable, "goodbye"));
 }
 
 TEST_F(StreamTest, BoundsUnreadBytes) {

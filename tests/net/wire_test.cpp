@@ -144,8 +144,8 @@ TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
       sender.clear_output();
     }
   };
-  const StreamId bulk = *sender.open();
-  const StreamId small = *sender.open();
+  const StreamId bulk = sender.open();
+  const StreamId small = sender.open();
   sender.write(bulk, std::string(4 * Yamux::kInitialWindow, 'b'));
   carry();
   EXPECT_EQ(received.size(), Yamux::kInitialWindow);
@@ -155,7 +155,51 @@ TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
   sender.write(small, "s");
   carry();
   EXPECT_EQ(received.size(), 2 * Yamux::kInitialWindow + 1);
-  EXPECT_EQ(received.find('s'), SecureChannel::kMaxRecordText);
+  EXPECT_EQ(received.find('s'), 0);
+}
+
+TEST(Yamux, WindowsFollowTheLinkWithinOneBound) {
+  const Limits limits{.stream_window = 1 << 20, .max_extra_window = 4 << 20};
+  Yamux sender(Role::dialler, limits);
+  Yamux receiver(Role::listener, limits);
+  // How much one round trip carries, once the window has stopped growing.
+  const auto settled_window = [&](StreamId id) {
+    std::size_t carried = 0;
+    for (int trip = 0; trip < 8; ++trip) {
+      sender.write(id, std::string((8 << 20) - sender.waiting(id), 'x'));
+      for (sender.fill_output(); !output_of(sender).empty(); sender.fill_output()) {
+        feed(receiver, output_of(sender)).value();
+        sender.clear_output();
+      }
+      carried = (8 << 20) - sender.waiting(id);
+      receiver.consume(id, carried);
+      feed(sender, output_of(receiver)).value();
+      receiver.clear_output();
+    }
+    return carried;
+  };
+  const StreamId first = sender.open();
+  EXPECT_EQ(settled_window(first), 1 << 20);
+  receiver.set_link_capacity(1 << 20);
+  EXPECT_EQ(settled_window(first), 3 << 20);
+  receiver.set_link_capacity(100 << 20);
+  EXPECT_EQ(settled_window(first), 5 << 20);
+  const StreamId second = sender.open();
+  EXPECT_EQ(settled_window(second), 1 << 20);
+  receiver.reset(first);
+  EXPECT_EQ(settled_window(second), 5 << 20);
+}
+
+TEST(Yamux, OpensNoMoreStreamsThanGoYamuxLeavesUnacknowledged) {
+  const Limits limits;
+  Yamux opener(Role::dialler, limits);
+  Yamux other(Role::listener, limits);
+  std::size_t opened = 0;
+  for (; opener.may_open(); ++opened) opener.open();
+  EXPECT_LT(opened, 256);
+  feed(other, output_of(opener)).value();
+  feed(opener, output_of(other)).value();
+  EXPECT_TRUE(opener.may_open());
 }
 
 TEST(Yamux, SendsLentBytesFromWhereTheyAreAndInOrder) {
@@ -176,7 +220,7 @@ TEST(Yamux, SendsLentBytesFromWhereTheyAreAndInOrder) {
         sender.clear_output();
       }
     };
-    const StreamId id = *sender.open();
+    const StreamId id = sender.open();
     sender.write(id, "<");
     sender.lend(id, lent);
     carry();

@@ -29,6 +29,11 @@ class PrivateSwarm : public testing::Test {
     return Node::start(options);
   }
 
+  static Node start_relay(NodeOptions options) {
+    options.relay.serve = true;
+    return Node::start(options).value();
+  }
+
   /// Makes the node reachable only through the relay, and gives that address.
   static std::pair<Node, std::string> hide(const Node& relay, NodeOptions options) {
     options.relay.relays = relay.addresses();
@@ -100,16 +105,16 @@ TEST_F(PrivateSwarm, ATwinIsStillFoundOut) {
 
 TEST_F(PrivateSwarm, TheKeyHoldsInsideACircuit) {
   const NodeOptions options{.swarm_key_file = key("ours")};
-  const Node relay = Node::start(options).value();
+  const Node relay = start_relay(options);
   const auto [hidden, circuit] = hide(relay, options);
-  EXPECT_TRUE(fails(through(circuit, options), ErrorCode::unreachable, "holds no records"));
+  EXPECT_TRUE(succeeds(through(circuit, options)));
   EXPECT_TRUE(fails(through(circuit, {}), ErrorCode::unreachable, "may be private"));
 }
 
 TEST_F(PrivateSwarm, TheListHoldsAtTheRelayAndBehindIt) {
-  const Node relay = Node::start(as("relay", {"hidden", "friend", "neighbour"})).value();
+  const Node relay = start_relay(as("relay", {"hidden", "friend", "neighbour"}));
   const auto [hidden, circuit] = hide(relay, as("hidden", {"relay", "friend", "far"}));
-  EXPECT_TRUE(fails(through(circuit, as("friend")), ErrorCode::unreachable, "holds no records"));
+  EXPECT_TRUE(succeeds(through(circuit, as("friend"))));
   for (const char* name : {"neighbour", "far"}) {
     EXPECT_TRUE(fails(through(circuit, as(name)), ErrorCode::unreachable,
                       "allow list that lacks " + id(name).to_string()));

@@ -23,7 +23,7 @@ TEST(Reachability, AnUnreachableNodeWorksButHoldsNothing) {
 
 TEST(Reachability, ARelayedNodeIsReachedUntilItsRelayGoes) {
   Node seed = Node::start().value();
-  Node relay = Node::start().value();
+  Node relay = Node::start({.relay = {.serve = true}}).value();
   Node hidden = join(
       seed, {.relay = {.relays = relay.addresses()}, .reachability = Reachability::unreachable});
   const std::string circuit =

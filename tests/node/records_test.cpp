@@ -1,5 +1,6 @@
 // Storing and reading through the public API, over real sockets.
 
+#include <atomic>
 #include <cmath>
 #include <future>
 #include <string>
@@ -154,6 +155,21 @@ TEST(Records, AKeyTakesNoMoreThanAReaderCanRead) {
   EXPECT_TRUE(succeeds(nodes[0].store("k", value, {.subkey = 3})));
   EXPECT_TRUE(fails(Node::start({.storage = {.max_key_bytes = std::uint64_t{2} << 30}}),
                     ErrorCode::invalid_argument, "max_key_bytes"));
+}
+
+TEST(Records, TheWriterIsToldOfAValueThatWouldHangAStockReader) {
+  std::atomic<int> warnings = 0;
+  const auto count = [&](LogLevel /*level*/, std::string_view line) {
+    if (line.find("will hang") != line.npos) ++warnings;
+  };
+  Node node = Node::start({.log = count}).value();
+  const Value odd = List{Tuple{Map{{"ranks", Map{{7, "a"}}}}}};
+  const auto results = node.store_many({{"fine", Map{{"a", 1}, {Bytes("b"), 2}}}, {"odd", odd}});
+  EXPECT_EQ(results[0].warning, "");
+  EXPECT_NE(results[1].warning.find("the key 7"), std::string::npos);
+  EXPECT_EQ(node.store("again", odd).warning, results[1].warning);
+  EXPECT_EQ(node.get("odd").value().value, odd);
+  EXPECT_EQ(warnings, 1);
 }
 
 TEST(Records, HoldersShowWhoHasWhichVersion) {

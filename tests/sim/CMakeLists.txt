@@ -8,6 +8,7 @@ hivekad_test(sim
   SOURCES
     churn_test.cpp
     healing_test.cpp
+    links_test.cpp
     lookup_test.cpp
     removal_test.cpp
     watch_test.cpp

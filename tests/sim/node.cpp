@@ -10,6 +10,8 @@ namespace {
 
 const Error kRefused{ErrorCode::unreachable, "connection refused"};
 constexpr Duration kDialTimeout = 10s;
+/// What a message is taken to weigh beside its records.
+constexpr std::size_t kHeaderBytes = 200;
 
 struct NoAddresses : dht::native::Addresses {
   std::string_view of(const PeerId& /*peer*/) const override { return {}; }
@@ -35,6 +37,19 @@ dht::Notification through_codec(const dht::Notification& notification) {
   NoAddresses addresses;
   dht::native::encode_notification(message, notification);
   return std::get<dht::Notification>(dht::native::decode_reply(message, addresses).value());
+}
+
+std::size_t size_of(const dht::Request& request) {
+  const auto* put = std::get_if<dht::Put>(&request.body);
+  return kHeaderBytes + (put != nullptr ? dht::size_of(put->records) : 0);
+}
+
+std::size_t size_of(const Result<dht::Reply>& reply) {
+  std::size_t bytes = kHeaderBytes;
+  if (const auto* found = reply ? std::get_if<dht::FindReply>(&reply->body) : nullptr) {
+    for (const auto& answer : found->answers) bytes += dht::size_of(answer.page.records);
+  }
+  return bytes;
 }
 
 void count(Traffic& traffic, const dht::Request& request) {
@@ -118,6 +133,8 @@ std::vector<PeerId> Node::connected_peers() const {
 void Node::die() {
   state_ = State::dead;
   connected_.clear();
+  cancelled_.clear();
+  kept_waiting_.clear();
   dht_.reset();
 }
 
@@ -161,12 +178,27 @@ void Node::send(const PeerId& to, dht::RequestId id, const dht::Request& request
   count(simulator_.traffic, request);
   Node* receiver = simulator_.find(to);
   if (receiver == nullptr) return;
-  simulator_.transmit(
-      *this, *receiver,
+  simulator_.transfer(
+      *this, *receiver, size_of(request), [this, id] { return !cancelled_.contains(id); },
       [this, receiver, run = run_, id,
        request = simulator_.conditions.encode ? through_codec(request) : request]() mutable {
         receiver->answer(*this, run, id, std::move(request));
       });
+}
+
+void Node::cancel(const PeerId& /*to*/, dht::RequestId id) {
+  cancelled_.insert(id);
+}
+
+std::uint64_t Node::bytes_moved(const PeerId& other) const {
+  const Node* node = simulator_.find(other);
+  const auto found = node != nullptr ? link.bytes_moved.find(node->index) : link.bytes_moved.end();
+  return found == link.bytes_moved.end() ? 0 : found->second;
+}
+
+bool Node::has_heard(const PeerId& other, Instant /*since*/) const {
+  const Node* node = simulator_.find(other);
+  return node != nullptr && node->side == side && node->kept_waiting_.contains(index);
 }
 
 bool Node::push(const PeerId& to, const dht::Notification& notification) {
@@ -181,14 +213,20 @@ bool Node::push(const PeerId& to, const dht::Notification& notification) {
 
 void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::Request request) {
   if (state_ == State::frozen) return;
-  const auto send_back = [this, &asker, asker_run, id](Result<dht::Reply> reply) {
+  const auto* put = std::get_if<dht::Put>(&request.body);
+  const bool is_fetching = is_running() && put != nullptr && !put->references.empty();
+  if (is_fetching) kept_waiting_.insert(asker.index);
+  const auto send_back = [this, &asker, asker_run, id, is_fetching](Result<dht::Reply> reply) {
+    if (is_fetching) kept_waiting_.erase(kept_waiting_.find(asker.index));
     if (reply && simulator_.conditions.encode) reply = through_codec(*reply);
-    simulator_.transmit(*this, asker,
-                        [this, &asker, asker_run, id, reply = std::move(reply)]() mutable {
-                          if (asker.run_ != asker_run || !asker.is_running()) return;
-                          reply ? asker.dht_->on_reply(peer, id, std::move(*reply))
-                                : asker.dht_->on_failure(peer, id, reply.error());
-                        });
+    const std::size_t bytes = size_of(reply);
+    simulator_.transfer(
+        *this, asker, bytes, [&asker, id] { return !asker.cancelled_.contains(id); },
+        [this, &asker, asker_run, id, reply = std::move(reply)]() mutable {
+          if (asker.run_ != asker_run || !asker.is_running()) return;
+          reply ? asker.dht_->on_reply(peer, id, std::move(*reply))
+                : asker.dht_->on_failure(peer, id, reply.error());
+        });
   };
   if (!is_running()) return send_back(kRefused);
   connected_.insert(asker.index);

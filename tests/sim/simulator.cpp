@@ -11,6 +11,7 @@ namespace {
 
 constexpr UnixTime kStart = 1'800'000'000;
 constexpr Duration kCallTimeout = 30s;
+constexpr std::size_t kPieceBytes = 8 << 10;
 
 }  // namespace
 
@@ -150,6 +151,32 @@ void Simulator::transmit(const Node& from, const Node& to, std::function<void()>
   if (from.side != to.side || from.cannot_reach.contains(to.index) || chance(conditions.loss))
     return;
   after(conditions.latency + Duration(below(conditions.jitter.count() + 1)), std::move(action));
+}
+
+void Simulator::transfer(Node& from, Node& to, std::size_t bytes, std::function<bool()> is_wanted,
+                         std::function<void()> action) {
+  if (from.setup.bytes_per_second == 0 && to.setup.bytes_per_second == 0) {
+    return transmit(from, to, std::move(action));
+  }
+  const std::size_t piece = std::min(bytes, kPieceBytes);
+  const auto pass = [&](Duration& busy_until, double rate) {
+    const std::chrono::duration<double> time(rate == 0 ? 0 : static_cast<double>(piece) / rate);
+    return busy_until = std::max(busy_until, elapsed_) + std::chrono::duration_cast<Duration>(time);
+  };
+  const Duration through = std::max(pass(from.link.up_until, from.setup.bytes_per_second),
+                                    pass(to.link.down_until, to.setup.bytes_per_second));
+  after(through - elapsed_, [=, this, &from, &to, is_wanted = std::move(is_wanted),
+                             action = std::move(action)]() mutable {
+    if (from.side == to.side && to.is_running()) {
+      from.link.bytes_sent += piece;
+      to.link.bytes_received += piece;
+      from.link.bytes_moved[to.index] += piece;
+      to.link.bytes_moved[from.index] += piece;
+    }
+    if (bytes == piece) return transmit(from, to, std::move(action));
+    if (from.is_running() && is_wanted())
+      transfer(from, to, bytes - piece, std::move(is_wanted), std::move(action));
+  });
 }
 
 Node* Simulator::find(const PeerId& peer) {

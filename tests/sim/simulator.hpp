@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <queue>
 #include <random>
@@ -46,6 +47,19 @@ struct NodeSetup {
   bool lies = false;
   StoreOptions storage;
   std::size_t max_watches = Limits().max_watches;
+  /// Of its link, each way. Zero is no limit.
+  double bytes_per_second = 0;
+};
+
+/// A node's link. Bytes are counted only where one of the two ends has a limit.
+struct Link {
+  /// When it has passed on all that it was given.
+  Duration up_until{};
+  Duration down_until{};
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  /// By the other node's index.
+  std::map<std::size_t, std::uint64_t> bytes_moved;
 };
 
 class Simulator;
@@ -88,6 +102,7 @@ class Node : private dht::Environment {
   std::vector<std::string> log;
   /// As HandOver::records_left, at its last stop.
   std::uint64_t records_left = 0;
+  Link link;
 
  private:
   Instant now() const override;
@@ -95,7 +110,9 @@ class Node : private dht::Environment {
   void offload(std::function<void()> work, std::function<void()> done) override;
   void send(const PeerId& to, dht::RequestId id, const dht::Request& request) override;
   bool push(const PeerId& to, const dht::Notification& notification) override;
-  bool has_heard(const PeerId& /*peer*/, Instant /*since*/) const override { return false; }
+  void cancel(const PeerId& to, dht::RequestId id) override;
+  std::uint64_t bytes_moved(const PeerId& other) const override;
+  bool has_heard(const PeerId& other, Instant since) const override;
   void hang_up(const PeerId& /*peer*/, bool /*is_silent*/) override {}
   bool is_short_of_connections() const override;
   void dial_seed(std::size_t seed, std::function<void(Result<PeerId>)> done) override;
@@ -113,6 +130,10 @@ class Node : private dht::Environment {
   std::uint64_t run_ = 0;
   std::uint64_t wake_ups_ = 0;
   boost::container::flat_set<std::size_t> connected_;
+  /// Our requests whose transfers are to stop.
+  std::set<dht::RequestId> cancelled_;
+  /// The nodes for which we are fetching values, and which a real node would send keep-alives.
+  std::multiset<std::size_t> kept_waiting_;
   std::unique_ptr<Disk> store_;
   std::unique_ptr<dht::Dht> dht_;
 };
@@ -144,6 +165,11 @@ class Simulator {
   void after(Duration delay, std::function<void()> action);
   /// Runs the action when a message between the two arrives, if it does.
   void transmit(const Node& from, const Node& to, std::function<void()> action);
+  /// The same for a message of that size. Messages share a link piece by piece, as TCP streams do,
+  /// and one stops once `is_wanted` is false.
+  void transfer(Node& from, Node& to, std::size_t bytes, std::function<bool()> is_wanted,
+                std::function<void()> action);
+
   void run_for(Duration duration);
   /// Returns whether the condition, which is tested at that interval, came true in time.
   bool run_until(const std::function<bool()>& condition, Duration limit, Duration interval = 100ms);

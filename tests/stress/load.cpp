@@ -89,6 +89,27 @@ void missing(Node& node, const Arguments& arguments) {
   }
 }
 
+/// KEY BYTES. Prints the replicas, and how many peers were dropped.
+void store(Node& node, const Arguments& arguments) {
+  const StoreResult stored =
+      node.store(arguments.at(0), value_for(arguments[0], std::stoul(arguments.at(1))));
+  stored.value();
+  std::cout << stored.replicas << ' ' << node.metrics().peers_left << '\n';
+}
+
+/// COUNT BYTES. Starts to store that many, and then reads a small record for each line of input.
+void beside(Node& node, const Arguments& arguments) {
+  node.store("small", 1).value();
+  std::vector<Write> writes(std::stoul(arguments.at(0)),
+                            {0, value_for("bulk", std::stoul(arguments.at(1)))});
+  for (std::size_t i = 0; i < writes.size(); ++i) writes[i].key = i;
+  auto storing =
+      std::async(std::launch::async, [&] { return node.store_many(writes, {kPatience}); });
+  for (std::string line; std::getline(std::cin, line);)
+    std::cout << node.get("small").value().value << '\n' << std::flush;
+  for (const StoreResult& stored : storing.get()) stored.value();
+}
+
 /// KEY SUBKEYS.
 void dictionary(Node& node, const Arguments& arguments) {
   const int count = std::stoi(arguments.at(1));
@@ -157,7 +178,8 @@ int main(int argc, char** argv) try {
   const Arguments words(argv + 1, argv + argc);
   const std::map<std::string, void (*)(Node&, const Arguments&)> commands = {
       {"write", write},   {"missing", missing}, {"dictionary", dictionary}, {"threads", threads},
-      {"steady", steady}, {"crowd", crowd},     {"writers", writers},       {"bulky", bulky}};
+      {"steady", steady}, {"crowd", crowd},     {"writers", writers},       {"bulky", bulky},
+      {"store", store},   {"beside", beside}};
   Node node = Node::start({.initial_peers = {words.at(1)}, .listen = {}}).value();
   commands.at(words[0])(node, {words.begin() + 2, words.end()});
 } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 //                                       waits for a line, and then prints when it enters and
 //                                       leaves.
 //   member registry SEED RANK SIZE      Each line of input takes it to the registry's next stage.
+//   member echo SEED                    Prints its addresses, and answers the call "echo".
 //   member relay SEED HOST FROM TO      Passes the events of one topic on to another, and prints
 //                                       them. With "-" as FROM it makes one for each line of input.
 
@@ -64,6 +65,17 @@ void registry(const Arguments& words) {
   registry.wait_for_shutdown().value();
 }
 
+void echo(const Arguments& words) {
+  Node node = join(words.at(0));
+  Endpoint endpoint(node);
+  endpoint
+      .add_handler("echo", [](const Caller& /*caller*/, const Value& request) { return request; })
+      .value();
+  for (const std::string& address : node.addresses()) std::cout << address << ' ';
+  std::cout << '\n';
+  await_line();
+}
+
 void relay(const Arguments& words) {
   // Both are short, so that even a short outage outlasts the subscriptions.
   Node node = join(words.at(0), {.listen = {words.at(1) + ":0"}, .request_timeout = 1s});
@@ -91,6 +103,7 @@ int main(int argc, char** argv) try {
   const std::string role = argc > 1 ? argv[1] : "";
   (role == "steps"      ? hivekad::steps
    : role == "registry" ? hivekad::registry
+   : role == "echo"     ? hivekad::echo
                         : hivekad::relay)(words);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

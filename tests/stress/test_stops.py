@@ -11,7 +11,7 @@ from rig import VALUE_BYTES, StressTest
 
 class Shrinking(StressTest):
     def stop_eight_of_ten(self, in_turn):
-        line = DelayLine(10, round_trip=0.1)
+        line = DelayLine(10, round_trip=0.1, mtu=60_000)
         self.addCleanup(line.close)
         nodes = []
         for machine, address in zip(line.machines, line.addresses, strict=True):

@@ -19,23 +19,55 @@ Result<PeerId> parse_peer_id(std::string_view text) {
 }
 
 /// Also takes "PORT" and ":PORT", for that port on all interfaces.
-Result<std::string> parse_listen_address(std::string_view text) {
+Result<std::vector<std::string>> parse_listen_address(std::string_view text) {
   std::string_view port = trim(text);
+  if (port == kListenAuto) return std::vector<std::string>{kListenAuto};
   if (port.starts_with(':')) port.remove_prefix(1);
-  if (port.empty() || port.find_first_not_of("0123456789") != port.npos) return parse_address(text);
+  if (port.empty() || port.find_first_not_of("0123456789") != port.npos) {
+    const auto address = parse_address(text);
+    if (!address) return address.error();
+    return std::vector{*address};
+  }
   const auto number = parse_count(port, 0, 65535);
   if (!number) return number.error().within("bad port");
-  return fmt::format("{}{}", kAllInterfaces, *number);
+  return everywhere(*number);
 }
 
 }  // namespace
 
-Options address_options(NodeOptions& node) {
+std::vector<std::string> everywhere(std::size_t port) {
+  return {fmt::format("/ip4/0.0.0.0/tcp/{}", port), fmt::format("/ip6/::/tcp/{}", port)};
+}
+
+Options auto_relay_options(RelayOptions& relay) {
+  return {
+      {"--use-auto-relay", "", "If peers cannot dial this node, be reached through relays",
+       into(relay.auto_relay, parse_bool)},
+      {.name = "--relay",
+       .value_name = "ADDR",
+       .help = "A relay to try first; implies --use-auto-relay",
+       .set = onto(relay.relays, parse_address),
+       .repeatable = true},
+  };
+}
+
+Option relay_service_option(RelayOptions& relay) {
+  return {"--relay-service", "", "Relay for peers that cannot be dialled",
+          into(relay.serve, parse_bool)};
+}
+
+Options address_options(NodeOptions& node, std::string_view usual) {
+  const auto add_listen = [&node](const std::string& text) -> Result<> {
+    const auto addresses = parse_listen_address(text);
+    if (!addresses) return addresses.error();
+    node.listen.insert(node.listen.end(), addresses->begin(), addresses->end());
+    return {};
+  };
   return {
       {.name = "--listen",
        .value_name = "ADDR",
-       .help = "A multiaddr, HOST:PORT or PORT to listen on (all interfaces, a free port)",
-       .set = onto(node.listen, parse_listen_address),
+       .help = fmt::format("A multiaddr, HOST:PORT or PORT to listen on ({})", usual),
+       .set = add_listen,
        .repeatable = true,
        .list_name = "--host_maddrs"},
       {.name = "--announce",

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <hivekad/node_options.hpp>
 
@@ -9,11 +10,16 @@
 
 namespace hivekad::tools {
 
-/// A port goes after it.
-inline constexpr std::string_view kAllInterfaces = "/ip4/0.0.0.0/tcp/";
+/// That port on all interfaces, over IPv4 and IPv6.
+std::vector<std::string> everywhere(std::size_t port);
 
-/// --listen and --announce, for a node that accepts connections.
-Options address_options(NodeOptions& node);
+/// --listen and --announce, for a node that accepts connections. `usual` describes the default.
+Options address_options(NodeOptions& node, std::string_view usual);
+
+/// --use-auto-relay and --relay.
+Options auto_relay_options(RelayOptions& relay);
+/// For dhttool, whose nodes do not relay for others unless they are asked to.
+Option relay_service_option(RelayOptions& relay);
 
 /// The options that both programs have for the node that they run.
 Options node_flags(NodeOptions& node);

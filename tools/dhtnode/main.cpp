@@ -72,6 +72,7 @@ Result<> serve(const DaemonSettings& settings) {
   if (options.data_dir.empty()) {
     log(LogLevel::warning, "no --data-dir: all is in memory, and is lost when this node stops");
   }
+  warn_if_open(options, log);
   const auto addresses = node->addresses();
   log_addresses(addresses, log);
   for (const std::string& address : addresses) print_line(address);

@@ -35,16 +35,10 @@ std::string_view choice_of(Reachability assumed) {
 
 Options relay_flags(NodeOptions& node) {
   RelayOptions& relay = node.relay;
-  return {
-      {"--reachability", "STATE", "direct or unreachable, instead of asking peers (auto)",
-       into(node.reachability, parse_reachability)},
-      {"--use-auto-relay", "", "If peers cannot dial this node, be reached through relays",
-       into(relay.auto_relay, parse_bool)},
-      {.name = "--relay",
-       .value_name = "ADDR",
-       .help = "A relay to try first; implies --use-auto-relay",
-       .set = onto(relay.relays, parse_address),
-       .repeatable = true},
+  const Option reachability = {"--reachability", "STATE",
+                               "direct or unreachable, instead of asking peers (auto)",
+                               into(node.reachability, parse_reachability)};
+  const Options serving = {
       {"--no-relay", "", "Neither relay for others, nor dial or be reached through relays",
        into(relay.enabled, parse_opposite)},
       {"--use_auto_relay", "", "hivemind's name for --use-auto-relay",
@@ -53,7 +47,7 @@ Options relay_flags(NodeOptions& node) {
       {"--no-relay-service", "", "Do not relay for others", into(relay.serve, parse_opposite)},
       {"--max-reservations", "N", "Bound on the peers that this node relays for (256)",
        into(relay.max_reservations, parse_limit)},
-      {"--max-reservations-per-ip", "N", "Bound on those from one IP address (16)",
+      {"--max-reservations-per-ip", "N", "Bound on those from one IP address (128)",
        into(relay.max_reservations_per_ip, parse_limit)},
       {"--max-circuits", "N", "Bound on the connections that it relays at once (1024)",
        into(relay.max_circuits, parse_limit)},
@@ -64,6 +58,7 @@ Options relay_flags(NodeOptions& node) {
       {"--max-circuit-bytes", "SIZE", "Bound on what it carries each way (4GiB)",
        into(relay.max_circuit_bytes, parse_size)},
   };
+  return concat({{reachability}, auto_relay_options(relay), serving});
 }
 
 std::string describe_relay_flags(const NodeOptions& node) {

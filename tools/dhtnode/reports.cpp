@@ -38,6 +38,19 @@ void log_addresses(const std::vector<std::string>& addresses, const LogSink& log
   log(LogLevel::info, "Full list of visible multiaddresses:" + joined(addresses));
 }
 
+void warn_if_open(const NodeOptions& options, const LogSink& log) {
+  const bool is_private = !options.swarm_key_file.empty() || !options.allowed_peers.empty();
+  const bool is_local = std::ranges::all_of(options.listen, [](const std::string& text) {
+    const auto address = Address::parse(text);
+    return address && (address->is_loopback || address->host == "localhost");
+  });
+  if (is_private || is_local) return;
+  log(LogLevel::warning,
+      fmt::format("anybody who can reach this node can read and write its records{}; "
+                  "--swarm-key or --allow makes the swarm private",
+                  options.relay.enabled && options.relay.serve ? ", and use it as a relay" : ""));
+}
+
 void log_status(const Status& status, const LogSink& log) {
   log(status.healthy ? LogLevel::info : LogLevel::warning,
       fmt::format("{} DHT nodes (including this one) are in the local routing table{}",

@@ -107,13 +107,14 @@ Options daemon_options(DaemonSettings& settings) {
   };
   Options joining = node_flags(node);
   std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
-  return concat({address_options(node), joining, storage_options(node), admin_options(settings),
-                 limit_flags(node.limits), relay_flags(node), hivemind_options(settings), general});
+  return concat({address_options(node, "all interfaces, a free port"), joining,
+                 storage_options(node), admin_options(settings), limit_flags(node.limits),
+                 relay_flags(node), hivemind_options(settings), general});
 }
 
 Result<> complete(DaemonSettings& settings) {
   NodeOptions& node = settings.node;
-  if (node.listen.empty()) node.listen.push_back(fmt::format("{}0", kAllInterfaces));
+  if (node.listen.empty()) node.listen = everywhere(0);
   if (!settings.identity_path.empty() && !node.identity_file.empty()) {
     return fail(ErrorCode::invalid_argument, "give --identity or --identity_path, not both");
   }

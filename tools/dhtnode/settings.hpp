@@ -14,7 +14,7 @@ namespace hivekad::tools {
 
 struct DaemonSettings {
   /// The daemon serves whether or not it has joined, and keeps trying.
-  NodeOptions node{.listen = {}, .wait_for_join = false};
+  NodeOptions node{.listen = {}, .wait_for_join = false, .relay = {.serve = true}};
   /// As `node.identity_file`, but made as RSA, the only kind that hivemind reads.
   std::filesystem::path identity_path;
   std::optional<Duration> refresh_period;

@@ -104,6 +104,7 @@ struct StoreRecord {
                 {"expiration", result.expiration},
                 {"refusals", refusals_of(result)}});
     if (result.error) return *result.error;
+    if (!result.warning.empty()) print_notice("dhttool", "warning: " + result.warning);
     if (report.is_json()) return {};
     print_line(fmt::format("stored on {}, expires in {}", count_of(result.replicas, "replica"),
                            format_seconds(result.expiration - unix_now())));

@@ -35,7 +35,10 @@ Options Swarm::options() {
 
 Options Swarm::listening_options() {
   listens_ = true;
-  return concat({address_options(node_), options()});
+  return concat({address_options(node_, "where the swarm is"),
+                 auto_relay_options(node_.relay),
+                 {relay_service_option(node_.relay)},
+                 options()});
 }
 
 bool Swarm::has_peer_flag() const {
@@ -52,7 +55,7 @@ Result<NodeOptions> Swarm::settings() {
     return fail(ErrorCode::invalid_argument,
                 "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS");
   }
-  if (listens_ && node_.listen.empty()) node_.listen = {fmt::format("{}0", kAllInterfaces)};
+  if (listens_ && node_.listen.empty()) node_.listen = {kListenAuto};
   if (!listens_) {
     // What may be stored is for the holders to say.
     node_.limits = {.max_value_bytes = Limits::kLargestValueBytes,

@@ -11,7 +11,7 @@
 namespace hivekad {
 
 /// The numbers are libp2p's. Stock (unmodified) hivemind can load only an RSA identity.
-enum class KeyType { rsa = 0, ed25519 = 1 };
+enum class KeyType { rsa = 0, ed25519 = 1, secp256k1 = 2, ecdsa = 3 };
 
 /// Returns the peer id of an identity file. A missing file is created with a new key of `type`,
 /// readable only by its owner. An existing file is never overwritten, even if two processes race.

@@ -19,7 +19,7 @@ class PeerId {
 
   /// Parses the binary multihash, which is the form that peers exchange.
   static Result<PeerId> from_bytes(std::string_view multihash);
-  /// Parses the usual text form: "12D3Koo..." or "Qm...".
+  /// Parses the usual text form, such as "12D3Koo..." or "Qm...", or a CID, such as "bafz...".
   static Result<PeerId> parse(std::string_view text);
 
   std::string_view bytes() const { return {bytes_.data(), size_}; }

@@ -15,6 +15,7 @@
 #include <hivekad/text.hpp>
 
 #include "core/crypto.hpp"
+#include "core/ecdsa.hpp"
 #include "core/rsa.hpp"
 #include "core/varint.hpp"
 
@@ -47,26 +48,23 @@ Result<KeyMessage> decode(std::string_view message) {
   if (!data) return fail(ErrorCode::malformed, "the key is cut short");
   // An editor may have added a line end to a key file.
   if (!trim(message).empty()) return not_a_key;
-  if (type == 2 || type == 3) {
-    return fail(ErrorCode::unsupported, "it is {} key, and only Ed25519 and RSA are supported",
-                type == 2 ? "a secp256k1" : "an ECDSA");
-  }
-  if (type != 0 && type != 1) return not_a_key;
+  if (static_cast<unsigned char>(type) > static_cast<unsigned>(KeyType::ecdsa)) return not_a_key;
   return KeyMessage{static_cast<KeyType>(type), *data};
 }
 
-RsaKey parse_public_rsa(std::string_view der) {
-  const unsigned char* next = as_bytes(der.data());
-  return {d2i_PUBKEY(nullptr, &next, static_cast<long>(der.size())), EVP_PKEY_free};
+/// For any type but Ed25519.
+OpenSslKey parse_public(KeyType type, std::string_view data) {
+  return type == KeyType::rsa ? parse_public_der(data) : parse_public_ecdsa(type, data);
 }
 
-std::string to_der(int (*write)(const EVP_PKEY*, unsigned char**), const RsaKey& key) {
-  const int size = write(key.get(), nullptr);
-  if (size <= 0) throw std::runtime_error("OpenSSL cannot encode an RSA key");
-  std::string der(static_cast<std::size_t>(size), '\0');
-  unsigned char* next = as_bytes(der.data());
-  write(key.get(), &next);
-  return der;
+Error damaged(KeyType type) {
+  return fail(ErrorCode::malformed, "the {} key is damaged",
+              type == KeyType::rsa ? "RSA" : "ECDSA");
+}
+
+Result<> check(KeyType type, const OpenSslKey& key) {
+  if (type == KeyType::rsa) return check_rsa(key);
+  return key ? Result<>() : damaged(type);
 }
 
 }  // namespace
@@ -74,8 +72,9 @@ std::string to_der(int (*write)(const EVP_PKEY*, unsigned char**), const RsaKey&
 Result<PublicKey> PublicKey::from_protobuf(std::string_view message) {
   const auto key = decode(message);
   if (!key) return key.error();
-  if (key->type == KeyType::rsa) {
-    if (auto sound = check_rsa(parse_public_rsa(key->data)); !sound) return sound.error();
+  if (key->type != KeyType::ed25519) {
+    if (auto sound = check(key->type, parse_public(key->type, key->data)); !sound)
+      return sound.error();
   } else if (key->data.size() != crypto_sign_PUBLICKEYBYTES) {
     return fail(ErrorCode::malformed, "an Ed25519 public key has 32 bytes, not {}",
                 key->data.size());
@@ -102,7 +101,7 @@ bool PublicKey::verify(std::string_view message, std::string_view signature) con
            crypto_sign_verify_detached(as_bytes(signature.data()), as_bytes(message.data()),
                                        message.size(), as_bytes(data_.data())) == 0;
   }
-  const RsaKey key = parse_public_rsa(data_);
+  const OpenSslKey key = parse_public(type_, data_);
   const Digest digest(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   const bool valid =
       key && digest &&
@@ -119,17 +118,23 @@ struct PrivateKey::Secret {
     init_sodium();
     crypto_sign_seed_keypair(as_bytes(public_key.data_.data()), ed25519.data(), seed);
   }
-  explicit Secret(RsaKey key)
-      : rsa(std::move(key)), public_key(KeyType::rsa, to_der(i2d_PUBKEY, rsa)) {}
+  Secret(KeyType type, OpenSslKey key)
+      : other(std::move(key)),
+        public_key(type, type == KeyType::secp256k1 ? secp256k1_public_data(other)
+                                                    : to_der(i2d_PUBKEY, other.get())) {}
   ~Secret() { sodium_memzero(ed25519.data(), ed25519.size()); }
 
   std::array<std::uint8_t, crypto_sign_SECRETKEYBYTES> ed25519{};
-  RsaKey rsa{nullptr, EVP_PKEY_free};
+  /// For any type but Ed25519.
+  OpenSslKey other{nullptr, EVP_PKEY_free};
   PublicKey public_key;
 };
 
 PrivateKey PrivateKey::generate(KeyType type) {
-  if (type == KeyType::rsa) return PrivateKey(std::make_shared<Secret>(generate_rsa()));
+  if (type != KeyType::ed25519) {
+    return PrivateKey(std::make_shared<Secret>(
+        type, type == KeyType::rsa ? generate_rsa() : generate_ecdsa(type)));
+  }
   std::array<std::uint8_t, crypto_sign_SEEDBYTES> seed{};
   fill_random(seed);
   PrivateKey key(std::make_shared<Secret>(seed.data()));
@@ -141,22 +146,19 @@ Result<PrivateKey> PrivateKey::from_protobuf(std::string_view message) {
   const auto decoded = decode(message);
   if (!decoded) return decoded.error();
   const std::string_view data = decoded->data;
-  const unsigned char* next = as_bytes(data.data());
-  if (decoded->type == KeyType::rsa) {
-    RsaKey rsa(d2i_PrivateKey(EVP_PKEY_RSA, nullptr, &next, static_cast<long>(data.size())),
-               EVP_PKEY_free);
-    if (auto sound = check_rsa(rsa); !sound) return sound.error();
-    PrivateKey key(std::make_shared<Secret>(std::move(rsa)));
-    if (!key.public_key().verify("", key.sign(""))) {
-      return fail(ErrorCode::malformed, "the RSA key is damaged");
-    }
+  if (const KeyType type = decoded->type; type != KeyType::ed25519) {
+    OpenSslKey parsed = type == KeyType::rsa ? parse_private_der(EVP_PKEY_RSA, data)
+                                             : parse_private_ecdsa(type, data);
+    if (auto sound = check(type, parsed); !sound) return sound.error();
+    PrivateKey key(std::make_shared<Secret>(type, std::move(parsed)));
+    if (!key.public_key().verify("", key.sign(""))) return damaged(type);
     return key;
   }
   // The seed and the public key, which old files repeat.
   if (data.size() != 64 && data.size() != 96) {
     return fail(ErrorCode::malformed, "an Ed25519 private key has 64 bytes, not {}", data.size());
   }
-  PrivateKey key(std::make_shared<Secret>(next));
+  PrivateKey key(std::make_shared<Secret>(as_bytes(data.data())));
   if (key.public_key().data_ != data.substr(32, 32)) {
     return fail(ErrorCode::malformed, "the Ed25519 key is damaged: its halves do not match");
   }
@@ -164,7 +166,8 @@ Result<PrivateKey> PrivateKey::from_protobuf(std::string_view message) {
 }
 
 std::string PrivateKey::to_protobuf() const {
-  if (secret_->rsa) return encode(KeyType::rsa, to_der(i2d_PrivateKey, secret_->rsa));
+  if (type() == KeyType::secp256k1) return encode(type(), secp256k1_private_data(secret_->other));
+  if (secret_->other) return encode(type(), to_der(i2d_PrivateKey, secret_->other.get()));
   return encode(KeyType::ed25519, as_chars(secret_->ed25519));
 }
 
@@ -173,17 +176,17 @@ const PublicKey& PrivateKey::public_key() const {
 }
 
 std::string PrivateKey::sign(std::string_view message) const {
-  EVP_PKEY* const rsa = secret_->rsa.get();
-  if (rsa == nullptr) {
+  EVP_PKEY* const key = secret_->other.get();
+  if (key == nullptr) {
     std::string signature(crypto_sign_BYTES, '\0');
     crypto_sign_detached(as_bytes(signature.data()), nullptr, as_bytes(message.data()),
                          message.size(), secret_->ed25519.data());
     return signature;
   }
-  auto size = static_cast<std::size_t>(EVP_PKEY_get_size(rsa));
+  auto size = static_cast<std::size_t>(EVP_PKEY_get_size(key));
   std::string signature(size, '\0');
   const Digest digest(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (!digest || EVP_DigestSignInit(digest.get(), nullptr, EVP_sha256(), nullptr, rsa) != 1 ||
+  if (!digest || EVP_DigestSignInit(digest.get(), nullptr, EVP_sha256(), nullptr, key) != 1 ||
       EVP_DigestSign(digest.get(), as_bytes(signature.data()), &size, as_bytes(message.data()),
                      message.size()) != 1) {
     // Only a damaged key gets here, and from_protobuf() refuses it because this does not verify.
@@ -191,7 +194,7 @@ std::string PrivateKey::sign(std::string_view message) const {
     return {};
   }
   signature.resize(size);
-  return signature;
+  return type() == KeyType::secp256k1 ? with_low_s(signature) : signature;
 }
 
 Result<PrivateKey> load_key(const std::filesystem::path& path) {

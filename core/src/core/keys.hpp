@@ -29,7 +29,7 @@ class PublicKey {
   PublicKey(KeyType type, std::string data) : type_(type), data_(std::move(data)) {}
 
   KeyType type_;
-  std::string data_;  // 32 bytes, or SubjectPublicKeyInfo in DER
+  std::string data_;  // as in the message
 };
 
 /// Copies are cheap and share one secret, which the last of them wipes. Thread-safe.
@@ -46,7 +46,7 @@ class PrivateKey {
   const PublicKey& public_key() const;
   PeerId peer_id() const { return public_key().peer_id(); }
 
-  /// Ed25519, or RSA PKCS#1 v1.5 with SHA-256.
+  /// Ed25519, or with SHA-256 RSA PKCS#1 v1.5 or ECDSA in DER.
   std::string sign(std::string_view message) const;
 
  private:

@@ -64,7 +64,7 @@ std::string_view take_field(std::string_view& blob) {
   return field;
 }
 
-std::string to_openssh(const RsaKey& key) {
+std::string to_openssh(const OpenSslKey& key) {
   std::string blob;
   append_field(blob, kType);
   for (const char* name : {OSSL_PKEY_PARAM_RSA_E, OSSL_PKEY_PARAM_RSA_N}) {
@@ -93,7 +93,7 @@ std::unique_ptr<T, void (*)(T*)> owned(T* object, void (*release)(T*)) {
 }
 
 /// Null if the numbers make no key.
-RsaKey public_key_of(std::string_view exponent, std::string_view modulus) {
+OpenSslKey public_key_of(std::string_view exponent, std::string_view modulus) {
   const Number e = to_number(exponent);
   const Number n = to_number(modulus);
   EVP_PKEY* key = nullptr;
@@ -113,7 +113,7 @@ RsaKey public_key_of(std::string_view exponent, std::string_view modulus) {
 }
 
 /// `init` starts signing or verifying. Null if it fails.
-Digest start_pss(decltype(EVP_DigestSignInit) init, const RsaKey& key, int salt_length) {
+Digest start_pss(decltype(EVP_DigestSignInit) init, const OpenSslKey& key, int salt_length) {
   Digest digest = owned(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_PKEY_CTX* settings = nullptr;
   if (init(digest.get(), &settings, EVP_sha256(), nullptr, key.get()) != 1 ||
@@ -127,9 +127,9 @@ Digest start_pss(decltype(EVP_DigestSignInit) init, const RsaKey& key, int salt_
 }  // namespace
 
 struct OwnerKey::State {
-  explicit State(RsaKey rsa) : key(std::move(rsa)), openssh(to_openssh(key)) {}
+  explicit State(OpenSslKey rsa) : key(std::move(rsa)), openssh(to_openssh(key)) {}
 
-  RsaKey key;
+  OpenSslKey key;
   std::string openssh;
 };
 
@@ -154,7 +154,7 @@ Result<OwnerKey> OwnerKey::from_openssh(std::string_view text) {
   std::string_view rest = *blob;
   if (take_field(rest) != kType) return misshapen;
   const std::string_view exponent = take_field(rest);
-  RsaKey rsa = public_key_of(exponent, take_field(rest));
+  OpenSslKey rsa = public_key_of(exponent, take_field(rest));
   if (const auto sound = check_rsa(rsa); !sound) return sound.error();
   const OwnerKey key(std::make_shared<State>(std::move(rsa)));
   // One spelling for each key, so that an owner has one tag and one fingerprint.

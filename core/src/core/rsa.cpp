@@ -39,7 +39,7 @@ std::string tidy_pem(std::string_view text) {
 }
 
 /// A key of any type in PEM or DER.
-Result<RsaKey> decode(std::string_view content) {
+Result<OpenSslKey> decode(std::string_view content) {
   EVP_PKEY* raw = nullptr;
   const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
       OSSL_DECODER_CTX_new_for_pkey(&raw, nullptr, nullptr, nullptr, 0, nullptr, nullptr),
@@ -54,25 +54,26 @@ Result<RsaKey> decode(std::string_view content) {
   std::size_t size = content.size();
   OSSL_DECODER_from_data(decoder.get(), &next, &size);
   ERR_clear_error();
-  if (raw != nullptr) return RsaKey(raw, EVP_PKEY_free);
+  if (raw != nullptr) return OpenSslKey(raw, EVP_PKEY_free);
   if (wants_password || content.find("ENCRYPTED") != content.npos) {
     return because("it is encrypted; `openssl pkey -in FILE -out NEW` writes a plain copy");
   }
   return because("it is damaged, or not a key in libp2p's format, PEM or DER");
 }
 
-Result<RsaKey> decode_libp2p(std::string_view content) {
+Result<OpenSslKey> decode_libp2p(std::string_view content) {
   if (PublicKey::from_protobuf(content)) return because(kIsPublic);
   const auto identity = PrivateKey::from_protobuf(content);
   if (!identity) return identity.error();
   if (identity->type() != KeyType::rsa) {
-    return because("it is an Ed25519 key, and only RSA keys sign records");
+    return because(fmt::format("it is {} key, and only RSA keys sign records",
+                               identity->type() == KeyType::ed25519 ? "an Ed25519" : "an ECDSA"));
   }
   content.remove_prefix(3);
   return decode(*take_prefixed(content));
 }
 
-Result<RsaKey> decode_any(std::string_view content) {
+Result<OpenSslKey> decode_any(std::string_view content) {
   const auto has = [&](std::string_view text) { return content.find(text) != content.npos; };
   if (trim(content).empty()) return because("it is empty");
   if (content.starts_with('\x08')) return decode_libp2p(content);
@@ -87,7 +88,7 @@ Result<RsaKey> decode_any(std::string_view content) {
   return key;
 }
 
-Result<> check_private_rsa(const RsaKey& key) {
+Result<> check_private_rsa(const OpenSslKey& key) {
   if (EVP_PKEY_get_base_id(key.get()) != EVP_PKEY_RSA) {
     return fail(ErrorCode::unsupported, "its type is {}, and only RSA keys sign records",
                 EVP_PKEY_get0_type_name(key.get()));
@@ -101,13 +102,14 @@ Result<> check_private_rsa(const RsaKey& key) {
 
 }  // namespace
 
-RsaKey generate_rsa() {
-  RsaKey key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{kMinRsaBits}), EVP_PKEY_free);
+OpenSslKey generate_rsa() {
+  OpenSslKey key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{kMinRsaBits}),
+                 EVP_PKEY_free);
   if (!key) throw std::runtime_error("OpenSSL cannot generate an RSA key");
   return key;
 }
 
-Result<> check_rsa(const RsaKey& key) {
+Result<> check_rsa(const OpenSslKey& key) {
   ERR_clear_error();
   if (!key || EVP_PKEY_get_base_id(key.get()) != EVP_PKEY_RSA) {
     return fail(ErrorCode::malformed, "the RSA key is damaged");
@@ -120,7 +122,7 @@ Result<> check_rsa(const RsaKey& key) {
   return {};
 }
 
-Result<RsaKey> load_private_rsa(const std::filesystem::path& path) {
+Result<OpenSslKey> load_private_rsa(const std::filesystem::path& path) {
   auto content = read_file(path, kLongestKeyFile);
   if (!content && content.error().code == ErrorCode::not_found) {
     return unusable_key_file(path, "it does not exist");

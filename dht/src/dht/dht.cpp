@@ -13,6 +13,7 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       watchers_(context_, std::bind_front(&Dht::push, this)),
       store_(context_, std::bind_front(&Dht::on_put, this)),
       server_(context_, contacts_, filter_, store_, watchers_),
+      value_fetcher_(context_, contacts_, requests_, store_, server_),
       queries_(context_, contacts_, requests_, server_, store_, filter_),
       refresher_(queries_),
       joiner_(queries_,
@@ -24,7 +25,7 @@ Dht::Dht(Config config, Environment& environment, Store& store, Observer observe
       record_pusher_(context_, requests_, store_),
       releaser_(queries_, record_pusher_),
       replicator_(queries_, record_pusher_, std::bind_front(&Releaser::add, &releaser_)),
-      filler_(queries_),
+      filler_(queries_, value_fetcher_),
       hand_over_(queries_, record_pusher_),
       reclaimer_(context_, store_),
       leases_(queries_),
@@ -110,12 +111,16 @@ void Dht::serve(const PeerId& from, Request request, Server::Respond respond,
     replicator_.on_received(from, *put);
     if (put->purpose == Put::Purpose::repair) filler_.on_repair();
     auto on_put = [this, began, &served, respond = std::move(respond)](Result<Reply> reply) {
+      if (!reply) return respond(std::move(reply));
       for (const auto& [nearest, receipt] : std::get<PutReply>(reply->body).answers) {
         ++context_.metrics.verdicts.at(static_cast<std::size_t>(receipt.verdict));
       }
       served.add(context_.environment.now() - began);
       respond(std::move(reply));
     };
+    if (!put->references.empty()) {
+      return value_fetcher_.put(from, request.sender, std::move(*put), std::move(on_put));
+    }
     return server_.put(from, request.sender, std::move(*put), std::move(on_put));
   }
   const auto* find = std::get_if<Find>(&request.body);

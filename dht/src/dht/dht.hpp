@@ -17,6 +17,7 @@
 #include "dht/upkeep/refresher.hpp"
 #include "dht/upkeep/releaser.hpp"
 #include "dht/upkeep/replicator.hpp"
+#include "dht/value_fetcher.hpp"
 #include "dht/watch/watches.hpp"
 
 namespace hivekad::dht {
@@ -111,6 +112,7 @@ class Dht {
   Watchers watchers_;
   LocalStore store_;
   Server server_;
+  ValueFetcher value_fetcher_;
   Queries queries_;
   Refresher refresher_;
   Joiner joiner_;

@@ -36,11 +36,16 @@ class Environment {
   /// false if the peer is gone, or is so far behind that it was sent an overflow instead.
   virtual bool push(const PeerId& to, const Notification& notification) = 0;
 
+  /// The request is no longer wanted. What has not been transferred for it yet may be spared.
+  virtual void cancel(const PeerId& to, RequestId id) = 0;
+
+  /// A running count of the bytes that have come from the peer, and of ours that have reached it.
+  virtual std::uint64_t bytes_moved(const PeerId& peer) const = 0;
+
   /// Whether any bytes have come from the peer since then, as they do during a long transfer.
   virtual bool has_heard(const PeerId& peer, Instant since) const = 0;
 
-  /// All that was sent to the peer is given up. If it is silent, the next request should not
-  /// trust the same connection either.
+  /// All that was sent to the peer is given up. If it is silent, its connection may be dead.
   virtual void hang_up(const PeerId& peer, bool is_silent) = 0;
 
   /// A number for the public subnet that a peer has just spoken from, or 0 if it has none.
@@ -48,6 +53,9 @@ class Environment {
 
   /// Whether idle connections are being closed, so that most requests cost a handshake.
   virtual bool is_short_of_connections() const { return false; }
+
+  /// False while meeting more of the swarm may yet change where this node listens.
+  virtual bool has_settled_addresses() const { return true; }
 
   /// Connects to one of Config::seeds, and says who is there.
   virtual void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) = 0;

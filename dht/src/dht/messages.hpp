@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,6 +22,10 @@ inline constexpr std::size_t kBatchKeys = 256;
 /// A batch or a page is cut once it has this many bytes, so that it does not hold up the small
 /// messages behind it for long.
 inline constexpr std::size_t kBatchBytes = 1 << 20;
+/// A request or reply of this size is bulk. It is timed by its progress, and small ones pass it.
+inline constexpr std::size_t kBulkBytes = 16 << 10;
+/// Records of this size are worth a further round trip, if that keeps a copy off a slow link.
+inline constexpr std::size_t kLargeRecordBytes = 4 << 10;
 /// The most that StoreOptions::max_key_bytes may be. Every node reads a key of this size.
 inline constexpr std::size_t kLargestKeyBytes = 1 << 30;
 
@@ -103,6 +108,10 @@ struct Find {
   std::optional<Subscription> subscription;
   /// Asks for contacts that are filled, and no others.
   bool wants_filled = false;
+  /// If not 0, the reply has room for this much of large records, and gives digests for the rest.
+  std::size_t room_for_large = 0;
+  /// The likely size of the reply. It does not travel.
+  std::size_t expected_bytes = 0;
 };
 
 struct FindReply {
@@ -116,12 +125,25 @@ struct FindReply {
     /// Why the holder cannot read this key, if so. An asker of revision 0 has all of its find
     /// refused.
     std::string refusal;
+    /// If not 0, the answer is a digest in place of records of that size.
+    std::size_t withheld_bytes = 0;
   };
 
   /// One for each of Find::keys.
   std::vector<Answer> answers;
   /// Whether the holder accepted Find::subscription.
   bool is_watching = false;
+};
+
+/// Stands for the value of one record of a Put, which the receiver is to fetch.
+struct Reference {
+  /// In Put::records.
+  std::size_t position = 0;
+  /// A node that has the record.
+  PeerId source;
+  /// Of the whole record.
+  std::uint64_t digest = 0;
+  std::size_t value_bytes = 0;
 };
 
 struct Put {
@@ -132,6 +154,8 @@ struct Put {
   /// As in Find, so that the last round of a lookup can be the store itself.
   std::size_t neighbours = 0;
   std::vector<Record> records;
+  /// A peer that cannot follow them refuses the whole request.
+  std::vector<Reference> references;
 };
 
 struct PutReply {
@@ -167,6 +191,16 @@ inline std::size_t size_of(const Record& record) {
   const std::size_t cutoff =
       record.cutoff ? kCutoffFramingBytes + record.cutoff->signature.size() : 0;
   return kRecordFramingBytes + record.subkey.size() + record.value.size() + cutoff;
+}
+
+inline std::size_t size_of(std::span<const Record> records) {
+  std::size_t bytes = 0;
+  for (const Record& record : records) bytes += size_of(record);
+  return bytes;
+}
+
+inline bool is_large(const Record& record) {
+  return record.value.size() >= kLargeRecordBytes;
 }
 
 /// Whether a holder that refused a record may well take it later.

@@ -36,6 +36,7 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
   }
   const bool wants_records = request.want == Find::Want::records;
   std::size_t records_left = kMaxRecordsInReply;
+  std::size_t room_for_large = request.room_for_large;
   for (const auto& [key, after, subkey] : request.keys) {
     FindReply::Answer& answer = reply.answers.emplace_back();
     answer.nearest = nearest(key, request, from);
@@ -54,9 +55,8 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
     }
     answer.page = std::move(*page);
     records_left -= std::min(records_left, answer.page.records.size());
-    for (const Record& record : answer.page.records) {
-      reply_bytes -= std::min(reply_bytes, size_of(record));
-    }
+    const std::size_t bytes = size_of(answer.page.records);
+    reply_bytes -= std::min(reply_bytes, bytes);
     if (!wants_records) {
       reduce_to_digest(answer);
       // The asker may leave on our word. A digest that differs makes it send the key, which we
@@ -64,6 +64,13 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
       if (is_releasing(key)) ++answer.digest;
     } else if (sender.revision == 0) {
       legacy::show(answer.page, context_.environment.unix_now());
+    } else if (request.room_for_large > 0 && bytes >= kLargeRecordBytes) {
+      if (bytes > room_for_large) {
+        reduce_to_digest(answer);
+        answer.withheld_bytes = bytes;
+      } else {
+        room_for_large -= bytes;
+      }
     }
   }
   return Reply{context_.sender(), std::move(reply)};
@@ -116,7 +123,7 @@ void Server::put_for_legacy_writer(std::vector<Record> records, const PutOptions
       const std::string_view subkey = tried[i].is_plain() ? std::string_view() : tried[i].subkey;
       auto page = store_.read(tried[i].key, {{}, kBatchBytes, kBatchKeys, subkey});
       if (!page) continue;
-      for (const Record& record : page->records) bytes_read += size_of(record);
+      bytes_read += size_of(page->records);
       const Entry held(std::move(page->records));
       if (auto record = page->more ? std::nullopt : legacy::rewritten(tried[i], held)) {
         again.push_back(std::move(*record));
@@ -159,7 +166,7 @@ Result<Page> Server::read(const Id& key, const ReadOptions& options, bool with_c
 std::vector<Contact> Server::nearest(const Id& key, const Find& request,
                                      const PeerId& asker) const {
   const std::size_t count = std::min(request.neighbours, kBucketSize);
-  if (count == 0) return {};
+  if (count == 0 || context_.config.client_only) return {};
   using Kind = Contacts::Kind;
   std::vector<Contact> contacts =
       contacts_.nearest(key, count, request.wants_filled ? Kind::filled : Kind::staying, asker);

@@ -21,7 +21,8 @@ bool acceptable(const Multiaddr& address, Link from) {
 std::string pack_addresses(std::span<const Multiaddr> addresses, Link to) {
   std::string packed;
   for (const Multiaddr& address : addresses) {
-    if (to == Link::loopback || !address.is_loopback()) append_prefixed(packed, address.bytes());
+    const bool is_local = address.is_loopback() || address.has_zone();
+    if (to == Link::loopback || !is_local) append_prefixed(packed, address.bytes());
   }
   return packed;
 }
@@ -82,7 +83,14 @@ void AddressBook::add_unverified(const PeerId& peer, std::string_view packed, Li
   entry.repack();
 }
 
-void AddressBook::set_own(const PeerId& peer, std::span<const Multiaddr> addresses, Link from) {
+void AddressBook::set_own(const PeerId& peer, std::vector<Multiaddr> addresses, Link from,
+                          const Multiaddr& seen_at) {
+  // A host may list dozens of container bridges before the address that leads to it.
+  if (!seen_at.empty()) {
+    std::ranges::stable_sort(addresses, {}, [&](const Multiaddr& address) {
+      return std::pair(address.ip() != seen_at.ip(), address.is_private() && !address.is_circuit());
+    });
+  }
   std::vector<Multiaddr> own;
   for (const Multiaddr& given : addresses) {
     Multiaddr address = given.without_peer();

@@ -32,7 +32,7 @@ class AddressBook {
  public:
   /// Addresses kept for one peer: those it gave, and those others gave.
   static constexpr std::size_t kMaxOwn = 16;
-  static constexpr std::size_t kMaxUnverified = 16;
+  static constexpr std::size_t kMaxUnverified = 32;
   /// A longer address is dropped.
   static constexpr std::size_t kMaxAddressBytes = 384;
 
@@ -43,8 +43,10 @@ class AddressBook {
 
   /// Adds packed addresses that a third party gave. It allocates nothing if none is new.
   void add_unverified(const PeerId& peer, std::string_view packed, Link from);
-  /// Sets the addresses that the peer itself gave, in place of earlier and unverified ones.
-  void set_own(const PeerId& peer, std::span<const Multiaddr> addresses, Link from);
+  /// Sets the addresses that the peer itself gave, in place of earlier and unverified ones. Those
+  /// on the IP address at which we see the peer go first, and private ones last.
+  void set_own(const PeerId& peer, std::vector<Multiaddr> addresses, Link from,
+               const Multiaddr& seen_at = {});
   /// The address at which we last reached the peer.
   void set_dialled(const PeerId& peer, const Multiaddr& address);
   void forget(const PeerId& peer);

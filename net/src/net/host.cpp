@@ -11,6 +11,7 @@
 #include "net/host/dialler.hpp"
 #include "net/host/services.hpp"
 #include "net/host/stream_state.hpp"
+#include "net/nat/hole_puncher.hpp"
 #include "net/relay/circuit.hpp"
 #include "net/relay/messages.hpp"
 #include "net/wire/identify.hpp"
@@ -32,12 +33,14 @@ Error bad_protocol_name(std::string_view name) {
 
 class Host::Impl {
  public:
-  Impl(Loop& loop, const PrivateKey& key, HostOptions options)
-      : agent(std::move(options.agent)),
-        context(loop, key, std::move(options)),
+  Impl(Loop& loop, const PrivateKey& key, const HostOptions& options)
+      : agent(options.agent),
+        context(loop, key, options, [this] { addresses_changed(); }),
         connections(context),
         dialler(context, connections),
         acceptor(context, connections, dialler),
+        puncher_(context, connections, dialler),
+        tell_addresses_(loop, [this] { context.tell(context.events.on_addresses_changed); }),
         run_later_(loop, [this] { run_later(); }),
         push_(loop, [this] { push_identity(); }) {
     context.handlers.emplace(kPingProtocol, answer_pings);
@@ -51,6 +54,9 @@ class Host::Impl {
       accept_circuit(context.loop, std::move(stream),
                      [this](std::unique_ptr<Pipe> pipe) { acceptor.accept(std::move(pipe)); });
     });
+    if (!options.punches_holes) return;
+    context.on_connection = std::bind_front(&HolePuncher::on_connection, &puncher_);
+    context.handlers.emplace(kHolePunchProtocol, std::bind_front(&HolePuncher::answer, &puncher_));
   }
 
   /// Runs the task at the end of the turn, or when the host closes.
@@ -59,17 +65,18 @@ class Host::Impl {
     run_later_.schedule();
   }
 
-  /// `existing` is a connection that will do; without one, `target` is dialled.
   template <class Target>
-  void connect(const Connection* existing, const Target& target, Connected done) {
-    if (existing != nullptr) {
-      return later([this, peer = existing->peer().id, done = std::move(done)] {
-        connections.when_identified(peer, done);
-      });
+  void connect(const Target& target, const Connected& done, std::string_view enough) {
+    const auto go_on = [this, done, enough = std::string(enough)](const PeerId& peer) {
+      const Connection* connection = enough.empty() ? nullptr : connections.find(peer);
+      if (connection != nullptr && connection->peer().supports(enough)) return done(peer);
+      connections.when_identified(peer, done);
+    };
+    if (const Connection* existing = find(target)) {
+      return later([go_on, peer = existing->peer().id] { go_on(peer); });
     }
-    const auto started = dialler.dial(target, [this, done](const Dialler::Outcome& connection) {
-      if (!connection) return done(connection.error());
-      connections.when_identified((*connection)->peer().id, done);
+    const auto started = dialler.dial(target, [done, go_on](const Dialler::Outcome& connection) {
+      connection ? go_on((*connection)->peer().id) : done(connection.error());
     });
     if (!started) later([done, error = started.error()] { done(error); });
   }
@@ -91,16 +98,10 @@ class Host::Impl {
   /// Connected peers are told at the end of the turn, once for all of its changes.
   void identity_changed() { push_.schedule(); }
 
-  void update_addresses() {
-    std::vector<Multiaddr> all = discovered;
-    for (const Multiaddr& address : announced.empty() ? listening : announced) {
-      if (std::ranges::count(all, address) == 0) all.push_back(address);
-    }
-    if (std::exchange(addresses, all) != all) identity_changed();
-  }
-
   void close() {
     context.closed = true;
+    context.addresses.close();
+    puncher_.close();
     acceptor.close();
     dialler.close();
     connections.close();
@@ -117,15 +118,23 @@ class Host::Impl {
   ConnectionManager connections;
   Dialler dialler;
   Acceptor acceptor;
-  std::vector<Multiaddr> listening;
-  std::vector<Multiaddr> announced;
-  std::vector<Multiaddr> discovered;
-  std::vector<Multiaddr> addresses;  // made from those three
 
  private:
+  const Connection* find(const PeerId& peer) const { return connections.find(peer); }
+  const Connection* find(const Multiaddr& address) const {
+    const auto peer = address.peer();
+    return peer ? connections.find(*peer) : connections.find_dialled(address);
+  }
+
+  void addresses_changed() {
+    identity_changed();
+    tell_addresses_.schedule();
+  }
+
   void send_identity(Stream stream) const {
     IdentifyInfo identity{.agent = agent, .observed_address = stream.remote_address()};
-    identity.listen_addresses = unpack_addresses(pack_addresses(addresses, stream.link()));
+    identity.listen_addresses =
+        unpack_addresses(pack_addresses(context.addresses.all(), stream.link()));
     for (const auto& [name, handler] : context.handlers) identity.protocols.push_back(name);
     if (stream.write(encode_identity(identity, context.public_key))) stream.close();
   }
@@ -137,7 +146,7 @@ class Host::Impl {
       if (connection.peer().identified && !connection.peer().supports(kIdentifyPushProtocol))
         continue;
       const auto stream = std::make_shared<StreamState>(context, peer, kIdentifyPushProtocol);
-      connection.attach(stream);
+      connection.attach_first(stream);
       send_identity(Stream(stream));
     }
   }
@@ -166,6 +175,8 @@ class Host::Impl {
     }
   }
 
+  HolePuncher puncher_;
+  Deferred tell_addresses_;
   std::deque<Task> later_;
   Deferred run_later_;
   Deferred push_;
@@ -173,9 +184,8 @@ class Host::Impl {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a key is a handle
 Host::Host(Loop& loop, PrivateKey key, HostOptions options) {
-  std::vector<Multiaddr> announce = std::move(options.announce);
-  impl_ = std::make_shared<Impl>(loop, key, std::move(options));
-  set_announced(std::move(announce));
+  impl_ = std::make_shared<Impl>(loop, key, options);
+  own_addresses().set_announced(std::move(options.announce));
 }
 
 Host::~Host() {
@@ -208,41 +218,28 @@ const ConnectionGater& Host::gater() const {
 Result<Multiaddr> Host::listen(const Multiaddr& address) {
   auto bound = impl_->acceptor.listen(address);
   if (!bound) return bound;
-  for (Multiaddr& one : expand_wildcard(*bound)) impl_->listening.push_back(std::move(one));
-  impl_->update_addresses();
+  own_addresses().add_listener(*bound);
   return bound;
 }
 
 const std::vector<Multiaddr>& Host::addresses() const {
-  return impl_->addresses;
+  return impl_->context.addresses.all();
 }
 
-void Host::set_announced(std::vector<Multiaddr> addresses) {
-  for (Multiaddr& address : addresses) address = address.without_peer();
-  impl_->announced = std::move(addresses);
-  impl_->update_addresses();
+OwnAddresses& Host::own_addresses() {
+  return impl_->context.addresses;
 }
 
-void Host::set_discovered(std::vector<Multiaddr> addresses) {
-  impl_->discovered = std::move(addresses);
-  impl_->update_addresses();
+void Host::connect(const Multiaddr& address, const Connected& done, std::string_view enough) {
+  impl_->connect(address, done, enough);
 }
 
-void Host::connect(const Multiaddr& address, Connected done) {
-  const auto peer = address.peer();
-  const ConnectionManager& connections = impl_->connections;
-  impl_->connect(peer ? connections.find(*peer) : connections.find_dialled(address), address,
-                 std::move(done));
+void Host::connect(const PeerId& peer, const Connected& done, std::string_view enough) {
+  impl_->connect(peer, done, enough);
 }
 
-void Host::connect(const PeerId& peer, Connected done) {
-  impl_->connect(impl_->connections.find(peer), peer, std::move(done));
-}
-
-void Host::disconnect(const PeerId& peer) {
-  impl_->later([impl = impl_.get(), peer] {
-    impl->connections.disconnect(peer, {ErrorCode::unreachable, "we closed the connection"});
-  });
+void Host::disconnect_if_silent(const PeerId& peer, Duration timeout) {
+  impl_->connections.close_if_silent(peer, timeout);
 }
 
 Host::Keep Host::keep(const PeerId& peer, Task lost) {
@@ -297,6 +294,11 @@ std::vector<PeerId> Host::peers() const {
 
 Traffic Host::traffic() const {
   return impl_->context.traffic;
+}
+
+std::uint64_t Host::bytes_moved(const PeerId& peer) const {
+  const Connection* connection = impl_->connections.find(peer);
+  return connection == nullptr ? 0 : connection->bytes_moved();
 }
 
 std::size_t Host::queued_bytes() const {

@@ -16,6 +16,7 @@
 #include "core/logger.hpp"
 #include "net/address_book.hpp"
 #include "net/connection_gater.hpp"
+#include "net/host/own_addresses.hpp"
 #include "net/limits.hpp"
 #include "net/loop.hpp"
 #include "net/multiaddr.hpp"
@@ -33,6 +34,8 @@ struct HostEvents {
   std::function<void(const PeerInfo& peer)> on_identified;
   /// Its last connection is gone. This comes before the errors of that connection's streams.
   std::function<void(const PeerId& peer, Disconnect how)> on_disconnected;
+  /// Host::addresses() has changed.
+  Task on_addresses_changed;
   /// Asked once in a dial by peer id, when the book has no address or all have failed. It must
   /// call `done` on the loop, at once or later, with whatever it found.
   std::function<void(const PeerId& peer, std::function<void(std::vector<Multiaddr>)> done)>
@@ -45,6 +48,10 @@ struct HostOptions {
   std::string agent = "hivekad";
   /// Whether to dial through relays, and accept connections that come through them.
   bool circuits = true;
+  /// Whether to try to replace those connections with direct ones.
+  bool punches_holes = true;
+  /// A few of the protocols that we serve, which peers then know as soon as they are connected.
+  std::vector<std::string> early_protocols;
   ConnectionGater gater;
   Limits limits;
   Logger log;
@@ -57,10 +64,10 @@ struct Traffic {
   std::uint64_t sent = 0;
 };
 
-/// A libp2p endpoint: TCP, Noise and yamux, with identify, its pushes, ping and relayed
-/// connections. Everything, including construction and destruction, happens on the loop; see
-/// Loop::run(). Callbacks are never called from inside the call that was given them, and they may
-/// close or destroy the host.
+/// A libp2p endpoint: TCP, Noise and yamux, with identify, its pushes, ping, relayed
+/// connections and hole punching. Everything, including construction and destruction, happens on
+/// the loop; see Loop::run(). Callbacks are never called from inside the call that was given them,
+/// and they may close or destroy the host.
 class Host {
  public:
   using Connected = std::function<void(Result<PeerId> peer)>;
@@ -84,18 +91,17 @@ class Host {
   Result<Multiaddr> listen(const Multiaddr& address);
   /// What peers are told, with wildcards expanded and without our id.
   const std::vector<Multiaddr>& addresses() const;
-  void set_announced(std::vector<Multiaddr> addresses);
-  /// Addresses that were found out, such as those through relays. They go before the others.
-  void set_discovered(std::vector<Multiaddr> addresses);
+  OwnAddresses& own_addresses();
 
   /// Reaches whoever is at the address, which must be the peer in its /p2p part if it has one.
   /// It succeeds once identify is over, so that peer() tells the protocols. A connection to that
-  /// peer is reused. Dialling ourselves is an `invalid_argument`.
-  void connect(const Multiaddr& address, Connected done);
+  /// peer is reused. Dialling ourselves is an `invalid_argument`. If the handshake has told that
+  /// the peer serves the protocol `enough`, it does not wait for identify.
+  void connect(const Multiaddr& address, const Connected& done, std::string_view enough = {});
   /// The same, through the address book.
-  void connect(const PeerId& peer, Connected done);
-  /// Closes all connections to the peer at the end of this turn.
-  void disconnect(const PeerId& peer);
+  void connect(const PeerId& peer, const Connected& done, std::string_view enough = {});
+  /// Pings each connection to the peer, and closes those on which nothing comes in that time.
+  void disconnect_if_silent(const PeerId& peer, Duration timeout);
   /// While the handle lives, the peer's direct connections are neither evicted nor timed out, and
   /// `lost` is called if the last of them ends. Null if there is none.
   Keep keep(const PeerId& peer, Task lost);
@@ -117,6 +123,8 @@ class Host {
   std::vector<PeerId> peers() const;
   std::size_t connection_count() const;
   Traffic traffic() const;
+  /// As Connection::bytes_moved, for the connection that new streams use. Zero if there is none.
+  std::uint64_t bytes_moved(const PeerId& peer) const;
 
   /// Bytes that wait to be sent, on all connections together.
   std::size_t queued_bytes() const;

@@ -28,10 +28,12 @@ struct Limits {
   Duration handshake_timeout = std::chrono::seconds(10);
   /// Peers being dialled at once. Further dials wait their turn.
   std::size_t max_dials = 64;
-  /// How long an address is tried alone before the peer's next one is tried beside it.
+  /// How long an address is tried alone before the peer's next one is tried beside it. All of
+  /// its addresses are started within twice this time.
   Duration dial_stagger = std::chrono::milliseconds(250);
 
-  /// Streams on a connection, counted apart for each side that opens them. One more is refused.
+  /// Streams on a connection, counted apart for each side that opens them. One more of ours
+  /// waits its turn, and one more of the peer's is refused.
   std::size_t max_streams = hivekad::Limits().max_streams;
   /// Bytes waiting to be sent on a connection. A write past it is refused.
   std::size_t max_queued_bytes = std::size_t{32} << 20;
@@ -39,7 +41,10 @@ struct Limits {
   /// stream that passes it is reset.
   std::size_t max_unread_bytes = std::size_t{64} << 20;
   /// A stream's receive window starts at 256 KiB, and doubles up to this while data flows.
-  std::size_t max_stream_window = std::size_t{4} << 20;
+  std::size_t stream_window = std::size_t{4} << 20;
+  /// On a link that needs more, a connection's windows grow by up to this much in all. What they
+  /// have grown by is added to max_unread_bytes.
+  std::size_t max_extra_window = std::size_t{32} << 20;
 
   /// Peers in the address book, counted apart for those we met and those we only heard of. One
   /// more replaces the least recently mentioned that is not pinned.

@@ -30,13 +30,18 @@ Result<std::string> from_host_and_port(std::string_view text) {
   }
   std::string_view host = front.substr(0, colon);
   std::string_view protocol = host.find_first_not_of("0123456789.") == host.npos ? "ip4" : "dns";
+  std::string zone;
   if (host.starts_with('[') && host.ends_with(']')) {
     host = host.substr(1, host.size() - 2);
     protocol = "ip6";
+    if (const std::size_t mark = host.find('%'); mark != host.npos) {
+      zone = fmt::format("/ip6zone/{}", host.substr(mark + 1));
+      host = host.substr(0, mark);
+    }
   } else if (host.find(':') != host.npos) {
     return fail(ErrorCode::invalid_argument, "an IPv6 address needs brackets, as in [::1]:4001");
   }
-  return fmt::format("/{}/{}/tcp/{}{}", protocol, host, front.substr(colon + 1), rest);
+  return fmt::format("{}/{}/{}/tcp/{}{}", zone, protocol, host, front.substr(colon + 1), rest);
 }
 
 Result<std::string> to_binary(std::string_view text) {
@@ -53,8 +58,14 @@ Result<std::string> to_binary(std::string_view text) {
   return bytes;
 }
 
+/// Removes a leading /ip6zone part, and returns its value.
+std::string_view take_zone(std::string_view& bytes) {
+  return bytes.starts_with(static_cast<char>(PartCode::ip6zone)) ? take_part(bytes)->value : "";
+}
+
 /// The leading IP address, or nothing. IPv4 inside IPv6 comes back as IPv4.
 std::string_view leading_ip(std::string_view bytes) {
+  take_zone(bytes);
   const auto part = take_part(bytes);
   if (!part || (part->code != PartCode::ip4 && part->code != PartCode::ip6)) return {};
   constexpr auto kMapped = "\0\0\0\0\0\0\0\0\0\0\xff\xff"sv;
@@ -75,6 +86,7 @@ std::pair<std::string_view, std::string_view> split_peer(std::string_view bytes)
 }  // namespace
 
 Multiaddr::Multiaddr(const TcpTarget& target) {
+  if (!target.zone.empty()) append_part(bytes_, {PartCode::ip6zone, target.zone});
   append_part(bytes_, {kHostCodes[static_cast<std::size_t>(target.kind)], target.host});
   append_part(bytes_, {PartCode::tcp, port_bytes(target.port)});
 }
@@ -124,13 +136,21 @@ Multiaddr Multiaddr::with_peer(const PeerId& peer) const {
 
 std::optional<TcpTarget> Multiaddr::tcp() const {
   std::string_view rest = split_peer(bytes_).first;
+  const std::string_view zone = take_zone(rest);
   const auto host = take_part(rest);
   const auto port = take_part(rest);
   if (!host || !port || port->code != PartCode::tcp || !rest.empty()) return std::nullopt;
   const auto* kind = std::ranges::find(kHostCodes, host->code);
-  if (kind == kHostCodes.end()) return std::nullopt;
+  if (kind == kHostCodes.end() || (!zone.empty() && *kind != PartCode::ip6)) return std::nullopt;
   return TcpTarget{static_cast<TcpTarget::Kind>(kind - kHostCodes.begin()),
-                   std::string(host->value), port_number(port->value)};
+                   std::string(host->value), port_number(port->value), std::string(zone)};
+}
+
+std::optional<std::string> Multiaddr::dnsaddr() const {
+  std::string_view rest = split_peer(bytes_).first;
+  const auto part = take_part(rest);
+  if (!part || part->code != PartCode::dnsaddr || !rest.empty()) return std::nullopt;
+  return std::string(part->value);
 }
 
 bool Multiaddr::is_circuit() const {
@@ -151,7 +171,7 @@ std::optional<Multiaddr> Multiaddr::relay() const {
   }
   if (start == place.size() || !rest.empty()) return std::nullopt;
   Multiaddr relay{std::string(place.substr(0, start))};
-  if (!relay.peer() || !(relay.tcp() || relay.without_peer().empty())) return std::nullopt;
+  if (!relay.peer() || !(relay.is_direct() || relay.without_peer().empty())) return std::nullopt;
   return relay;
 }
 
@@ -170,6 +190,11 @@ bool Multiaddr::is_loopback() const {
   return ip.size() == 4 ? ip[0] == 127 : ip == "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1"sv;
 }
 
+bool Multiaddr::has_zone() const {
+  std::string_view rest = bytes_;
+  return !take_zone(rest).empty();
+}
+
 bool Multiaddr::is_private() const {
   const std::string_view ip = leading_ip(bytes_);
   if (ip.empty()) return false;
@@ -185,6 +210,11 @@ bool Multiaddr::is_private() const {
 bool Multiaddr::is_unspecified() const {
   const std::string_view ip = leading_ip(bytes_);
   return !ip.empty() && ip.find_first_not_of('\0') == ip.npos;
+}
+
+bool has_ip(std::span<const Multiaddr> addresses, const Multiaddr& wanted) {
+  return std::ranges::any_of(addresses,
+                             [&](const Multiaddr& one) { return one.ip() == wanted.ip(); });
 }
 
 }  // namespace hivekad::net

@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,8 @@ struct TcpTarget {
   /// The 4 or 16 bytes of an IP address, or a name.
   std::string host;
   std::uint16_t port;
+  /// The interface of a link-local IPv6 address, by its name or number.
+  std::string zone;
 
   bool is_name() const { return kind != Kind::ip4 && kind != Kind::ip6; }
 };
@@ -45,12 +48,16 @@ class Multiaddr {
   /// Replaces the final /p2p part, or adds one.
   Multiaddr with_peer(const PeerId& peer) const;
 
-  /// Set if this is a host and a TCP port with at most a peer id after them: what we can dial.
+  /// Set if this is a host and a TCP port with at most a peer id after them.
   std::optional<TcpTarget> tcp() const;
+  /// For /dnsaddr/NAME with at most a peer id after it, NAME. Its DNS records list addresses.
+  std::optional<std::string> dnsaddr() const;
+  /// Whether it can be dialled without a relay.
+  bool is_direct() const { return tcp() || dnsaddr(); }
   /// Whether it goes through a relay.
   bool is_circuit() const;
   /// For RELAY/p2p-circuit with at most a peer id after it, RELAY: if that ends in the relay's id,
-  /// and has a TCP address or nothing before it.
+  /// and has a direct address or nothing before it.
   std::optional<Multiaddr> relay() const;
   /// This address with /p2p-circuit after it.
   Multiaddr circuit() const;
@@ -60,6 +67,8 @@ class Multiaddr {
 
   /// 127.0.0.0/8 or ::1. No name counts, since only its look-up tells where it leads.
   bool is_loopback() const;
+  /// Whether it names one of this machine's interfaces, so that no other machine could use it.
+  bool has_zone() const;
   /// Loopback, link-local, or in a range that the internet does not route.
   bool is_private() const;
   /// 0.0.0.0 or ::.
@@ -73,8 +82,7 @@ class Multiaddr {
   std::string bytes_;
 };
 
-/// For a TCP address on 0.0.0.0 or ::, the same port on each interface of that family that is up,
-/// loopback last. Any other address comes back as it is.
-std::vector<Multiaddr> expand_wildcard(const Multiaddr& address);
+/// Whether one of them has the IP address of `wanted`.
+bool has_ip(std::span<const Multiaddr> addresses, const Multiaddr& wanted);
 
 }  // namespace hivekad::net

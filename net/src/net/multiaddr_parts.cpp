@@ -35,9 +35,9 @@ constexpr auto kProtocols = std::to_array<Protocol>({
     {"dns4", 54, Form::name},
     {"dns6", 55, Form::name},
     {"p2p-circuit", 290, Form::none},
-    // We cannot dial the rest, but pass them on.
     {"ip6zone", 42, Form::name},
     {"dnsaddr", 56, Form::name},
+    // We cannot dial the rest, but pass them on.
     {"udp", 273, Form::port},
     {"webrtc-direct", 280, Form::none},
     {"webrtc", 281, Form::none},

@@ -14,9 +14,11 @@ enum class PartCode : std::uint16_t {
   ip4 = 4,
   tcp = 6,
   ip6 = 41,
+  ip6zone = 42,
   dns = 53,
   dns4 = 54,
   dns6 = 55,
+  dnsaddr = 56,
   p2p_circuit = 290,
   p2p = 421,
 };

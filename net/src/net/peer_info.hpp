@@ -28,11 +28,14 @@ struct PeerInfo {
   /// The far end of the connection that new streams use.
   Multiaddr remote_address;
   Link link = Link::network;
+  /// Whether that connection is a direct one that took the place of a relayed one.
+  bool is_punched = false;
   /// Whether it has dialled us directly since it became connected.
   bool has_dialled_us = false;
   /// When bytes last came from it, on any connection.
   std::chrono::steady_clock::time_point last_heard;
-  /// Whether identify is over. If it failed, `identity` is empty.
+  /// Whether identify is over. Until then, and if it failed, `identity` has only what the handshake
+  /// told.
   bool identified = false;
   /// Its list of protocols also follows what the peer has since accepted and refused.
   IdentifyInfo identity;

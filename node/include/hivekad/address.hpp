@@ -27,7 +27,8 @@ struct Address {
   std::string location;
   std::optional<PeerId> peer;
 
-  /// An IP address or a host name. Empty unless the address can be dialled directly over TCP.
+  /// An IP address, or the name of a host or a /dnsaddr. Empty unless the address can be dialled
+  /// directly over TCP.
   std::string host;
   std::uint16_t port = 0;
   bool is_name = false;

@@ -21,6 +21,7 @@ struct PeerIdentity {
   bool is_native = false;
   /// Whether the peer was reached over loopback.
   bool is_local = false;
+  Path path = Path::direct;
 };
 
 /// The answer to a DHT ping.

@@ -153,6 +153,8 @@ class Node {
 
   /// Returns the peers in the routing table, nearest to this node first.
   std::vector<Peer> peers() const;
+  /// Returns one for each connected peer, including those that hold no records.
+  std::vector<Connection> connections() const;
 
   Status status() const;
 

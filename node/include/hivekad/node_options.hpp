@@ -35,11 +35,11 @@ struct RelayOptions {
   bool enabled = true;
 
   /// Whether to relay for others. A node that cannot be dialled itself never does.
-  bool serve = true;
+  bool serve = false;
 
   /// A reservation or a circuit past these limits is refused. An IPv6 /64 counts as one IP address.
   std::size_t max_reservations = 256;
-  std::size_t max_reservations_per_ip = 16;
+  std::size_t max_reservations_per_ip = 128;
   std::size_t max_circuits = 1024;
   std::size_t max_circuits_per_peer = 64;
 
@@ -49,11 +49,16 @@ struct RelayOptions {
   std::uint64_t max_circuit_bytes = std::uint64_t{4} << 30;
 
   /// If true, a node that cannot be dialled keeps reservations on two relays and announces them.
+  /// A caller then tries to punch a hole to it, so that the relay carries only the first steps.
   bool auto_relay = false;
 
   /// Relays to try before the connected peers that offer to relay. Naming any implies `auto_relay`.
   std::vector<std::string> relays;
 };
+
+/// In NodeOptions::listen, this makes a node listen where its swarm is: on a free port of loopback,
+/// and once it has a seed or a contact on another machine, on all interfaces, over IPv4 and IPv6.
+inline constexpr const char* kListenAuto = "auto";
 
 /// An address is a multiaddr, such as "/ip4/192.0.2.1/tcp/4001/p2p/12D3Koo...", or "HOST:PORT".
 struct NodeOptions {
@@ -62,7 +67,7 @@ struct NodeOptions {
   std::vector<std::string> initial_peers;
 
   /// Where to accept connections. Port 0 picks a free one. An empty list implies `client_only`.
-  std::vector<std::string> listen = {"/ip4/127.0.0.1/tcp/0"};
+  std::vector<std::string> listen = {kListenAuto};
 
   /// Addresses to give peers instead of the listening ones, as when behind a forwarded port.
   std::vector<std::string> announce;

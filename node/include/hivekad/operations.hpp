@@ -8,6 +8,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -114,6 +115,8 @@ struct [[nodiscard]] StoreResult {
   bool local_only = false;
   UnixTime expiration = 0;
   std::vector<Refusal> refusals;
+  /// If not empty, why stock (unmodified) hivemind peers will hang if they read this value.
+  std::string warning;
 
   explicit operator bool() const { return !error; }
   /// Throws Exception if the store failed, as Result::value() does.
@@ -168,6 +171,24 @@ struct Peer {
   /// has answered a request. `silent_for` is the time since its last request or reply.
   std::optional<Duration> round_trip;
   std::optional<Duration> silent_for;
+};
+
+/// How traffic reaches a connected peer.
+enum class Path {
+  direct,
+  relayed,  ///< Through a relay, which pays for every byte.
+  punched,  ///< Directly, on a connection that has taken the place of a relayed one.
+};
+
+/// Returns "direct", "relayed" or "punched".
+std::string_view to_string(Path path);
+
+/// The connection that new calls to a peer use.
+struct Connection {
+  PeerId peer_id;
+  /// The far end, as a multiaddr.
+  std::string address;
+  Path path = Path::direct;
 };
 
 /// A node's state. A stopped node is not healthy, and all its counts are zero.

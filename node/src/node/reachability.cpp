@@ -1,10 +1,12 @@
 #include "node/reachability.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include <hivekad/errors.hpp>
 
+#include "dht/wire/native.hpp"
 #include "net/nat/autonat.hpp"
 #include "net/nat/petals_check.hpp"
 
@@ -45,7 +47,7 @@ Result<std::vector<Multiaddr>> parse_relays(const std::vector<std::string>& text
   for (const std::string& text : texts) {
     auto address = Multiaddr::parse(text);
     if (!address) return address.error();
-    if (!address->tcp()) {
+    if (!address->is_direct()) {
       return fail(ErrorCode::invalid_argument,
                   "cannot use {} as a relay: it must be a plain TCP address", address->to_string());
     }
@@ -92,13 +94,13 @@ ReachabilityManager::ReachabilityManager(net::Loop& loop, net::Host& host, Reach
 
 void ReachabilityManager::start(net::Router& router) {
   if (plan_.listens) {
-    net::serve_autonat(loop_, host_, dial_backs_).value();
+    net::serve_autonat(loop_, host_, dial_backs_, dht::native::kProtocol).value();
     net::serve_petals_check(loop_, host_, router, dial_backs_).value();
   } else {
     state_ = Reachability::unreachable;  // by choice, so it is not logged
   }
   if (plan_.assumed == Dialable::unknown) {
-    check_.emplace(loop_, host_, host_.addresses(), plan_.announces, [this] { act(); });
+    check_.emplace(loop_, host_, plan_.announces, [this] { act(); });
   }
   act();
 }
@@ -113,6 +115,28 @@ void ReachabilityManager::on_identified(const net::PeerInfo& peer) {
   if (reservations_) reservations_->on_identified(peer);
 }
 
+void ReachabilityManager::on_addresses_changed() {
+  if (!check_) return;
+  check_->on_addresses_changed();
+  act();
+}
+
+void ReachabilityManager::on_remote_swarm() {
+  has_remote_swarm_ = true;
+  if (check_) act();
+}
+
+Dialable ReachabilityManager::dialable() const {
+  if (!check_) return plan_.assumed;
+  return is_out_of_reach() ? Dialable::no : check_->dialable();
+}
+
+/// Whether we listen only on loopback, in a swarm that lies beyond.
+bool ReachabilityManager::is_out_of_reach() const {
+  return has_remote_swarm_ && !plan_.announces &&
+         std::ranges::all_of(host_.own_addresses().configured(), &Multiaddr::is_loopback);
+}
+
 void ReachabilityManager::act() {
   const bool is_hidden = dialable() == Dialable::no;
   if (is_hidden) {
@@ -125,7 +149,7 @@ void ReachabilityManager::act() {
   }
   // Not through a relay either: a stock one may cut a circuit after 128 KiB, and every lookup that
   // passed here would spend some relay's bandwidth.
-  set_holding_(!is_hidden);
+  set_holding_(!is_hidden && !(check_ && check_->is_in_doubt()));
   publish();
 }
 
@@ -133,7 +157,7 @@ void ReachabilityManager::publish() {
   std::vector<Multiaddr> discovered;
   if (reservations_) discovered = reservations_->addresses();
   if (check_ && !check_->confirmed().empty()) discovered.push_back(check_->confirmed());
-  host_.set_discovered(discovered);
+  host_.own_addresses().set_discovered(discovered);
 
   Reachability state = dialable() == Dialable::yes ? Reachability::direct : Reachability::unknown;
   if (dialable() == Dialable::no)
@@ -156,7 +180,9 @@ void ReachabilityManager::log_state(const std::vector<Multiaddr>& discovered) co
       return log(check_ ? LogLevel::warning : LogLevel::info,
                  "unreachable: peers cannot dial this node, so it holds no records for others; {}",
                  plan_.auto_relay ? "looking for a relay"
-                                  : "open or forward its port, or turn on auto relay");
+                 : is_out_of_reach()
+                     ? "it listens only on loopback, and its swarm is on other machines"
+                     : "open or forward its port, or turn on auto relay");
   }
 }
 

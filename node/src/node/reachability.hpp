@@ -41,11 +41,15 @@ class ReachabilityManager {
   /// Call this before the host closes, so that lost connections do not change the state.
   void stop();
   void on_identified(const net::PeerInfo& peer);
+  void on_addresses_changed();
+  /// A peer of the DHT has been met beyond loopback.
+  void on_remote_swarm();
 
   Reachability state() const { return state_; }
 
  private:
-  net::Dialable dialable() const { return check_ ? check_->dialable() : plan_.assumed; }
+  net::Dialable dialable() const;
+  bool is_out_of_reach() const;
   void act();
   void publish();
   void log_state(const std::vector<net::Multiaddr>& discovered) const;
@@ -55,6 +59,7 @@ class ReachabilityManager {
   ReachabilityPlan plan_;
   const std::function<void(bool)> set_holding_;
   Reachability state_ = Reachability::unknown;
+  bool has_remote_swarm_ = false;
   net::DialBacks dial_backs_;
   std::optional<net::SelfCheck> check_;
   std::optional<net::RelayService> service_;

@@ -6,6 +6,9 @@
 
 #include <hivekad/errors.hpp>
 
+#include "dht/wire/native.hpp"
+#include "node/listening.hpp"
+
 namespace hivekad::node {
 
 Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
@@ -21,6 +24,8 @@ Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
 Runtime::Runtime(net::Loop& loop, Setup& setup)
     : loop_(loop),
       log_(setup.dht.log),
+      folder_(setup.folder),
+      may_listen_everywhere_(setup.may_listen_everywhere),
       store_(std::move(setup.store)),
       host_(loop, setup.identity, with_events(setup.host)),
       budget_(loop, host_, setup.limits.max_buffered_bytes, setup.dht.request_timeout,
@@ -28,7 +33,7 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       router_(loop, host_),
       pipeline_(loop, host_),
       saved_peers_(loop, host_.address_book(), setup.folder, setup.dht.log),
-      network_(loop, host_, router_, dht_, budget_, setup),
+      network_(loop, host_, router_, dht_, budget_, setup, [this] { on_remote_swarm(); }),
       dht_(std::move(setup.dht), network_, *store_, std::bind_front(&Runtime::on_contact, this)),
       reachability_(loop, host_, std::move(setup.reachability),
                     [this](bool holds) { dht_.set_holding(holds, network_.native_peers()); }),
@@ -133,7 +138,21 @@ Peer Runtime::describe(const dht::Contact& contact) {
   return peer;
 }
 
+std::vector<Connection> Runtime::connections() const {
+  std::vector<Connection> connections;
+  for (const PeerId& id : host_.peers()) {
+    const net::PeerInfo& peer = *host_.peer(id);
+    connections.push_back({id, peer.remote_address.to_string(), path_to(peer)});
+  }
+  std::ranges::sort(connections, {}, &Connection::peer_id);
+  return connections;
+}
+
 net::HostOptions Runtime::with_events(net::HostOptions options) {
+  options.early_protocols = {std::string(dht::native::kProtocol),
+                             std::string(dht::native::kBulkProtocol),
+                             std::string(net::kPipelineProtocol)};
+  options.events.on_addresses_changed = [this] { reachability_.on_addresses_changed(); };
   options.events.on_identified = [this](const net::PeerInfo& peer) {
     network_.on_identified(peer);
     reachability_.on_identified(peer);
@@ -147,6 +166,16 @@ net::HostOptions Runtime::with_events(net::HostOptions options) {
     network_.find_addresses(peer, std::move(done));
   };
   return options;
+}
+
+void Runtime::on_remote_swarm() {
+  if (may_listen_everywhere_) {
+    const auto listening = listen(host_, everywhere(), folder_, log_);
+    listening
+        ? log_(LogLevel::info, "listening on all interfaces, since the swarm is on other machines")
+        : log_(LogLevel::warning, "{}", listening.error().message);
+  }
+  reachability_.on_remote_swarm();
 }
 
 void Runtime::on_contact(const dht::Contact& contact, dht::Contacts::Change change) {

@@ -23,6 +23,11 @@ inline Error node_stopped() {
   return {ErrorCode::cancelled, "the node has stopped"};
 }
 
+inline Path path_to(const net::PeerInfo& peer) {
+  if (peer.remote_address.is_circuit()) return Path::relayed;
+  return peer.is_punched ? Path::punched : Path::direct;
+}
+
 /// A running node: its store, host and DHT, wired together. It is made, used and destroyed on the
 /// loop.
 class Runtime {
@@ -62,14 +67,19 @@ class Runtime {
   Status status() const;
   Metrics metrics() const;
   Peer describe(const dht::Contact& contact);
+  std::vector<Connection> connections() const;
+  const Logger& log() const { return log_; }
 
  private:
   bool is_leaving() const { return leave_by_ != net::Clock::time_point::max(); }
   net::HostOptions with_events(net::HostOptions options);
+  void on_remote_swarm();
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
   net::Loop& loop_;
   const Logger log_;
+  const DataDir folder_;
+  const bool may_listen_everywhere_;
   std::unique_ptr<Store> store_;
   dht::Validators validators_;
   net::Host host_;

@@ -1,6 +1,7 @@
 #include "node/setup.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -11,6 +12,7 @@
 
 #include "core/crypto.hpp"
 #include "dht/validators/validators.hpp"
+#include "node/listening.hpp"
 #include "routing/contact.hpp"
 
 namespace hivekad::node {
@@ -31,11 +33,11 @@ Result<std::vector<Multiaddr>> parse_all(const std::vector<std::string>& texts) 
 /// Lists are often copied whole from programs that also speak QUIC, so an address that we cannot
 /// use is an error only if there is no other.
 Result<std::vector<Multiaddr>> usable(const std::vector<std::string>& texts, std::string_view verb,
-                                      bool allow_circuits, const Logger& log) {
+                                      bool is_for_dialling, const Logger& log) {
   auto addresses = parse_all(texts);
   if (!addresses) return addresses;
   const auto others = std::ranges::stable_partition(*addresses, [&](const Multiaddr& address) {
-    return address.tcp() || (allow_circuits && address.relay());
+    return address.tcp() || (is_for_dialling && (address.dnsaddr() || address.relay()));
   });
   for (const Multiaddr& other : others) {
     if (others.size() == addresses->size()) {
@@ -124,8 +126,17 @@ Result<Setup> prepare(const NodeOptions& options) {
   if (!limits) return limits.error();
   auto seeds = usable(options.initial_peers, "dial", true, log);
   if (!seeds) return seeds.error();
-  auto listen = usable(options.listen, "listen on", false, log);
+  std::vector<std::string> named = options.listen;
+  const bool is_auto = std::erase(named, kListenAuto) > 0;
+  auto listen = usable(named, "listen on", false, log);
   if (!listen) return listen.error();
+  const bool has_remote_seed = std::ranges::any_of(*seeds, [](const Multiaddr& seed) {
+    // Where a name leads is known only once it has been dialled.
+    return !seed.ip().empty() && !seed.is_loopback();
+  });
+  if (is_auto)
+    std::ranges::copy(has_remote_seed ? everywhere() : loopback_only(),
+                      std::back_inserter(*listen));
   auto announce = parse_all(options.announce);
   if (!announce) return announce.error();
   for (Multiaddr& address : *announce) address = address.without_peer();
@@ -163,6 +174,7 @@ Result<Setup> prepare(const NodeOptions& options) {
                .is_identity_from_file = folder.exists() || !options.identity_file.empty(),
                .seeds = std::move(*seeds),
                .listen = std::move(*listen),
+               .may_listen_everywhere = is_auto && !has_remote_seed,
                .host = {.announce = std::move(*announce),
                         .agent = fmt::format("hivekad/{}", version()),
                         .circuits = options.relay.enabled,
@@ -176,30 +188,6 @@ Result<Setup> prepare(const NodeOptions& options) {
                .dht = std::move(config),
                .limits = *limits,
                .validators = options.validators};
-}
-
-Result<> listen(net::Host& host, const std::vector<Multiaddr>& addresses, const DataDir& folder,
-                const Logger& log) {
-  const std::vector<Multiaddr> last_time = folder.load(DataDir::kListening);
-  std::vector<Multiaddr> bound;
-  for (const Multiaddr& address : addresses) {
-    const net::TcpTarget wanted = *address.tcp();
-    const auto remembered = std::ranges::find_if(last_time, [&](const Multiaddr& old) {
-      return wanted.port == 0 && old.tcp() && old.tcp()->host == wanted.host;
-    });
-    auto listening = host.listen(remembered != last_time.end() ? *remembered : address);
-    if (!listening && remembered != last_time.end()) {
-      log(LogLevel::info, "{}; taking a new port", listening.error().message);
-      listening = host.listen(address);
-    }
-    if (!listening) return listening.error();
-    bound.push_back(std::move(*listening));
-  }
-  // A node must be able to start on a full disk, if only to serve what it has.
-  if (const auto saved = folder.save(DataDir::kListening, bound); !saved) {
-    log(LogLevel::warning, "cannot save the port: {}", saved.error().message);
-  }
-  return {};
 }
 
 }  // namespace hivekad::node

@@ -22,6 +22,8 @@ struct Setup {
   bool is_identity_from_file = false;
   std::vector<net::Multiaddr> seeds;
   std::vector<net::Multiaddr> listen;
+  /// Whether to listen everywhere once a peer of the swarm turns out to be on another machine.
+  bool may_listen_everywhere = false;
   net::HostOptions host;
   ReachabilityPlan reachability;
   dht::Config dht;
@@ -32,10 +34,5 @@ struct Setup {
 
 /// Bad options are found before anything on disk is touched.
 Result<Setup> prepare(const NodeOptions& options);
-
-/// Listens on each address. For port 0 it prefers the port that it had last time, so that peers
-/// who remember this node find it again.
-Result<> listen(net::Host& host, const std::vector<net::Multiaddr>& addresses,
-                const DataDir& folder, const Logger& log);
 
 }  // namespace hivekad::node

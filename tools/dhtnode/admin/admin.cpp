@@ -116,7 +116,8 @@ class Admin::Site {
               .body = prometheus_text({node_, facts_})};
     }
     if (path == "/api/status") return json_response(status_document({node_, facts_}));
-    if (path == "/api/peers") return json_response(peers_document(node_.peers()));
+    if (path == "/api/peers")
+      return json_response(peers_document(node_.peers(), node_.connections()));
     if (path == "/api/history") return json_response(history_.document());
     if (path == "/api/records") {
       const auto page = scan_for(node_, request, {.page_records = 100, .page_bytes = 256 << 10});

@@ -98,10 +98,15 @@ Map status_document(const Snapshot& snapshot) {
           {"verdicts", std::move(verdicts)}};
 }
 
-Map peers_document(const std::vector<Peer>& peers) {
+Map peers_document(const std::vector<Peer>& peers, const std::vector<Connection>& connections) {
   List documents;
   for (const Peer& peer : peers) documents.emplace_back(document_of(peer));
-  return {{"peers", std::move(documents)}};
+  List paths;
+  for (const auto& [peer_id, address, path] : connections) {
+    paths.emplace_back(
+        Map{{"peer_id", peer_id.to_string()}, {"address", address}, {"path", to_string(path)}});
+  }
+  return {{"peers", std::move(documents)}, {"connections", std::move(paths)}};
 }
 
 Map records_document(const Scan& page, UnixTime now) {

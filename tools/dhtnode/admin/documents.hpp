@@ -9,7 +9,7 @@
 namespace hivekad::tools {
 
 Map status_document(const Snapshot& snapshot);
-Map peers_document(const std::vector<Peer>& peers);
+Map peers_document(const std::vector<Peer>& peers, const std::vector<Connection>& connections);
 Map records_document(const Scan& page, UnixTime now);
 Map holders_document(const std::vector<Holder>& holders);
 

@@ -56,7 +56,7 @@ class Census {
     inspector_.async_ping(identity.peer_id, probe_.in_time(), [&, identity](auto reply) {
       if (!reply) return end(visit, reply.error());
       visit.peer.node_id = reply->node_id.value_or(visit.peer.node_id);
-      const Sighting sighting{identity, *reply};
+      const Sighting sighting = probe_.sighting_of(identity, *reply);
       crawl_ ? ask_for_contacts(visit, sighting) : end(visit, sighting);
     });
   }
@@ -107,6 +107,7 @@ Map document_of(const Sighting& sighting) {
           {"addresses", List(identity.addresses.begin(), identity.addresses.end())},
           {"software", identity.software},
           {"dialect", identity.is_native ? "hivekad" : "hivemind"},
+          {"path", to_string(identity.path)},
           {"round_trip", to_seconds(ping.round_trip)},
           {"clock_offset", ping.clock_offset ? Value(*ping.clock_offset) : Value()}};
 }
@@ -118,8 +119,8 @@ void show_visits(const std::vector<Visit>& visits, const char* name, Report& rep
     return;
   }
   // The widths are those of an Ed25519 peer's id and of an IPv4 multiaddr.
-  constexpr std::string_view kRow = "{:<8}  {:<52}  {:<30}  {:>8}  {:>8}  {}";
-  print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "CLOCK", "SOFTWARE"));
+  constexpr std::string_view kRow = "{:<8}  {:<52}  {:<30}  {:>8}  {:>8}  {:<7}  {}";
+  print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "CLOCK", "PATH", "SOFTWARE"));
   for (const auto& [peer, sighting] : visits) {
     const std::string address = peer.addresses.empty() ? "-" : peer.addresses[0];
     print_line(fmt::format(
@@ -127,6 +128,7 @@ void show_visits(const std::vector<Visit>& visits, const char* name, Report& rep
         address.substr(0, address.rfind("/p2p/")),
         sighting ? format_round_trip(sighting->ping.round_trip) : "-",
         sighting ? format_offset(sighting->ping.clock_offset) : "-",
+        sighting ? to_string(sighting->identity.path) : "-",
         sighting ? sighting->identity.software : "(" + printable(sighting.error().message) + ")"));
   }
 }

@@ -53,8 +53,10 @@ class Checkup {
 
   std::vector<Finding> run() {
     std::vector<Finding> findings;
-    for (const auto step : {&Checkup::name, &Checkup::tcp, &Checkup::handshake, &Checkup::identity,
-                            &Checkup::protocols, &Checkup::clock, &Checkup::dial_back}) {
+    for (const auto step :
+         {&Checkup::name, &Checkup::tcp, &Checkup::handshake, &Checkup::identity, &Checkup::path,
+          &Checkup::protocols, &Checkup::clock, &Checkup::dial_back}) {
+      if (step == &Checkup::path && !seed_.host.empty()) continue;
       Finding& finding = findings.emplace_back((this->*step)());
       if (finding.state != State::failed) continue;
       if (probe_.is_out_of_time()) finding.code = ErrorCode::timed_out;
@@ -91,7 +93,7 @@ class Checkup {
       if (outcome == 0) {
         dialled_ = target.text;
         return {"tcp", State::ok,
-                "connected in " + format_round_trip(Instant::clock::now() - start)};
+                "connected in " + format_round_trip(Instant::clock::now() - start) + ", directly"};
       }
       if (error != ECONNREFUSED) error = outcome;
       tried += fmt::format("{}{}: {}", tried.empty() ? "" : "; ", target.text,
@@ -145,14 +147,31 @@ class Checkup {
     }
     node_.ping = *ping;
     if (!node_.ping.node_id) {
+      const auto contacts =
+          probe_.inspector.contacts_of(node_.identity.peer_id, {}, probe_.in_time());
+      if (contacts && !contacts->empty()) {
+        return {"protocols", State::warning, "it holds no records, but leads to nodes that do",
+                "It has found that it cannot be dialled. Its log says why."};
+      }
       return {"protocols", State::failed, "it is a client, and holds no records",
-              "Nobody can join through a client, or through a node that has found that it cannot "
-              "be dialled. Its log says which it is."};
+              "Nobody can join through a client. Give the address of a node that holds records."};
     }
     return {"protocols", State::ok,
             fmt::format("{}'s DHT, from '{}', with a round trip of {}",
                         node_.identity.is_native ? "hivekad" : "hivemind", software,
                         format_round_trip(node_.ping.round_trip))};
+  }
+
+  /// Only for an address that goes through a relay.
+  Finding path() {
+    const auto ping = probe_.inspector.ping(node_.identity.peer_id, probe_.in_time());
+    if (probe_.sighting_of(node_.identity, ping ? *ping : PingReply()).identity.path !=
+        Path::relayed) {
+      return {"path", State::ok, "punched: a direct connection has taken the relay's place"};
+    }
+    return {"path", State::warning, "relayed: no hole could be punched",
+            "The relay carries every byte, within its limits. One of the two NATs may change the "
+            "port for each connection. Forwarding a port on either side avoids the relay."};
   }
 
   Finding clock() {

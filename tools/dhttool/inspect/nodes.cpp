@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <map>
 
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>
@@ -21,7 +22,7 @@ Result<Sighting> sight(Probe& probe, const Address& address) {
   const auto identity = probe.inspector.identify(address.text, probe.in_time());
   if (!identity) return identity.error();
   const auto ping = probe.inspector.ping(identity->peer_id, probe.in_time());
-  if (ping) return Sighting{*identity, *ping};
+  if (ping) return probe.sighting_of(*identity, *ping);
   // As in a join, something that does not speak our protocol is no peer.
   const bool is_late = ping.error().code == ErrorCode::timed_out;
   return Error{is_late ? ErrorCode::timed_out : ErrorCode::unreachable, ping.error().message}
@@ -56,10 +57,14 @@ void print_members(const Map& members, const std::string& prefix = {}) {
   }
 }
 
-/// A daemon's routing table, from its /api/peers.
+/// A daemon's routing table from its /api/peers, and then the other peers that a relay has brought.
 void print_table(const Value& document) {
-  constexpr std::string_view kRow = "{:<8.8}  {:<52}  {:<30}  {:>8}  {:>8}  {}";
-  print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "SILENT", "SOFTWARE"));
+  constexpr std::string_view kRow = "{:<8.8}  {:<52}  {:<30}  {:>8}  {:>8}  {:<7}  {}";
+  print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "SILENT", "PATH", "SOFTWARE"));
+  std::map<std::string, Value> connections;
+  if (const auto* listed = member_of(document, "connections").get_if<List>()) {
+    for (const Value& one : *listed) connections[text_of(member_of(one, "peer_id"))] = one;
+  }
   const auto* peers = member_of(document, "peers").get_if<List>();
   if (peers == nullptr) return;
   for (const Value& peer : *peers) {
@@ -67,12 +72,20 @@ void print_table(const Value& document) {
     const std::string address = addresses && !addresses->empty() ? text_of((*addresses)[0]) : "-";
     const auto* round_trip = member_of(peer, "round_trip").get_if<double>();
     const auto* silent_for = member_of(peer, "silent_for").get_if<double>();
-    print_line(fmt::format(kRow, text_of(member_of(peer, "node_id")),
-                           text_of(member_of(peer, "peer_id")),
+    const std::string id = text_of(member_of(peer, "peer_id"));
+    const auto connection = connections.extract(id);
+    print_line(fmt::format(kRow, text_of(member_of(peer, "node_id")), id,
                            address.substr(0, address.rfind("/p2p/")),
                            round_trip != nullptr ? format_round_trip(*round_trip) : "-",
                            silent_for != nullptr ? format_seconds(*silent_for) : "-",
+                           connection ? text_of(member_of(connection.mapped(), "path")) : "-",
                            text_of(member_of(peer, "software"))));
+  }
+  for (const auto& [id, connection] : connections) {
+    const std::string path = text_of(member_of(connection, "path"));
+    if (path == to_string(Path::direct)) continue;
+    print_line(
+        fmt::format(kRow, "-", id, text_of(member_of(connection, "address")), "-", "-", path, "-"));
   }
 }
 

@@ -10,6 +10,12 @@
 
 namespace hivekad::tools {
 
+/// What a node shows of itself to anybody who connects.
+struct Sighting {
+  PeerIdentity identity;
+  PingReply ping;
+};
+
 /// The node of an inspecting command. It joins nothing, and puts its questions to single peers.
 class Probe {
  public:
@@ -30,6 +36,16 @@ class Probe {
   CallOptions in_time() const { return {swarm_.time_left()}; }
   bool is_out_of_time() const { return swarm_.time_left() <= Duration(1); }
 
+  /// A ping waits for the try to punch a hole, so the path may have changed since identify.
+  Sighting sighting_of(PeerIdentity identity, const PingReply& ping) const {
+    if (identity.path == Path::relayed) {
+      for (const Connection& connection : node.connections()) {
+        if (connection.peer_id == identity.peer_id) identity.path = connection.path;
+      }
+    }
+    return {std::move(identity), ping};
+  }
+
   Node node;
   Inspector inspector;
   std::vector<Address> seeds;
@@ -40,12 +56,6 @@ class Probe {
       : node(std::move(started)), inspector(node), swarm_(swarm) {}
 
   const Swarm& swarm_;
-};
-
-/// What a node shows of itself to anybody who connects.
-struct Sighting {
-  PeerIdentity identity;
-  PingReply ping;
 };
 
 }  // namespace hivekad::tools

@@ -64,7 +64,8 @@ struct Launch {
         {"--log-level", "LEVEL", "debug, info, warning or error (no log)",
          into(log_level, parse_log_level)},
     };
-    Options joining = concat({address_options(node), node_flags(node)});
+    Options joining =
+        concat({address_options(node, ""), {relay_service_option(node.relay)}, node_flags(node)});
     // Each copy has a new identity, which no list could name.
     std::erase_if(joining, [](const Option& option) { return option.name == "--allow"; });
     for (Option& option : joining) option.list_name.clear();

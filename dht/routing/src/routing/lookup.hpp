@@ -46,6 +46,11 @@ class Lookup {
   std::size_t width() const { return width_; }
   void widen(std::size_t width) { width_ = width; }
 
+  /// How many of the nearest peers are asked. Those beyond the width are not waited for.
+  std::size_t reach() const { return std::max(width_, ahead_); }
+  /// Asks that many already, so that widening the lookup later costs no round trip.
+  void ask_ahead(std::size_t count) { ahead_ = count; }
+
   /// Nearest first.
   const std::vector<Candidate>& candidates() const { return candidates_; }
 
@@ -74,7 +79,7 @@ class Lookup {
       if (!counts(candidate)) continue;
       if (candidate.state == State::asked) ++awaited;
       if (candidate.state == State::fresh && choice == nullptr) choice = &candidate;
-      if (++counted == width_) break;
+      if (++counted == reach()) break;
     }
     if (choice == nullptr || awaited >= parallelism) return std::nullopt;
     choice->state = State::asked;
@@ -105,6 +110,12 @@ class Lookup {
   void failed(const PeerId& peer) {
     const auto known = locate(peer);
     if (known != candidates_.end()) known->state = State::failed;
+  }
+
+  /// The owner has taken its question back, and will ask the peer again.
+  void withdrawn(const PeerId& peer) {
+    const auto known = locate(peer);
+    if (known != candidates_.end() && known->state != State::failed) known->state = State::fresh;
   }
 
   /// Starts over with the candidates found so far, to ask them something else.
@@ -166,6 +177,7 @@ class Lookup {
 
   Point target_;
   std::size_t width_;
+  std::size_t ahead_ = 0;
   std::vector<Candidate> candidates_;
 };
 

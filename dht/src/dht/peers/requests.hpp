@@ -16,12 +16,21 @@ class Requests {
     std::function<void(Result<Reply>)> on_outcome;
     /// Called before that if the reply is overdue, judging by measured round trips.
     std::function<void()> on_slow;
+    /// Called again and again while a bulk request is overdue, but its bytes are still moving.
+    std::function<void()> on_progress;
+    /// Lets a reply without a node id through.
+    bool takes_any_sender = false;
   };
 
   Requests(Context& context, Contacts& contacts) : context_(context), contacts_(contacts) {}
 
   /// No handler runs before this returns.
-  void send(const PeerId& to, Request::Body body, Handlers handlers);
+  RequestId send(const PeerId& to, Request::Body body, Handlers handlers);
+  /// No handler runs after this. It does nothing if the request is over.
+  void cancel(RequestId id);
+
+  /// The shortest one yet. For a peer that has never answered, that of any peer, or zero.
+  Duration round_trip_to(const PeerId& peer) const;
 
   void on_reply(const PeerId& from, RequestId id, Reply reply);
 
@@ -35,12 +44,25 @@ class Requests {
     PeerId peer;
     std::size_t kind = 0;
     std::size_t answers = 0;
+    /// The size of the records that it moves, either way.
+    std::size_t bytes = 0;
     Instant sent;
+    Duration hedge_delay{};
+    // For bulk: Environment::bytes_moved when it was sent and when that last grew, and the time.
+    std::uint64_t first_count = 0;
+    std::uint64_t last_count = 0;
+    Instant last_moved;
     Handlers handlers;
     Alarm alarm;
+
+    bool is_bulk() const { return bytes >= kBulkBytes; }
   };
 
-  Duration hedge_delay(const PeerId& peer, const Request::Body& body) const;
+  Duration hedge_delay(const PeerId& peer, std::size_t bytes) const;
+  void note_progress(Pending& pending) const;
+  bool has_taken_too_long(const Pending& pending) const;
+  bool is_transferring(const PeerId& peer);
+  void check_transfer(RequestId id);
   void on_slow(RequestId id);
   void on_silence(RequestId id);
   void fail_all(const PeerId& peer, const Error& error);

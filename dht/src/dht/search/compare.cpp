@@ -31,7 +31,7 @@ class Compare : public Query {
       const auto page = owner_.store.read(keys_[digested_],
                                           {after_, kBatchBytes, kBatchBytes / kRecordFramingBytes});
       if (page) {
-        for (const Record& record : page->records) bytes += size_of(record);
+        bytes += size_of(page->records);
         ours_[digested_] += digest_of(page->records);
         outcomes_[digested_].records += page->records.size();
       } else {
@@ -56,9 +56,10 @@ class Compare : public Query {
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
-    const auto& [nearest, page, part, refusal] = std::get<FindReply>(reply.body).answers[position];
+    const FindReply::Answer& answer = std::get<FindReply>(reply.body).answers[position];
+    const Page& page = answer.page;
     const auto earlier = partial_sums_.extract({target.index, from.peer});
-    const std::uint64_t sum = part + (earlier ? earlier.mapped() : 0);
+    const std::uint64_t sum = answer.digest + (earlier ? earlier.mapped() : 0);
     const bool is_stuck = page.records.empty() && position == 0;
     if (page.more && !is_stuck) {
       partial_sums_[{target.index, from.peer}] = sum;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "dht/wire/records.hpp"
+
 namespace hivekad::dht {
 namespace {
 
@@ -10,6 +12,15 @@ void for_each_valid(auto& page, const auto& visit) {
   for (std::size_t i = 0; i < page.is_valid.size(); ++i) {
     if (page.is_valid[i]) visit(page.records[i]);
   }
+}
+
+std::uint64_t digest_of_copy(const Copies::Copy& copy) {
+  std::uint64_t sum = 0;
+  for (const Copies::SharedPage* page : copy.pages) {
+    if (!page->digest) page->digest = digest_of(page->records);
+    sum += *page->digest;
+  }
+  return sum;
 }
 
 }  // namespace
@@ -39,14 +50,54 @@ const Copies::Copy* Copies::find(const PeerId& peer) const {
 
 void Copies::add_page(Copy& copy, std::vector<Record> records) {
   if (records.empty()) return;
-  for (const Record& record : records) copy.bytes += size_of(record);
+  copy.bytes += size_of(records);
   auto page = std::ranges::find(pages_, records, &SharedPage::records);
   if (page == pages_.end()) page = pages_.insert(page, {std::move(records)});
   copy.pages.push_back(&*page);
 }
 
+void Copies::match_summaries() {
+  for (Copy* copy : outstanding()) {
+    if (!copy->summary->is_complete) continue;
+    const auto twin = std::ranges::find_if(copies_, [&](const Copy& other) {
+      return other.is_whole && digest_of_copy(other) == copy->summary->digest;
+    });
+    if (twin == copies_.end()) continue;
+    copy->pages = twin->pages;
+    copy->is_whole = true;
+    copy->is_being_fetched = false;
+  }
+}
+
+Copies::Copy* Copies::next_to_fetch() {
+  for (Copy* copy : outstanding()) {
+    // Until one copy is here, all are taken to be the same.
+    const bool is_first = !has_whole_records();
+    const auto will_do = [&](const Copy& other) {
+      return other.is_being_fetched && !other.error &&
+             (is_first || (other.summary && other.summary->digest == copy->summary->digest));
+    };
+    if ((is_first || copy->summary->is_complete) && std::ranges::none_of(copies_, will_do))
+      return copy;
+  }
+  return nullptr;
+}
+
+std::vector<Copies::Copy*> Copies::outstanding() {
+  std::vector<Copy*> found;
+  for (Copy& copy : copies_) {
+    if (copy.is_outstanding()) found.push_back(&copy);
+  }
+  return found;
+}
+
+bool Copies::are_empty() const {
+  return pages_.empty() &&
+         std::ranges::none_of(copies_, [](const Copy& copy) { return copy.summary.has_value(); });
+}
+
 bool Copies::check(const RecordFilter& filter, UnixTime now, std::size_t& allowance) {
-  for (auto& [records, is_valid] : pages_) {
+  for (auto& [records, is_valid, digest] : pages_) {
     while (is_valid.size() < records.size()) {
       const Record& record = records[is_valid.size()];
       if (has_owner(record.subkey)) {
@@ -68,12 +119,6 @@ bool Copies::has_value(UnixTime now) const {
 bool Copies::has_whole_records() const {
   return std::ranges::any_of(copies_,
                              [](const Copy& copy) { return copy.is_whole && !copy.pages.empty(); });
-}
-
-bool Copies::do_all_agree() const {
-  return std::ranges::all_of(copies_, [&](const Copy& copy) {
-    return !copy.is_whole || copy.pages.size() == pages_.size();
-  });
 }
 
 Entry Copies::merged() const {

@@ -19,6 +19,15 @@ class Copies {
     std::vector<Record> records;
     /// For as many of the records as have been checked.
     std::vector<bool> is_valid;
+    mutable std::optional<std::uint64_t> digest;
+  };
+
+  /// What a holder has said of records that it did not send.
+  struct Summary {
+    std::uint64_t digest = 0;
+    /// The size of the largest page.
+    std::size_t page_bytes = 0;
+    bool is_complete = false;
   };
 
   struct Copy {
@@ -28,6 +37,12 @@ class Copies {
     std::size_t bytes = 0;
     bool is_whole = false;
     std::optional<Error> error;
+    std::optional<Summary> summary;
+    /// Whether its records are on their way.
+    bool is_being_fetched = false;
+
+    /// Whether it has records that we know of only by their digest.
+    bool is_outstanding() const { return summary && !is_whole && !error; }
 
     /// The valid ones.
     std::vector<Record> records() const;
@@ -41,9 +56,18 @@ class Copies {
 
   void add_page(Copy& copy, std::vector<Record> records);
 
+  /// Makes each outstanding copy whole that has the digest of a whole one.
+  void match_summaries();
+  /// An outstanding copy for which no fetch under way is likely to do, or null.
+  Copy* next_to_fetch();
+  std::vector<Copy*> outstanding();
+
   /// Passes new records through the filter, and subtracts one from `allowance` for each signature
   /// that it checks. Returns whether all records have been checked.
   bool check(const RecordFilter& filter, UnixTime now, std::size_t& allowance);
+
+  /// Whether no holder has shown any record yet.
+  bool are_empty() const;
 
   // These count the records that check() has found valid.
 
@@ -51,7 +75,8 @@ class Copies {
   bool has_value(UnixTime now) const;
   /// Whether some holder has sent records, and has got to the last.
   bool has_whole_records() const;
-  bool do_all_agree() const;
+  /// Whether a whole copy has all that any holder has sent.
+  bool is_up_to_date(const Copy& copy) const { return copy.pages.size() == pages_.size(); }
   Entry merged() const;
   /// Leaves the pages' records empty.
   Entry take_merged();

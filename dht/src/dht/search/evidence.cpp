@@ -38,6 +38,21 @@ bool Evidence::has_witness() const {
   return false;
 }
 
+bool Evidence::do_holders_agree(std::size_t replicas) const {
+  const auto is_holder = [&](const PeerId& peer) {
+    std::size_t nearer = 0;
+    for (const auto& candidate : lookup.candidates()) {
+      if (candidate.contact.peer == peer) break;
+      if (candidate.state != State::failed && candidate.state != State::slow) ++nearer;
+    }
+    return nearer < replicas;
+  };
+  return std::ranges::all_of(copies.all(), [&](const Copies::Copy& copy) {
+    return !copy.is_whole || copies.is_up_to_date(copy) ||
+           (copy.pages.empty() && !is_holder(copy.holder.peer));
+  });
+}
+
 bool Evidence::has_asked_everybody() const {
   return lookup.width() == kBucketSize && lookup.candidates().size() < kBucketSize;
 }
@@ -54,7 +69,8 @@ std::optional<Error> Evidence::doubt() const {
   for (const Copies::Copy& copy : copies.all()) {
     if (copy.is_whole || !copy.error) continue;
     // A holder that broke off was sending records, and one that cannot read the key may have some.
-    if (!copy.pages.empty() || copy.error->code == ErrorCode::refused) return could_not_tell(&copy);
+    if (copy.summary || !copy.pages.empty() || copy.error->code == ErrorCode::refused)
+      return could_not_tell(&copy);
   }
   return std::nullopt;
 }

@@ -22,6 +22,8 @@ struct Evidence {
   bool has_candidate(Lookup<Id>::State state) const;
   /// Whether a witness is among the nearest peers that have answered.
   bool has_witness() const;
+  /// Whether the copies are all the same. A node that is not a holder need not have one.
+  bool do_holders_agree(std::size_t replicas) const;
   bool has_asked_everybody() const;
   bool awaits_peer_nearer_than_witness() const;
 

@@ -6,6 +6,7 @@
 #include <hivekad/errors.hpp>
 
 #include "core/check.hpp"
+#include "dht/peers/references.hpp"
 #include "dht/reentry.hpp"
 
 namespace hivekad::dht {
@@ -15,7 +16,8 @@ namespace {
 constexpr std::size_t kParallelism = 3;
 /// A large batch is worked through a window, which bounds its memory and its queued bytes.
 constexpr std::size_t kWindowKeys = 512;
-constexpr std::size_t kWindowBytes = 4 << 20;
+/// So that one batch is being sent while the answer to another is on its way.
+constexpr std::size_t kBatchesInWindow = 4;
 /// Lying peers can go on naming nearer ones for ever. An honest lookup asks a few dozen at most.
 constexpr std::size_t kMaxQuestionsForKey = 200;
 /// A settled lookup needs only enough contacts to notice a newcomer and replace a failure or two.
@@ -59,6 +61,11 @@ void Queries::abort_all(const Error& error) {
   is_aborting_ = false;
 }
 
+std::size_t Queries::neighbourhood_depth() const {
+  // The size of a swarm that fills a seed's answer is not known before the join is over.
+  return introduced.size() >= kBucketSize ? kBits<Id> : contacts.table().depth();
+}
+
 void Queries::enrol(const std::shared_ptr<Query>& query, Duration timeout) {
   running_.insert(query);
   query->deadline_.set(timeout, [raw = query.get(), timeout] {
@@ -84,12 +91,14 @@ void Query::on_open(Target& target) {
          owner_.contacts.nearest(key, kBucketSize, Contacts::Kind::staying))
       target.lookup.offer(contact);
   }
+  for (const Contact& contact : owner_.introduced) target.lookup.offer(contact);
   if (context_.takes_records()) target.lookup.offer(context_.self);
-  if (shared_bits(key, context_.self.id) >= table.depth()) settle(target);
+  if (shared_bits(key, context_.self.id) >= owner_.neighbourhood_depth()) settle(target);
 }
 
 std::size_t Query::parallelism(const Target& target) const {
-  return target.settled ? target.lookup.width() : kParallelism;
+  const Lookup<Id>& lookup = target.lookup;
+  return target.settled || lookup.reach() > lookup.width() ? lookup.reach() : kParallelism;
 }
 
 Request::Body Query::find_for(const Batch& batch, Find::Want want) const {
@@ -109,15 +118,15 @@ std::size_t Query::neighbours_for(const Batch& batch) const {
 
 void Query::ask(Target& target, const PeerId& peer, Question question) {
   auto batch = std::find_if(unsent_.rbegin(), unsent_.rend(), [&](const Batch& unsent) {
-    return unsent.peer == peer && unsent.settled == target.settled;
+    return unsent.peer == peer && unsent.settled == target.settled && unsent.form == question.form;
   });
   if (batch == unsent_.rend() || batch->questions.size() == kBatchKeys ||
-      batch->bytes >= kBatchBytes) {
-    unsent_.push_back({peer, target.settled});
+      batch->bytes >= std::min(kBatchBytes, window_bytes() / kBatchesInWindow)) {
+    unsent_.push_back({peer, target.settled, question.form});
     batch = unsent_.rbegin();
   }
-  batch->bytes += weight(target.index) + question.after.size();
-  batch->width = std::max(batch->width, target.lookup.width());
+  batch->bytes += weight(target.index) + question.after.size() + question.reply_bytes;
+  batch->width = std::max(batch->width, target.lookup.reach());
   batch->questions.push_back(std::move(question));
 }
 
@@ -139,6 +148,29 @@ void Query::resume(const std::vector<std::size_t>& indexes) {
     wake(*target);
   }
   shared_from_this()->advance();
+}
+
+std::vector<PeerId> Query::busy_peers() const {
+  std::vector<PeerId> peers;
+  for (const auto& sent : transfers_) {
+    if (std::ranges::count(peers, sent->batch.peer) == 0) peers.push_back(sent->batch.peer);
+  }
+  return peers;
+}
+
+std::vector<Query::Question> Query::withdraw(const PeerId& peer) {
+  std::vector<Question> questions;
+  std::erase_if(transfers_, [&](const auto& sent) {
+    if (sent->batch.peer != peer) return false;
+    owner_.requests.cancel(sent->id);
+    questions.insert(questions.end(), sent->batch.questions.begin(), sent->batch.questions.end());
+    return true;
+  });
+  return questions;
+}
+
+void Query::withdraw_all() {
+  for (const auto& sent : std::exchange(transfers_, {})) owner_.requests.cancel(sent->id);
 }
 
 void Query::start() {
@@ -165,9 +197,11 @@ void Query::advance() {
 }
 
 void Query::open_more() {
-  // Refilled by halves, so that requests stay large while keys finish one by one.
-  if (open_.size() > kWindowKeys / 2) return;
-  while (opened_ < keys_.size() && open_.size() < kWindowKeys && open_bytes_ < kWindowBytes) {
+  // Refilled in parts, so that requests stay large while keys finish one by one.
+  if (opened_ == keys_.size()) return;
+  const std::size_t window = window_bytes();
+  if (open_.size() > kWindowKeys / 2 || open_bytes_ > window - window / kBatchesInWindow) return;
+  while (opened_ < keys_.size() && open_.size() < kWindowKeys && open_bytes_ < window) {
     const std::size_t index = opened_++;
     Target& target = open_.emplace(index, Target{index, {keys_[index], width_}}).first->second;
     open_bytes_ += weight(index);
@@ -184,7 +218,7 @@ void Query::step(Target& target) {
         ++target.questions > kMaxQuestionsForKey) {
       target.lookup.failed(contact->peer);
     } else {
-      ask(target, contact->peer, {target.index});
+      ask(target, contact->peer, question_for(target, contact->peer));
     }
   }
   const Progress progress = target.lookup.progress();
@@ -193,15 +227,11 @@ void Query::step(Target& target) {
 
 void Query::send(Batch batch) {
   Request::Body request = request_for(batch);
-  // A request outlives a query that ends without it, so that a dead peer is still found out.
-  struct Sent {
-    std::weak_ptr<Query> query;
-    Batch batch;
-  };
   const auto sent = std::make_shared<Sent>(Sent{weak_from_this(), std::move(batch)});
   const auto on_outcome = [sent](Result<Reply> reply) {
     const auto query = sent->query.lock();
     if (!query) return;
+    if (sent->id != 0) std::erase(query->transfers_, sent);
     if (reply) {
       query->take_reply(sent->batch, *reply);
     } else {
@@ -216,19 +246,33 @@ void Query::send(Batch batch) {
     return owner_.server.put(self, context_.sender(), std::get<Put>(std::move(request)),
                              on_outcome);
   }
-  const auto on_slow = [sent] {
-    const auto query = sent->query.lock();
-    if (!query) return;
-    query->take_slowness(sent->batch);
-    query->advance();
+  const auto when_overdue = [&sent](bool is_moving) {
+    return [sent, is_moving] {
+      const auto query = sent->query.lock();
+      if (!query) return;
+      query->take_slowness(sent->batch, is_moving);
+      query->advance();
+    };
   };
-  owner_.requests.send(sent->batch.peer, std::move(request), {on_outcome, on_slow});
+  const Batch& asked = sent->batch;
+  Requests::Handlers handlers{on_outcome, when_overdue(false)};
+  if (asked.bytes >= kBulkBytes || asked.questions.size() > 1)
+    handlers.on_progress = when_overdue(true);
+  if (asked.form == Form::reference) {
+    return send_by_reference(context_, owner_.requests, asked.peer,
+                             std::get<Put>(std::move(request)), std::move(handlers),
+                             patience_with(asked));
+  }
+  const bool is_transfer = asked.bytes >= kBulkBytes &&
+                           (asked.form == Form::whole || std::holds_alternative<Put>(request));
+  const RequestId id = owner_.requests.send(asked.peer, std::move(request), std::move(handlers));
+  if (is_transfer) transfers_.emplace_back(sent)->id = id;
 }
 
 void Query::take_reply(const Batch& batch, Reply& reply) {
   // Only our own reply can lack an id, if we have just stopped holding records.
   const Contact from{reply.sender.node_id.value_or(context_.self.id), batch.peer};
-  const std::size_t depth = owner_.contacts.table().depth();
+  const std::size_t depth = owner_.neighbourhood_depth();
   for (std::size_t position = 0; position < batch.questions.size(); ++position) {
     Target* target = find(batch.questions[position].index);
     if (target == nullptr) continue;
@@ -261,11 +305,12 @@ void Query::take_failure(const Batch& batch, const Error& error) {
   }
 }
 
-void Query::take_slowness(const Batch& batch) {
+void Query::take_slowness(const Batch& batch, bool is_moving) {
   for (const Question& question : batch.questions) {
     Target* target = find(question.index);
     // A peer that is part of the way through its answer is worth the wait.
     if (target == nullptr || question.is_follow_up) continue;
+    if (is_moving && !can_do_without_straggler(*target)) continue;
     target->lookup.slow(batch.peer);
     wake(*target);
   }
@@ -282,6 +327,7 @@ void Query::close(std::size_t index, const Error* error) {
 
 void Query::abort(const Error& error) {
   if (ended_) return;
+  withdraw_all();
   while (!open_.empty()) close(open_.begin()->first, &error);
   while (opened_ < keys_.size()) on_close(opened_++, nullptr, &error);
   end();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -45,6 +46,9 @@ class Queries {
   /// Whether abort_all() is ending the queries, so that their handlers should start no more.
   bool is_aborting() const { return is_aborting_; }
 
+  /// A node that shares this many bits with a key knows all of the key's holders.
+  std::size_t neighbourhood_depth() const;
+
   Context& context;
   Contacts& contacts;
   Requests& requests;
@@ -53,6 +57,9 @@ class Queries {
   const RecordFilter& filter;
   /// Whether a node that finds no peers may take itself for the whole swarm.
   std::function<bool()> is_whole_swarm;
+  /// The contacts that a seed has named. Lookups start from them until the join has filled the
+  /// table.
+  std::vector<Contact> introduced;
 
  private:
   friend class Query;
@@ -73,6 +80,7 @@ class Queries {
 /// 1. prepare(), again and again until it returns true.
 /// 2. For each key, as the window of open keys reaches it:
 ///    - on_open(), once.
+///    - question_for(), for each peer that the lookup names.
 ///    - request_for(), for each batch of questions that goes to a peer.
 ///    - For each of those questions, on_answer() and then awaits(), or else on_failure().
 ///    - on_settled(), at most once. It may come from inside on_open().
@@ -81,7 +89,7 @@ class Queries {
 ///    - on_close(), once. After a timeout or a stop it also comes for keys that were never opened.
 /// 3. on_end(), once, after the last on_close().
 ///
-/// parallelism() and weight() may be asked at any time. Answers that come after on_close() are
+/// The const hooks may be asked at any time. Answers that come after on_close() are
 /// dropped.
 class Query : public std::enable_shared_from_this<Query> {
  public:
@@ -103,17 +111,28 @@ class Query : public std::enable_shared_from_this<Query> {
     bool is_paused = false;
   };
 
+  /// How large records travel.
+  enum class Form {
+    usual,      ///< A put has their values, and a read's reply their digest.
+    whole,      ///< A read's reply has their values.
+    reference,  ///< A put has references to them.
+  };
+
   struct Question {
     std::size_t index;
     /// As Find::KeyRequest::after.
     std::string after;
     bool is_follow_up = false;
+    Form form = Form::usual;
+    /// The size of the answer, if it is known.
+    std::size_t reply_bytes = 0;
   };
 
-  /// The questions for one peer, from targets that are all settled or all not.
+  /// The questions of one form for one peer, from targets that are all settled or all not.
   struct Batch {
     PeerId peer;
     bool settled = false;
+    Form form = Form::usual;
     std::vector<Question> questions;
     std::size_t bytes = 0;
     /// That of its widest lookup.
@@ -132,6 +151,15 @@ class Query : public std::enable_shared_from_this<Query> {
   virtual std::size_t parallelism(const Target& target) const;
   /// The bytes that asking about this key puts in a request.
   virtual std::size_t weight(std::size_t /*index*/) const { return 0; }
+  /// The most that the open keys may weigh. One more key may go past it.
+  virtual std::size_t window_bytes() const { return SIZE_MAX; }
+  virtual Question question_for(const Target& target, const PeerId& /*peer*/) const {
+    return {target.index};
+  }
+  /// As for send_by_reference().
+  virtual Duration patience_with(const Batch& /*batch*/) const { return kForever; }
+  /// Whether to go past a peer whose bulk request is overdue, although its bytes are moving.
+  virtual bool can_do_without_straggler(const Target& /*target*/) const { return true; }
   virtual Request::Body request_for(const Batch& batch) = 0;
   /// Takes the answer at `position` of the reply. Returns whether the peer has now said all that
   /// the lookup needs of it. The lookup goes past one that is leaving as past one that has failed.
@@ -159,12 +187,28 @@ class Query : public std::enable_shared_from_this<Query> {
   /// Lets paused targets go on. Call it from an alarm, and as the last thing there.
   void resume(const std::vector<std::size_t>& indexes);
 
+  /// The peers to or from which batches of kBulkBytes or more are on their way.
+  std::vector<PeerId> busy_peers() const;
+  /// Cancels those batches of one peer, and returns their questions. The peer is not blamed.
+  std::vector<Question> withdraw(const PeerId& peer);
+  void withdraw_all();
+  /// Null unless that key is open.
+  Target* find(std::size_t index);
+
   Queries& owner_;
   Context& context_;
   const std::vector<Id> keys_;
 
  private:
   friend class Queries;
+
+  /// A request outlives a query that ends without it, so that a dead peer is still found out.
+  struct Sent {
+    std::weak_ptr<Query> query;
+    Batch batch;
+    /// Set if it is in `transfers_`.
+    RequestId id = 0;
+  };
 
   void start();
   void advance();
@@ -173,11 +217,10 @@ class Query : public std::enable_shared_from_this<Query> {
   void send(Batch batch);
   void take_reply(const Batch& batch, Reply& reply);
   void take_failure(const Batch& batch, const Error& error);
-  void take_slowness(const Batch& batch);
+  void take_slowness(const Batch& batch, bool is_moving);
   void close(std::size_t index, const Error* error);
   void abort(const Error& error);
   void end();
-  Target* find(std::size_t index);
 
   std::size_t width_;
   std::unordered_map<std::size_t, Target> open_;
@@ -186,6 +229,7 @@ class Query : public std::enable_shared_from_this<Query> {
   std::vector<std::size_t> woken_;
   std::vector<std::size_t> enough_;
   std::vector<Batch> unsent_;
+  std::vector<std::shared_ptr<Sent>> transfers_;
   std::unordered_set<PeerId> failed_;
   Alarm deadline_;
   Alarm next_part_;

@@ -11,8 +11,10 @@
 #include "dht/search/copies.hpp"
 #include "dht/search/evidence.hpp"
 #include "dht/search/query.hpp"
+#include "dht/search/rate_meter.hpp"
 #include "dht/search/repairs.hpp"
 #include "dht/search/trace.hpp"
+#include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -26,6 +28,17 @@ constexpr std::size_t kMaxBytesFromHolder = kLargestKeyBytes + kLargestKeyBytes 
 constexpr Duration kFirstWait = 100ms;
 constexpr Duration kLongestWait = 1s;
 
+/// As Find::room_for_large. Five such replies take a tenth of a second at 10 Mbit/s.
+constexpr std::size_t kRoomForLarge = 32 << 10;
+/// What an answer is taken to weigh before it is known.
+constexpr std::size_t kUsualAnswerBytes = 256;
+/// From this distance on, a second round trip costs more than a few more requests.
+constexpr Duration kFar = 5ms;
+constexpr std::size_t kMostKeysToAskAhead = 16;
+/// How long a holder sends a value alone, and then beside the others, before the fastest is picked.
+constexpr Duration kShortestLap = 300ms;
+constexpr int kRoundTripsInLap = 6;
+
 /// One key's state while it is open.
 struct Reading {
   Copies copies;
@@ -37,6 +50,8 @@ struct Reading {
   bool has_heard_stock_peer = false;
 };
 
+/// Holders answer with small records, and with a digest of large ones. Those are then fetched from
+/// one holder, and from others only if their digests differ.
 class Read : public Query {
  public:
   Read(Queries& owner, std::vector<Id> keys, const ReadPlan& plan, ReadHandler done)
@@ -45,6 +60,8 @@ class Read : public Query {
         replicas_(context_.config.replicas),
         next_slice_(context_.schedule),
         next_look_(context_.schedule),
+        meter_(context_.environment),
+        next_lap_(context_.schedule),
         outcomes_(keys_.size()),
         done_(std::move(done)) {
     if (plan.trace) trace_.emplace(context_.environment, plan.trace);
@@ -63,17 +80,36 @@ class Read : public Query {
   void on_open(Target& target) override {
     Query::on_open(target);
     if (trace_) trace_->note_candidates(target.lookup, 1);
+    plan_ahead(target, true);
     if (!context_.takes_records()) return;
     // Our own copy may be the only one, as when it was stored before we had peers.
     target.lookup.asked(context_.self.peer);
     ask(target, context_.self.peer, {target.index});
   }
 
+  /// It takes a wide lookup to show that a key is absent. Far from the holders, that is asked along
+  /// with the narrow one for as long as the key may be absent.
+  void plan_ahead(Target& target, bool may_be_absent) const {
+    if (keys_.size() > kMostKeysToAskAhead) return;
+    const auto nearest = std::ranges::find_if(
+        target.lookup.candidates(),
+        [&](const auto& candidate) { return candidate.contact.peer != context_.self.peer; });
+    const bool pays =
+        may_be_absent && nearest != target.lookup.candidates().end() &&
+        owner_.requests.round_trip_to(nearest->contact.peer) >= kFar &&
+        shared_bits(nearest->contact.id, keys_[target.index]) >= owner_.contacts.table().depth();
+    target.lookup.ask_ahead(pays ? wide(replicas_) : 0);
+  }
+
   Request::Body request_for(const Batch& batch) override {
     Request::Body body = find_for(batch, Find::Want::records);
+    Find& find = std::get<Find>(body);
+    if (batch.form == Form::usual && batch.peer != context_.self.peer)
+      find.room_for_large = kRoomForLarge;
+    find.expected_bytes = batch.bytes + kUsualAnswerBytes * batch.questions.size();
     for (std::size_t i = 0; i < batch.questions.size(); ++i) {
       const std::size_t index = batch.questions[i].index;
-      if (!plan_.subkeys.empty()) std::get<Find>(body).keys[i].subkey = plan_.subkeys[index];
+      if (!plan_.subkeys.empty()) find.keys[i].subkey = plan_.subkeys[index];
       if (is_traced(batch.peer)) trace_->on_question(keys_[index], batch.peer);
     }
     return body;
@@ -83,33 +119,103 @@ class Read : public Query {
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
-    auto& [records, more] = std::get<FindReply>(reply.body).answers[position].page;
-    if (is_traced(from.peer)) trace_->on_answer(target.lookup, from.peer, records.size());
+    FindReply::Answer& answer = std::get<FindReply>(reply.body).answers[position];
+    auto& [records, more] = answer.page;
+    if (is_traced(from.peer)) {
+      trace_->on_answer(target.lookup, from.peer, answer.withheld_bytes > 0 ? 1 : records.size());
+    }
     Reading& reading = readings_[target.index];
     Copies::Copy& copy = reading.copies.of(from);
     const Question& question = batch.questions[position];
+    const bool is_fetch = question.form == Form::whole;
+    if (is_fetch ? !copy.is_being_fetched : copy.is_whole && question.is_follow_up)
+      return copy.is_whole;
     // A holder may be filled between two pages, so the phase at the first is the one that counts.
-    if (question.after.empty()) copy = {from, reply.sender.phase};
+    if (!is_fetch && question.after.empty()) {
+      if (copy.is_being_fetched) return false;
+      copy = {from, reply.sender.phase};
+    }
     reading.is_in_flux = reading.is_in_flux || reply.sender.phase != Phase::filled;
     reading.has_heard_stock_peer = reading.has_heard_stock_peer || reply.sender.boot == 0;
-
     std::erase_if(records, [&](const Record& record) { return record.key != keys_[target.index]; });
     const bool is_stuck = more && records.empty() && position == 0;
     std::string after = !more ? "" : records.empty() ? question.after : records.back().subkey;
-    reading.copies.add_page(copy, std::move(records));
+
+    const bool is_summary = !is_fetch && (answer.withheld_bytes > 0 || !question.after.empty());
+    is_summary ? add_to_summary(copy, answer) : reading.copies.add_page(copy, std::move(records));
     if (is_stuck || copy.bytes > kMaxBytesFromHolder) {
       copy.error = Error{ErrorCode::malformed, "its pages do not end"};
       target.lookup.failed(from.peer);
       return false;
     }
-    if (more) {
+    if (more && (is_summary || (!is_fetch && after.empty()))) {
       ask(target, batch.peer, {target.index, std::move(after), true});
-      return false;
+    } else if (more) {
+      fetch(target, copy, std::move(after));
+    } else if (!is_summary) {
+      copy.is_whole = true;
+      copy.is_being_fetched = false;
+      if (is_fresh_enough(reading, copy)) cut_short(target);
     }
-    copy.is_whole = true;
-    if (from.peer != context_.self.peer) outcomes_[target.index].local_only = false;
-    if (is_fresh_enough(reading, copy)) cut_short(target);
-    return true;
+    if (!more && from.peer != context_.self.peer) outcomes_[target.index].local_only = false;
+    fetch_outstanding(target, reading);
+    plan_ahead(target, reading.copies.are_empty());
+    return !more;
+  }
+
+  static void add_to_summary(Copies::Copy& copy, const FindReply::Answer& answer) {
+    Copies::Summary& summary = copy.summary ? *copy.summary : copy.summary.emplace();
+    // The last page of a large dictionary may be small enough to come whole.
+    summary.digest += answer.withheld_bytes > 0 ? answer.digest : digest_of(answer.page.records);
+    summary.page_bytes =
+        std::max(summary.page_bytes, std::min(answer.withheld_bytes, Limits::kLargestMessageBytes));
+    summary.is_complete = !answer.page.more;
+  }
+
+  /// Asks for the holder's records from there on.
+  void fetch(Target& target, Copies::Copy& copy, std::string after) {
+    copy.is_being_fetched = true;
+    if (after.empty()) copy.pages.clear();
+    const std::size_t bytes = copy.summary ? copy.summary->page_bytes : 0;
+    ask(target, copy.holder.peer, {target.index, std::move(after), true, Form::whole, bytes});
+  }
+
+  void fetch_outstanding(Target& target, Reading& reading) {
+    reading.copies.match_summaries();
+    while (Copies::Copy* copy = reading.copies.next_to_fetch()) {
+      fetch(target, *copy, {});
+      // The keys of a batch are spread over many holders already.
+      if (keys_.size() == 1 && !next_lap_.is_set()) start_lap({copy->holder.peer});
+    }
+  }
+
+  void start_lap(const std::vector<PeerId>& senders) {
+    meter_.lap(senders);
+    const Duration round_trip = owner_.requests.round_trip_to(senders.front());
+    next_lap_.set(std::max(kShortestLap, kRoundTripsInLap * round_trip), [this] { end_lap(); });
+  }
+
+  /// The holder's link may be the slow one, so the others get a try, and the fastest goes on alone.
+  void end_lap() {
+    Target& target = *find(0);
+    Copies& copies = readings_[0].copies;
+    const std::vector<PeerId> senders = busy_peers();
+    if (senders.empty() || copies.has_whole_records()) return;
+    const auto [rate, fastest] = meter_.lap(senders);
+    if (senders.size() == 1 && rate >= RateMeter::kFastBytesPerSecond) return start_lap(senders);
+    std::vector<PeerId> rivals;
+    for (Copies::Copy* copy : copies.outstanding()) {
+      const PeerId& peer = copy->holder.peer;
+      if (senders.size() == 1) {
+        rivals.push_back(peer);
+        if (!copy->is_being_fetched) fetch(target, *copy, {});
+      } else if (peer != fastest && !fastest.empty()) {
+        withdraw(peer);
+        copy->is_being_fetched = false;
+      }
+    }
+    if (rivals.size() > 1) start_lap(rivals);
+    resume({});
   }
 
   void on_failure(Target& target, const Batch& batch, const Error& error) override {
@@ -133,6 +239,8 @@ class Read : public Query {
 
   bool on_exhausted(Target& target, Progress progress) override {
     Reading& reading = readings_[target.index];
+    fetch_outstanding(target, reading);
+    if (!reading.copies.outstanding().empty()) return false;
     if (!reading.copies.check(owner_.filter, context_.environment.unix_now(), allowance_)) {
       return wait_for_next_slice(target);
     }
@@ -148,9 +256,10 @@ class Read : public Query {
   }
 
   bool conclude_found(Target& target, Reading& reading) {
-    if (!reading.copies.do_all_agree() && widen(target, replicas_)) return false;
+    const Evidence evidence{target.lookup, reading.copies};
+    if (!evidence.do_holders_agree(replicas_) && widen(target, replicas_)) return false;
     // Without a witness this may be an old value, or a part of a dictionary.
-    return Evidence{target.lookup, reading.copies}.has_witness() || !look_farther(target, reading);
+    return evidence.has_witness() || !look_farther(target, reading);
   }
 
   bool conclude_absent(Target& target, Reading& reading, Progress progress) {
@@ -231,7 +340,7 @@ class Read : public Query {
     const UnixTime now = outcome.time = context_.environment.unix_now();
     const Evidence evidence{target->lookup, reading.copies};
     const bool is_whole = reading.copies.has_whole_records();
-    const bool repairs = plan_.subkeys.empty() && !reading.copies.do_all_agree();
+    const bool repairs = plan_.subkeys.empty() && !evidence.do_holders_agree(replicas_);
     Entry merged = plan_.survey || repairs ? reading.copies.merged() : reading.copies.take_merged();
     merged.drop_expired(now);
     if (is_whole) outcome.records = std::move(merged).records();
@@ -264,17 +373,23 @@ class Read : public Query {
 
   void plan_repairs(const Reading& reading, const Target& target,
                     const std::vector<Record>& latest) {
+    const auto& all = reading.copies.all();
+    const auto source = std::ranges::find_if(
+        all, [&](const Copies::Copy& copy) { return copy.is_whole && copy.records() == latest; });
     std::size_t holders = 0;
     for (const auto& candidate : target.lookup.candidates()) {
       if (candidate.state == State::failed) continue;
       if (holders++ == replicas_) break;
       const Copies::Copy* copy = reading.copies.find(candidate.contact.peer);
       if (copy != nullptr && copy->is_whole)
-        repairs_.add_missing(copy->holder.peer, copy->records(), latest);
+        repairs_.add_missing(copy->holder.peer, copy->records(), latest,
+                             source != all.end() ? source->holder.peer : PeerId());
     }
   }
 
   void on_end() override {
+    next_lap_.cancel();
+    withdraw_all();
     if (trace_) trace_->on_end();
     repairs_.send(owner_);
     done_(std::move(outcomes_));
@@ -291,6 +406,8 @@ class Read : public Query {
   std::vector<std::size_t> unwitnessed_;
   unsigned looks_ = 0;
   Alarm next_look_;
+  RateMeter meter_;
+  Alarm next_lap_;
   Repairs repairs_;
   std::vector<ReadOutcome> outcomes_;
   ReadHandler done_;

@@ -3,20 +3,25 @@
 #include <algorithm>
 #include <utility>
 
+#include "dht/peers/references.hpp"
 #include "dht/records/entry.hpp"
 
 namespace hivekad::dht {
 
-bool Repairs::add(const PeerId& holder, const Record& record) {
+bool Repairs::add(const PeerId& holder, const Record& record, const PeerId& source) {
   Batch& batch = batches_[holder];
-  if (batch.bytes >= kBatchBytes || batch.records.size() == kBatchKeys) return false;
+  std::vector<Record>& records = batch.put.records;
+  if (batch.bytes >= kBatchBytes || records.size() == kBatchKeys) return false;
+  if (is_large(record) && !source.empty()) {
+    batch.put.references.push_back(reference_to(record, records.size(), source));
+  }
   batch.bytes += size_of(record);
-  batch.records.push_back(record);
+  records.push_back(record);
   return true;
 }
 
 void Repairs::add_missing(const PeerId& holder, const std::vector<Record>& held,
-                          const std::vector<Record>& latest) {
+                          const std::vector<Record>& latest, const PeerId& source) {
   if (held == latest) return;
   const Entry theirs(held);
   // Stock peers keep no floor, and would be sent one on every read. It matters only to a holder
@@ -26,16 +31,16 @@ void Repairs::add_missing(const PeerId& holder, const std::vector<Record>& held,
                           });
   for (const Record& record : latest) {
     if (theirs.contains(record) || (skip_floor && record.is_plain())) continue;
-    if (!add(holder, record)) return;
+    if (!add(holder, record, source)) return;
   }
 }
 
 void Repairs::send(Queries& queries) {
   for (auto& [peer, batch] : std::exchange(batches_, {})) {
     if (peer != queries.context.self.peer) {
-      queries.requests.send(peer, Put{Put::Purpose::repair, 0, std::move(batch.records)}, {});
+      send_by_reference(queries.context, queries.requests, peer, std::move(batch.put), {});
     } else if (queries.context.takes_records()) {
-      queries.store.put(std::move(batch.records), {Arrival::repair}, [](auto&&...) {});
+      queries.store.put(std::move(batch.put.records), {Arrival::repair}, [](auto&&...) {});
     }
   }
 }

@@ -1,17 +1,35 @@
 #include "dht/search/write.hpp"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <set>
 #include <utility>
 
 #include <hivekad/errors.hpp>
 
+#include "dht/peers/references.hpp"
 #include "dht/search/query.hpp"
+#include "dht/search/rate_meter.hpp"
 #include "dht/search/repairs.hpp"
+#include "dht/search/send_window.hpp"
 
 namespace hivekad::dht {
 namespace {
+
+using namespace std::chrono_literals;
+
+/// Between looks at how fast large records are leaving, or two round trips if that is longer.
+constexpr Duration kShortestLap = 100ms;
+/// A rate that grows faster than this from lap to lap is still in TCP's slow start.
+constexpr double kSlowStartGrowth = 1.5;
+/// Below this, the records have arrived and are waiting for disks.
+constexpr double kLeastBytesPerSecond = 10e3;
+/// A holder needs about this many to reach a source and fetch from it, even on a fast link.
+constexpr int kRoundTripsToFetch = 10;
+
+/// Peers this near are on a fast link, most likely.
+constexpr Duration kNear = 1ms;
 
 std::vector<Id> keys_of(const std::vector<Record>& records) {
   std::vector<Id> keys;
@@ -22,6 +40,9 @@ std::vector<Id> keys_of(const std::vector<Record>& records) {
 
 /// Until a key is settled its peers are only asked for contacts. Then they get the record, and so
 /// does any nearer peer that their replies bring to light.
+///
+/// Large records go to all of their holders at once, unless our own link turns out to be slow. Then
+/// each goes to one holder, and the others are sent a reference to that one's copy.
 class Write : public Query {
  public:
   Write(Queries& owner, std::vector<Record> records, std::size_t holders, Arrival arrival,
@@ -30,10 +51,16 @@ class Write : public Query {
         records_(std::move(records)),
         outcomes_(records_.size()),
         purpose_(arrival == Arrival::write ? Put::Purpose::write : Put::Purpose::repair),
+        opened_at_(records_.size()),
+        window_(owner.requests.round_trip_to({}) < kNear ? SendWindow::kMostBytes
+                                                         : SendWindow::kLeastBytes),
+        meter_(context_.environment),
+        next_lap_(context_.schedule),
         done_(std::move(done)) {}
 
  private:
   void on_open(Target& target) override {
+    opened_at_[target.index] = context_.environment.now();
     const Record& record = records_[target.index];
     const Receipt receipt = owner_.filter.check(record, context_.environment.unix_now());
     if (receipt.verdict == Verdict::stored) return Query::on_open(target);
@@ -44,13 +71,73 @@ class Write : public Query {
 
   std::size_t weight(std::size_t index) const override { return size_of(records_[index]); }
 
+  std::size_t window_bytes() const override { return window_.bytes(); }
+
+  std::size_t parallelism(const Target& target) const override {
+    const bool needs_source = slow_rate_ && target.settled && is_large(records_[target.index]) &&
+                              !sources_.contains(target.index);
+    return needs_source ? 1 : Query::parallelism(target);
+  }
+
+  Question question_for(const Target& target, const PeerId& peer) const override {
+    const bool has_source =
+        slow_rate_ && sources_.contains(target.index) && peer != context_.self.peer;
+    return {.index = target.index, .form = has_source ? Form::reference : Form::usual};
+  }
+
+  /// The source's link may be as slow as ours, which is idle meanwhile.
+  Duration patience_with(const Batch& batch) const override {
+    const std::chrono::duration<double> our_time(static_cast<double>(batch.bytes) / *slow_rate_);
+    return std::chrono::duration_cast<Duration>(our_time / 2) +
+           kRoundTripsToFetch * owner_.requests.round_trip_to(batch.peer);
+  }
+
+  bool can_do_without_straggler(const Target& target) const override {
+    return 2 * outcomes_[target.index].replicas > target.lookup.width();
+  }
+
   Request::Body request_for(const Batch& batch) override {
     if (!batch.settled) return find_for(batch, Find::Want::contacts);
     Put put{purpose_, neighbours_for(batch)};
     put.records.reserve(batch.questions.size());
-    for (const Question& question : batch.questions)
-      put.records.push_back(records_[question.index]);
+    for (const Question& question : batch.questions) {
+      const Record& record = records_[question.index];
+      if (batch.form == Form::reference) {
+        put.references.push_back(
+            reference_to(record, put.records.size(), sources_.at(question.index)));
+      } else if (is_large(record) && !slow_rate_ && !next_lap_.is_set()) {
+        plan_lap(batch.peer);
+      }
+      put.records.push_back(record);
+    }
     return put;
+  }
+
+  void plan_lap(const PeerId& peer) {
+    next_lap_.set(std::max(kShortestLap, 2 * owner_.requests.round_trip_to(peer)),
+                  [this] { check_our_link(); });
+  }
+
+  void check_our_link() {
+    const std::vector<PeerId> peers = busy_peers();
+    const auto [rate, fastest] = meter_.lap(peers);
+    const double rate_before = std::exchange(last_rate_, rate);
+    if (peers.size() < 2) return;
+    const bool is_slow = rate >= kLeastBytesPerSecond && rate < RateMeter::kFastBytesPerSecond &&
+                         rate < kSlowStartGrowth * rate_before;
+    if (!is_slow || fastest.empty()) return plan_lap(peers.front());
+
+    slow_rate_ = rate;
+    window_.forget_times();
+    std::vector<std::size_t> indexes;
+    for (const PeerId& peer : peers) {
+      if (peer == fastest) continue;
+      for (const Question& question : withdraw(peer)) {
+        if (Target* target = find(question.index)) target->lookup.withdrawn(peer);
+        indexes.push_back(question.index);
+      }
+    }
+    resume(indexes);
   }
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
@@ -66,6 +153,9 @@ class Write : public Query {
     if (from.peer != context_.self.peer) outcome.local_only = false;
     if (receipt.verdict == Verdict::stored) {
       ++outcome.replicas;
+      if (from.peer != context_.self.peer && is_large(records_[target.index])) {
+        sources_.try_emplace(target.index, from.peer);
+      }
     } else {
       outcome.refusals.push_back({from.peer, std::move(receipt)});
     }
@@ -96,7 +186,10 @@ class Write : public Query {
     outcome.is_witnessed =
         (outcome.is_witnessed || outcome.local_only) && !unjudged_.contains(index);
     if (!outcome.error) outcome.error = error_of(outcome, error);
-    if (!outcome.error && target != nullptr) note_if_short(*target);
+    if (outcome.error || target == nullptr) return;
+    note_if_short(*target);
+    if (!outcome.local_only)
+      window_.on_stored(weight(index), context_.environment.now() - opened_at_[index]);
   }
 
   /// If a write reaches too few holders and has no fallback replica, it sends the record again, as
@@ -108,7 +201,7 @@ class Write : public Query {
       return;
     const auto other = std::ranges::find_if(
         answered, [&](const Contact& holder) { return holder.peer != context_.self.peer; });
-    if (other != answered.end()) repairs_.add(other->peer, records_[target.index]);
+    if (other != answered.end()) repairs_.add(other->peer, records_[target.index], other->peer);
   }
 
   std::optional<Error> error_of(const WriteOutcome& outcome, const Error* cut_by) const {
@@ -135,6 +228,7 @@ class Write : public Query {
   }
 
   void on_end() override {
+    next_lap_.cancel();
     repairs_.send(owner_);
     for (std::size_t i = 0; i < records_.size(); ++i) outcomes_[i].record = std::move(records_[i]);
     done_(std::move(outcomes_));
@@ -145,6 +239,15 @@ class Write : public Query {
   Put::Purpose purpose_;
   /// The records that some holder has refused without comparing them with what it has.
   std::set<std::size_t> unjudged_;
+  /// The first other node that took each large record.
+  std::map<std::size_t, PeerId> sources_;
+  std::vector<Instant> opened_at_;
+  SendWindow window_;
+  RateMeter meter_;
+  Alarm next_lap_;
+  double last_rate_ = 0;
+  /// The bytes a second of our own link, once that has been found slow.
+  std::optional<double> slow_rate_;
   Repairs repairs_;
   WriteHandler done_;
 };

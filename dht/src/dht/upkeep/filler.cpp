@@ -129,6 +129,7 @@ void Filler::on_pong(const PeerId& peer, const Result<Reply>& reply) {
 
 void Filler::conclude() {
   if (is_exploring_) return;
+  if (value_fetcher_.is_busy()) on_repair();
   const Duration quiet = context_.environment.now() - last_repair_;
   const bool are_done =
       std::ranges::all_of(sources_, [](const auto& item) { return item.second.is_done; }) &&

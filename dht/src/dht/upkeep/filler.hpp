@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dht/search/query.hpp"
+#include "dht/value_fetcher.hpp"
 
 namespace hivekad::dht {
 
@@ -13,8 +14,9 @@ namespace hivekad::dht {
 /// say that they have sent them all. It starts again after our store has had to refuse some.
 class Filler {
  public:
-  explicit Filler(Queries& queries)
+  Filler(Queries& queries, const ValueFetcher& value_fetcher)
       : queries_(queries),
+        value_fetcher_(value_fetcher),
         context_(queries.context),
         next_step_(context_.schedule),
         next_round_(context_.schedule) {}
@@ -45,6 +47,7 @@ class Filler {
   void plan_refill();
 
   Queries& queries_;
+  const ValueFetcher& value_fetcher_;
   Context& context_;
   std::map<PeerId, Source> sources_;
   /// Counts the rounds, so that an answer to an earlier one can be told.

@@ -1,6 +1,7 @@
 #include "dht/upkeep/joiner.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -120,27 +121,70 @@ void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
   conclude();
 }
 
+/// The ping and the first step of the lookup share a round trip.
 void Joiner::enter_through(const PeerId& peer, Handler done) {
-  const UnixTime sent = context_.environment.unix_now();
-  const auto on_pong = [this, peer, sent, done = std::move(done)](Result<Reply> reply) {
-    if (!reply) return done(reply.error().within("the DHT ping failed"));
-    const auto clock =
-        check_clock(peer, std::get<Pong>(reply->body), sent, context_.environment.unix_now());
-    if (!clock || is_stopped_) return done(clock);
-    const Contact entry_point{*reply->sender.node_id, peer};
-    explore(queries_,
-            {.places = {context_.self.id}, .starting_points = {entry_point}, .is_urgent = true},
-            [this, done](const std::vector<Contact>& /*nearest*/) {
-              has_entered_ = true;
-              if (!is_stopped_) on_explored_();
-              done({});
-            });
+  struct Greeting {
+    Handler done;
+    std::optional<Result<>> clock;
+    std::optional<Result<Reply>> neighbours;
   };
-  queries_.requests.send(peer, Ping{}, {on_pong});
+  const auto greeting = std::make_shared<Greeting>(Greeting{std::move(done)});
+  const auto go_on = [this, peer, greeting] {
+    const auto& [handler, clock, neighbours] = *greeting;
+    if (!clock || !neighbours) return;
+    if (!*clock || is_stopped_) return handler(*clock);
+    if (!*neighbours) return handler(neighbours->error().within("the DHT lookup failed"));
+    explore_from(peer, **neighbours, handler);
+  };
+  const auto on_pong = [=, this,
+                        sent = context_.environment.unix_now()](const Result<Reply>& reply) {
+    greeting->clock = reply ? check_clock(peer, std::get<Pong>(reply->body), sent,
+                                          context_.environment.unix_now())
+                            : reply.error().within("the DHT ping failed");
+    go_on();
+  };
+  const auto on_neighbours = [=](Result<Reply> reply) {
+    greeting->neighbours = std::move(reply);
+    go_on();
+  };
+  queries_.requests.send(peer, Ping{}, {.on_outcome = on_pong, .takes_any_sender = true});
+  queries_.requests.send(peer, Find{Find::Want::contacts, kBucketSize, {{context_.self.id}}},
+                         {.on_outcome = on_neighbours, .takes_any_sender = true});
+}
+
+void Joiner::explore_from(const PeerId& peer, const Reply& reply, const Handler& done) {
+  std::vector<Contact> named = std::get<FindReply>(reply.body).answers[0].nearest;
+  std::erase_if(named, [&](const Contact& contact) { return contact.peer == context_.self.peer; });
+  const bool is_holder = reply.sender.node_id.has_value();
+  auto on_explored = [this, is_holder, done](const std::vector<Contact>& nearest) {
+    queries_.introduced.clear();
+    if (!is_holder && nearest.empty()) {
+      return done(
+          Error{ErrorCode::unsupported, "it holds no records, and leads to no node that does"});
+    }
+    has_entered_ = true;
+    if (!is_stopped_) on_explored_();
+    done({});
+  };
+  if (named.empty()) return on_explored({});
+  if (!is_holder && !has_entered_) {
+    context_.config.log(LogLevel::info, "{} holds no records; joining through its contacts",
+                        peer.to_string());
+  }
+  if (!has_entered_ && queries_.introduced.empty()) queries_.introduced = named;
+  explore(queries_,
+          {.places = {context_.self.id}, .starting_points = std::move(named), .is_urgent = true},
+          std::move(on_explored));
+  conclude();
 }
 
 void Joiner::conclude() {
-  const bool joined = has_entered_ && queries_.contacts.table().size() > 0;
+  const bool is_introduced = !queries_.introduced.empty();
+  if (is_introduced && !is_stopped_) queries_.release();
+  // A holder has joined once its neighbours know it. Nobody needs to know a client.
+  const bool joined = (has_entered_ || (is_introduced && context_.config.client_only &&
+                                        context_.environment.has_settled_addresses())) &&
+                      queries_.contacts.table().size() > 0;
   const bool trying = old_peers_trying_ > 0 || std::ranges::any_of(seeds_, &Seed::is_trying);
   if (is_stopped_ || (trying && !joined)) return;
   queries_.release();

@@ -20,7 +20,8 @@ class Joiner {
   /// `on_explored` is called whenever we have looked up our own id through a seed or an old peer.
   Joiner(Queries& queries, std::function<void()> on_explored);
 
-  /// Makes the first attempt, and holds the user's queries until that has an outcome.
+  /// Makes the first attempt, and holds the user's queries until a seed has answered or all have
+  /// failed.
   void start(const std::vector<PeerId>& old_peers);
 
   /// Succeeds once the node has joined, or has no seeds to join. Fails when every seed has.
@@ -59,6 +60,7 @@ class Joiner {
   void on_seed_outcome(std::size_t index, const Result<>& outcome);
   void on_old_peer_tried();
   void enter_through(const PeerId& peer, Handler done);
+  void explore_from(const PeerId& peer, const Reply& reply, const Handler& done);
   void conclude();
   bool has_seeds() const;
 

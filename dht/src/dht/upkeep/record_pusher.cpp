@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dht/peers/references.hpp"
 #include "dht/reentry.hpp"
 
 namespace hivekad::dht {
@@ -66,6 +67,10 @@ void RecordPusher::send_batch(const std::shared_ptr<Job>& job) {
     job->after = page.more ? page.records.back().subkey : "";
     for (Record& record : page.records) {
       bytes += size_of(record);
+      // The key's other holders may be sending it too. A node on its way out is the only sender.
+      if (is_large(record) && context_.takes_records()) {
+        put.references.push_back(reference_to(record, owners.size(), context_.self.peer));
+      }
       owners.push_back(job->next_key);
       put.records.push_back(std::move(record));
     }
@@ -81,7 +86,7 @@ void RecordPusher::send_batch(const std::shared_ptr<Job>& job) {
     ready_.push_front(job);
     advance();
   };
-  requests_.send(job->to, std::move(put), {on_outcome});
+  send_by_reference(context_, requests_, job->to, std::move(put), {on_outcome});
 }
 
 void RecordPusher::take_reply(Job& job, const std::vector<std::size_t>& owners,

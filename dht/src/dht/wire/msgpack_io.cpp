@@ -87,6 +87,12 @@ std::string_view Fields::text() {
   return {str.ptr, str.size};
 }
 
+PeerId Fields::peer() {
+  const auto peer = PeerId::from_bytes(bytes());
+  if (!peer) throw Malformed(peer.error().message);
+  return *peer;
+}
+
 Id Fields::id() {
   const auto id = Id::from_bytes(bytes());
   if (!id) throw Malformed(id.error().message);

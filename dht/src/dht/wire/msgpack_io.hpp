@@ -13,6 +13,7 @@
 #include <msgpack/unpack.hpp>
 
 #include <hivekad/errors.hpp>
+#include <hivekad/peer_id.hpp>
 #include <hivekad/record.hpp>
 
 // Writes and reads msgpack in place, without building Values. Only the codecs include this.
@@ -83,6 +84,7 @@ class Fields {
   std::string_view text();
   UnixTime time() { return take(msgpack::type::FLOAT64, "a time").via.f64; }
   Id id();
+  PeerId peer();
   Record record();
 
  private:

@@ -14,6 +14,8 @@
 namespace hivekad::dht::native {
 
 inline constexpr std::string_view kProtocol = "/hivekad/dht/1.0.0";
+/// The same messages, with a stream for each bulk request.
+inline constexpr std::string_view kBulkProtocol = "/hivekad/dht/bulk/1.0.0";
 
 /// The most keys or records that we accept in one request.
 inline constexpr std::size_t kMaxBatch = 1024;

@@ -48,16 +48,17 @@ class ContactList {
   std::vector<const Contact*> contacts_;
 };
 
+std::size_t fields_of(const FindReply::Answer& answer) {
+  return answer.withheld_bytes > 0 ? 6 : answer.refusal.empty() ? 4 : 5;
+}
+
 void write_answer(Writer& writer, const FindReply::Answer& answer) {
   writer.array(answer.page.records.size());
   for (const Record& record : answer.page.records) writer.record(record);
   writer.flag(answer.page.more);
   writer.number(answer.digest);
-  if (!answer.refusal.empty()) writer.text(printable(answer.refusal, kMaxReasonBytes));
-}
-
-std::size_t fields_of(const FindReply::Answer& answer) {
-  return answer.refusal.empty() ? 4 : 5;
+  if (fields_of(answer) >= 5) writer.text(printable(answer.refusal, kMaxReasonBytes));
+  if (fields_of(answer) >= 6) writer.number(answer.withheld_bytes);
 }
 
 std::size_t fields_of(const PutReply::Answer& /*answer*/) {
@@ -88,10 +89,9 @@ std::vector<Contact> read_contacts(Fields list, Addresses& addresses) {
   while (!list.empty()) {
     Fields fields = list.array();
     const Id id = fields.id();
-    const auto peer = PeerId::from_bytes(fields.bytes());
-    if (!peer) throw Malformed(peer.error().message);
-    addresses.learn(*peer, fields.bytes());
-    contacts.push_back({id, *peer});
+    const PeerId peer = fields.peer();
+    addresses.learn(peer, fields.bytes());
+    contacts.push_back({id, peer});
   }
   return contacts;
 }
@@ -103,6 +103,7 @@ void read_answer(Fields& fields, FindReply::Answer& answer) {
   answer.page.more = fields.flag();
   answer.digest = fields.number();
   if (!fields.empty()) answer.refusal = printable(fields.text(), kMaxReasonBytes);
+  if (!fields.empty()) answer.withheld_bytes = fields.number();
 }
 
 void read_answer(Fields& fields, PutReply::Answer& answer) {

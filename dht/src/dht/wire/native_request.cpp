@@ -4,13 +4,20 @@
 namespace hivekad::dht::native {
 namespace {
 
+/// Added to a purpose, so that a release which would store the empty values refuses instead.
+constexpr unsigned kByReference = 3;
+
 void write_body(Writer& writer, const Ping& ping) {
   writer.array(ping.fill ? 1 : 0);
   if (ping.fill) writer.number(*ping.fill);
 }
 
 void write_body(Writer& writer, const Find& find) {
-  writer.array(find.wants_filled ? 5 : find.subscription ? 4 : 3);
+  const std::size_t fields = find.room_for_large > 0 ? 6
+                             : find.wants_filled     ? 5
+                             : find.subscription     ? 4
+                                                     : 3;
+  writer.array(fields);
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
   writer.array(find.keys.size());
@@ -26,18 +33,29 @@ void write_body(Writer& writer, const Find& find) {
     writer.number(find.subscription->watch);
     writer.number(find.subscription->min_subkeys);
     writer.number(std::chrono::ceil<std::chrono::seconds>(find.subscription->lease).count());
-  } else if (find.wants_filled) {
+  } else if (fields > 4) {
     writer.nil();
   }
-  if (find.wants_filled) writer.flag(true);
+  if (fields >= 5) writer.flag(find.wants_filled);
+  if (fields >= 6) writer.number(find.room_for_large);
 }
 
 void write_body(Writer& writer, const Put& put) {
-  writer.array(3);
-  writer.number(static_cast<unsigned>(put.purpose));
+  const bool has_references = !put.references.empty();
+  writer.array(has_references ? 4 : 3);
+  writer.number(static_cast<unsigned>(put.purpose) + (has_references ? kByReference : 0));
   writer.number(put.neighbours);
   writer.array(put.records.size());
   for (const Record& record : put.records) writer.record(record);
+  if (!has_references) return;
+  writer.array(put.references.size());
+  for (const auto& [position, source, digest, value_bytes] : put.references) {
+    writer.array(4);
+    writer.number(position);
+    writer.bytes(source.bytes());
+    writer.number(digest);
+    writer.number(value_bytes);
+  }
 }
 
 Error unknown(std::string_view what, std::uint64_t number) {
@@ -62,17 +80,28 @@ Result<Request::Body> read_find(Fields fields) {
         std::chrono::seconds(std::min<std::uint64_t>(subscription.number(), UINT32_MAX))};
   }
   find.wants_filled = !fields.empty() && fields.flag();
+  if (!fields.empty()) find.room_for_large = fields.number();
   return find;
+}
+
+Reference read_reference(Fields fields, std::size_t records) {
+  const std::uint64_t position = fields.number();
+  if (position >= records) throw Malformed("a reference names a record that is not listed");
+  return {position, fields.peer(), fields.number(), fields.number()};
 }
 
 Result<Request::Body> read_put(Fields fields) {
   const std::uint64_t purpose = fields.number();
-  if (purpose > static_cast<unsigned>(Put::Purpose::cache))
+  if (purpose > kByReference + static_cast<unsigned>(Put::Purpose::repair))
     return unknown("kind of store", purpose);
-  Put put{static_cast<Put::Purpose>(purpose), fields.number()};
+  Put put{static_cast<Put::Purpose>(purpose % kByReference), fields.number()};
   Fields records = fields.array();
   put.records.reserve(records.size());
   while (!records.empty()) put.records.push_back(records.record());
+  if (purpose < kByReference) return put;
+  for (Fields references = fields.array(put.records.size()); !references.empty();) {
+    put.references.push_back(read_reference(references.array(), put.records.size()));
+  }
   return put;
 }
 

@@ -19,12 +19,6 @@ namespace {
 constexpr std::size_t kResultBytes = 64;
 constexpr std::size_t kContactBytes = 70;
 
-std::size_t bytes_of(const std::vector<Record>& records) {
-  std::size_t bytes = 0;
-  for (const Record& record : records) bytes += size_of(record);
-  return bytes;
-}
-
 /// Python can order two subkeys if they have the same kind.
 std::string kind_of(const Value& subkey) {
   if (const auto* tuple = subkey.get_if<Tuple>()) {
@@ -83,11 +77,11 @@ void keep_latest(std::vector<Record>& records, std::size_t room) {
 
 std::size_t fit_for_stock(FindReply& reply, std::size_t max_bytes) {
   std::vector<std::pair<std::size_t, Page*>> pages;
-  for (auto& [nearest, page, digest, refusal] : reply.answers) {
-    max_bytes -= std::min(max_bytes, kResultBytes + kContactBytes * nearest.size());
-    auto& records = page.records;
+  for (FindReply::Answer& answer : reply.answers) {
+    max_bytes -= std::min(max_bytes, kResultBytes + kContactBytes * answer.nearest.size());
+    auto& records = answer.page.records;
     if (records.size() > 1 && records.front().is_plain()) records.erase(records.begin());
-    pages.emplace_back(bytes_of(records), &page);
+    pages.emplace_back(size_of(records), &answer.page);
   }
 
   // The small go first, so that one large key does not cost all the others their answers.
@@ -97,7 +91,7 @@ std::size_t fit_for_stock(FindReply& reply, std::size_t max_bytes) {
     const std::size_t before = page->records.size();
     if (bytes > max_bytes) keep_latest(page->records, max_bytes);
     part_ties(page->records);
-    max_bytes -= bytes_of(page->records);
+    max_bytes -= size_of(page->records);
     if (page->more || page->records.size() < before) ++cut;
   }
   return cut;

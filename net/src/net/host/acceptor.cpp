@@ -35,7 +35,7 @@ Result<Multiaddr> Acceptor::listen(const Multiaddr& address) {
     connections_.evict_one();
   });
   if (!listener) return listener.error().within(context);
-  return listeners_.emplace_back(std::move(*listener))->address();
+  return context_.listeners.emplace_back(std::move(*listener))->address();
 }
 
 void Acceptor::accept(std::unique_ptr<Pipe> pipe) {
@@ -62,7 +62,7 @@ void Acceptor::accept(std::unique_ptr<Pipe> pipe) {
 }
 
 void Acceptor::close() {
-  listeners_.clear();
+  context_.listeners.clear();
   handshakes_.clear();
 }
 

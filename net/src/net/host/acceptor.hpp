@@ -3,7 +3,6 @@
 #include <list>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "net/host/dialler.hpp"
 #include "net/host/handshake.hpp"
@@ -11,7 +10,7 @@
 
 namespace hivekad::net {
 
-/// The listeners, and the incoming connections that are not secured yet.
+/// Opens the listeners, and keeps the incoming connections that are not secured yet.
 class Acceptor {
  public:
   Acceptor(Context& context, ConnectionManager& connections, Dialler& dialler)
@@ -29,7 +28,6 @@ class Acceptor {
   Context& context_;
   ConnectionManager& connections_;
   Dialler& dialler_;
-  std::vector<std::unique_ptr<TcpListener>> listeners_;
   std::list<std::optional<Handshake>> handshakes_;  // oldest first
   Clock::time_point quiet_until_;
 };

@@ -1,6 +1,7 @@
 #include "net/host/connection.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -14,6 +15,14 @@ namespace {
 /// Stream data stops at a batch. Past that, the output grows only by answers to a peer that sends
 /// pings or opens streams and never reads.
 constexpr std::size_t kMaxOutputBytes = Yamux::kBatchBytes + (std::size_t{1} << 20);
+
+/// Beyond loopback, a batch is what the link carries in 10 ms, and the system gets little more than
+/// that to send. So a small message never waits long behind a large one.
+constexpr std::uint64_t kBatchesInSecond = 100;
+constexpr std::size_t kSmallestBatchBytes = 16 << 10;
+/// For a link whose rate is not known, as through a relay.
+constexpr std::size_t kUnmeasuredBatchBytes = 64 << 10;
+constexpr std::uint64_t kReceivedBetweenLooks = 1 << 20;
 
 }  // namespace
 
@@ -31,7 +40,12 @@ Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerI
       link_(remote_address_.is_loopback() && !relayed_ ? Link::loopback : Link::network),
       closed_(std::move(closed)),
       flush_(context.loop, [this] { flush(); }),
-      scheduler_(context.loop, context.scheduler, [this] { catch_up(); }) {
+      scheduler_(context.loop, context.scheduler, [this] { catch_up(); }),
+      ping_deadline_(context.loop) {
+  if (link_ == Link::network) {
+    session_.set_batch_bytes(kSmallestBatchBytes);
+    pipe_->limit_unsent(kSmallestBatchBytes);
+  }
   pipe_->set_reader(*this);
   flush_.schedule();
 }
@@ -44,10 +58,51 @@ void Connection::attach(const std::shared_ptr<StreamState>& stream) {
             ? host_closed()
             : fail(ErrorCode::unreachable, "the connection ended as soon as it was made"));
   }
-  const auto id = sending().open();
-  if (!id) return stream->fail_later(id.error());
-  streams_.emplace(*id, stream);
-  stream->start(*this, *id);
+  if (!holds_streams_ && waiting_.empty() && session_.may_open()) return open(stream);
+  waiting_.push_back(stream);
+  // Those that were given up are dropped there.
+  flush_.schedule();
+}
+
+void Connection::attach_first(const std::shared_ptr<StreamState>& stream) {
+  !closed() && session_.may_open() ? open(stream) : attach(stream);
+}
+
+void Connection::open(const std::shared_ptr<StreamState>& stream) {
+  const StreamId id = sending().open();
+  streams_.emplace(id, stream);
+  stream->start(*this, id);
+}
+
+void Connection::open_waiting_streams() {
+  while (!waiting_.empty() &&
+         (waiting_.front()->dead() || (!holds_streams_ && session_.may_open()))) {
+    const auto stream = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (!stream->dead()) open(stream);
+  }
+}
+
+void Connection::hold_streams(bool holds) {
+  holds_streams_ = holds;
+  flush_.schedule();
+}
+
+void Connection::move_waiting_streams_to(Connection& other) {
+  for (const auto& stream : std::exchange(waiting_, {})) other.attach(stream);
+}
+
+void Connection::close_if_silent(Duration timeout) {
+  if (ping_deadline_.pending()) return;
+  sending().ping();
+  ping_deadline_.start(timeout, [this] {
+    lose(Disconnect::closed_by_us, {ErrorCode::unreachable, "it did not answer a ping"});
+  });
+}
+
+std::uint64_t Connection::bytes_moved() const {
+  const std::uint64_t under_way = pipe_->queued() + pipe_->unconfirmed();
+  return traffic_.received + traffic_.sent - std::min(traffic_.sent, under_way);
 }
 
 void Connection::close(Disconnect how, const Error& why) {
@@ -64,13 +119,15 @@ void Connection::close(Disconnect how, const Error& why) {
     send_output();
   }
   pipe_.reset();
+  ping_deadline_.cancel();
   backlog_.set(0);
 
   // No callback may meet a stream that still points here, so all are cut off first.
-  const auto streams = std::exchange(streams_, {});
-  for (const auto& [id, stream] : streams) stream->cut_off(how, why);
+  auto streams = std::exchange(waiting_, {});
+  for (const auto& [id, stream] : std::exchange(streams_, {})) streams.push_back(stream);
+  for (const auto& stream : streams) stream->cut_off(how, why);
   closed_(*this, how, why);
-  for (const auto& [id, stream] : streams) stream->catch_up();
+  for (const auto& stream : streams) stream->catch_up();
 }
 
 void Connection::lose(Disconnect how, const Error& why) {
@@ -79,7 +136,8 @@ void Connection::lose(Disconnect how, const Error& why) {
 }
 
 bool Connection::idle() const {
-  return std::ranges::all_of(streams_, [](const auto& entry) { return entry.second->idle(); });
+  return waiting_.empty() &&
+         std::ranges::all_of(streams_, [](const auto& entry) { return entry.second->idle(); });
 }
 
 Yamux& Connection::sending() {
@@ -101,7 +159,8 @@ Result<> Connection::check_room(std::size_t size) const {
 
 Result<> Connection::count_unread(std::size_t before, std::size_t after) {
   unread_ = unread_ - before + after;
-  if (after <= before || unread_ <= context_.limits.max_unread_bytes) return {};
+  if (after <= before || unread_ <= context_.limits.max_unread_bytes + session_.extra_window())
+    return {};
   return fail(ErrorCode::refused, "{} unread bytes on one connection are over max_unread_bytes, {}",
               unread_, context_.limits.max_unread_bytes);
 }
@@ -123,7 +182,11 @@ void Connection::on_data(std::span<char> data) {
   const auto self = shared_from_this();
   peer_->last_heard = Clock::now();
   heard_ = true;
+  ping_deadline_.cancel();
   if (!relayed_) context_.traffic.received += data.size();
+  const std::uint64_t looks = traffic_.received / kReceivedBetweenLooks;
+  traffic_.received += data.size();
+  if (traffic_.received / kReceivedBetweenLooks > looks) follow_link();
   while (!closed()) {
     const auto text = channel_.open(data);
     if (!text) return lose(Disconnect::broken, text.error());
@@ -188,14 +251,31 @@ void Connection::flush() {
                 fail(ErrorCode::refused, "the peer left {} bytes unread, over the limit of {}",
                      session_.output_size(), kMaxOutputBytes));
   }
+  open_waiting_streams();
   if (!yielding_ && pipe_->queued() == 0) send_batch();
   if (!closed()) backlog_.set(queued());
 }
 
+void Connection::follow_link() {
+  if (link_ == Link::loopback) return;
+  const auto [rate, capacity] = pipe_->estimate();
+  session_.set_link_capacity(capacity);
+  const std::size_t batch =
+      rate == 0 ? kUnmeasuredBatchBytes
+                : std::clamp<std::uint64_t>(std::bit_floor(rate / kBatchesInSecond),
+                                            kSmallestBatchBytes, Yamux::kBatchBytes);
+  if (batch == session_.batch_bytes()) return;
+  session_.set_batch_bytes(batch);
+  pipe_->limit_unsent(batch);
+}
+
 void Connection::send_batch() {
-  if (session_.can_fill()) last_used_ = Clock::now();
+  if (session_.can_fill()) {
+    last_used_ = Clock::now();
+    follow_link();
+  }
   const std::vector<StreamId> emptied = session_.fill_output();
-  if (session_.output_size() >= Yamux::kBatchBytes) {
+  if (session_.output_size() >= session_.batch_bytes()) {
     yielding_ = true;
     context_.loop.post([weak = weak_from_this()] {
       const auto connection = weak.lock();
@@ -219,6 +299,7 @@ void Connection::send_output() {
       [&](std::string_view part) { sealed = channel_.seal(part, scratch, sealed.size()); });
   session_.clear_output();
   if (!relayed_) context_.traffic.sent += sealed.size();
+  traffic_.sent += sealed.size();
   pipe_->write(sealed);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -22,8 +24,15 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
 
   Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerInfo> peer, Closed closed);
 
-  /// Opens the stream on this connection, or fails it at the end of the turn.
+  /// Opens the stream on this connection when its turn comes, or fails it at the end of the turn.
   void attach(const std::shared_ptr<StreamState>& stream);
+  /// The same, ahead of the streams that are waiting, even while those are held.
+  void attach_first(const std::shared_ptr<StreamState>& stream);
+  /// While it holds its streams, new ones wait, since a better connection may be on its way.
+  void hold_streams(bool holds);
+  void move_waiting_streams_to(Connection& other);
+  /// Pings the peer's multiplexer, and closes unless something comes in time.
+  void close_if_silent(Duration timeout);
   /// Fails all streams before it returns.
   void close(Disconnect how, const Error& why);
 
@@ -34,10 +43,19 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Clock::time_point last_used() const { return last_used_; }
   PeerInfo& peer() const { return *peer_; }
   const Multiaddr& remote_address() const { return remote_address_; }
+  /// Empty if it is relayed.
+  Multiaddr local_address() const { return pipe_->local_address(); }
   const Multiaddr& dialled() const { return dialled_; }
   Link link() const { return link_; }
   bool relayed() const { return relayed_; }
   const Backlog& backlog() const { return backlog_; }
+  /// The bytes that have come, and those of ours that have arrived.
+  std::uint64_t bytes_moved() const;
+
+  /// Our end, as the peer has said that it sees it.
+  Multiaddr observed_address;
+  /// As PeerInfo::is_punched.
+  bool is_punched = false;
 
   // For its streams.
   const Context& context() const { return context_; }
@@ -62,6 +80,9 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void dispatch(const Yamux::Event& event);
   void catch_up();
   void flush();
+  void open(const std::shared_ptr<StreamState>& stream);
+  void open_waiting_streams();
+  void follow_link();
   void send_batch();
   void send_output();
   std::size_t queued() const { return session_.queued() + pipe_->queued(); }
@@ -73,6 +94,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   std::string early_data_;
   Yamux session_;
   std::unordered_map<StreamId, std::shared_ptr<StreamState>> streams_;
+  std::list<std::shared_ptr<StreamState>> waiting_;
   std::shared_ptr<PeerInfo> peer_;
   Multiaddr remote_address_;
   Multiaddr dialled_;
@@ -82,9 +104,12 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Deferred flush_;
   FairScheduler scheduler_;
   Backlog backlog_{context_.queued_bytes};
+  Timer ping_deadline_;
+  Traffic traffic_;
   Clock::time_point last_used_ = Clock::now();
   std::size_t unread_ = 0;
   bool heard_ = !early_data_.empty();
+  bool holds_streams_ = false;
   bool yielding_ = false;  // a full batch was sent, and the others go first
 };
 

@@ -36,6 +36,7 @@ Connection& ConnectionManager::Peer::best() const {
 void ConnectionManager::Peer::choose() const {
   info->remote_address = best().remote_address();
   info->link = best().link();
+  info->is_punched = best().is_punched;
 }
 
 bool ConnectionManager::Peer::can_spare(const Connection& connection) const {
@@ -51,13 +52,23 @@ Result<std::shared_ptr<Connection>> ConnectionManager::add(SecuredPipe pipe) {
 
   Peer& peer = peers_[id];
   const bool first = !peer.info;
-  if (first) peer.info = std::make_shared<PeerInfo>(PeerInfo{.id = id});
+  if (first) {
+    peer.info = std::make_shared<PeerInfo>(PeerInfo{.id = id});
+    peer.info->identity.protocols = std::move(pipe.secured.early_protocols);
+  }
+  const Role role = pipe.secured.role;
+  const bool has_circuit = std::ranges::any_of(peer.connections, &Connection::relayed);
   auto connection = std::make_shared<Connection>(
       context_, std::move(pipe), peer.info,
       [this](Connection& gone, Disconnect how, const Error& why) { remove(gone, how, why); });
   peer.connections.push_back(connection);
+  if (!connection->relayed()) {
+    connection->is_punched = has_circuit;
+    // A connection through a punched hole does not show that strangers can dial us.
+    if (connection->dialled().empty() && !has_circuit) peer.info->has_dialled_us = true;
+    context_.addresses.note_connection(connection->local_address(), connection->remote_address());
+  }
   peer.choose();
-  if (connection->dialled().empty() && !connection->relayed()) peer.info->has_dialled_us = true;
   share_.take();
   schedule_sweep();
 
@@ -67,8 +78,15 @@ Result<std::shared_ptr<Connection>> ConnectionManager::add(SecuredPipe pipe) {
                [this, weak = std::weak_ptr(connection)](Result<IdentifyInfo> identity) {
                  const auto asked = weak.lock();
                  if (!asked || asked->closed()) return;
+                 if (identity) asked->observed_address = identity->observed_address;
                  identified(asked->peer(), asked->link(), std::move(identity));
                });
+  if (connection->is_punched) {
+    for (const auto& other : peer.connections) {
+      if (other->relayed()) other->move_waiting_streams_to(*connection);
+    }
+  }
+  context_.tell(context_.on_connection, connection, role);
   if (first) context_.tell(context_.events.on_connected, id);
   return connection;
 }
@@ -119,7 +137,8 @@ void ConnectionManager::identified(PeerInfo& info, Link link, Result<IdentifyInf
   info.identified = true;
   if (identity) {
     info.identity = std::move(*identity);
-    context_.book.set_own(info.id, info.identity.listen_addresses, link);
+    context_.book.set_own(info.id, info.identity.listen_addresses, link,
+                          info.remote_address.is_circuit() ? Multiaddr() : info.remote_address);
   } else {
     context_.log(LogLevel::debug, "cannot identify {}: {}", info.remote_address.to_string(),
                  identity.error().message);
@@ -224,6 +243,12 @@ std::vector<std::shared_ptr<Connection>> ConnectionManager::connections_that(
 
 void ConnectionManager::disconnect(const PeerId& peer, const Error& why) {
   while (Connection* connection = find(peer)) connection->close(Disconnect::closed_by_us, why);
+}
+
+void ConnectionManager::close_if_silent(const PeerId& peer, Duration timeout) {
+  const auto found = peers_.find(peer);
+  if (found == peers_.end()) return;
+  for (const auto& connection : found->second.connections) connection->close_if_silent(timeout);
 }
 
 void ConnectionManager::close() {

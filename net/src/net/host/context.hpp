@@ -2,28 +2,34 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "net/host.hpp"
 #include "net/host/fair_scheduler.hpp"
+#include "net/io/tcp.hpp"
 #include "net/wire/noise.hpp"
 
 namespace hivekad::net {
 
+class Connection;
+
 /// The shared state of a Host's parts. It lasts to the end of the turn that destroys the Host.
 struct Context {
-  Context(Loop& host_loop, const PrivateKey& key, HostOptions options)
+  Context(Loop& host_loop, const PrivateKey& key, HostOptions options, Task on_addresses_changed)
       : loop(host_loop),
         public_key(key.public_key()),
         id(key.peer_id()),
         gater(std::move(options.gater)),
-        noise(key, kYamuxProtocol, gater.member),
+        noise(key, kYamuxProtocol, gater.member, options.early_protocols),
         circuits(options.circuits),
         limits(options.limits),
         log(std::move(options.log)),
         events(std::move(options.events)),
-        book(limits.max_known_peers) {}
+        book(limits.max_known_peers),
+        addresses(host_loop, std::move(on_addresses_changed)) {}
 
   /// Calls one of `events`, unless it is empty or the host has closed.
   template <class Event, class... Args>
@@ -41,9 +47,13 @@ struct Context {
   const Logger log;
   const HostEvents events;
   AddressBook book;
+  OwnAddresses addresses;
+  std::vector<std::unique_ptr<TcpListener>> listeners;
   std::map<std::string, Host::Handler, std::less<>> handlers;
   /// Opens a stream to the relay at this address, over a connection that is there or a new one.
   std::function<Stream(const Multiaddr& relay)> open_hop;
+  /// Hears of each connection once it can be found. It may be empty.
+  std::function<void(const std::shared_ptr<Connection>&, Role)> on_connection;
   FairScheduler::Shared scheduler;
   Traffic traffic;
   /// The sum of every connection's Backlog.

@@ -1,6 +1,7 @@
 #include "net/host/dial.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -12,7 +13,7 @@ namespace hivekad::net {
 namespace {
 
 constexpr std::size_t kMaxAddresses = 64;
-constexpr std::size_t kMaxAttemptsAtOnce = 8;
+constexpr std::size_t kMaxAttemptsAtOnce = 32;
 constexpr std::size_t kMaxFailuresTold = 4;
 /// A search makes dials of its own, so it gets as long as this many handshakes.
 constexpr int kSearchTimeouts = 3;
@@ -30,21 +31,28 @@ Dial::Dial(Context& context, const PeerId& peer, Task searching, Done done)
 
 void Dial::add(const std::vector<Multiaddr>& addresses) {
   for (const Multiaddr& given : addresses) {
-    Multiaddr address = given.without_peer();
-    if (seen_.size() == kMaxAddresses || !seen_.insert(address).second) continue;
-    if (auto target = address.tcp()) {
-      const auto circuits =
-          std::ranges::find_if(candidates_, [](const Candidate& other) { return !other.target; });
-      candidates_.insert(circuits, {std::move(address), std::move(target)});
-    } else if (const auto relay = address.relay(); relay && context_.circuits && !peer_.empty()) {
-      // A peer that we relay for names us, but we would need a connection to it to be of use.
-      if (relay->peer() != context_.id && relay->peer() != peer_)
-        candidates_.push_back({std::move(address), {}});
-    } else {
+    const Multiaddr place = given.without_peer();
+    if (seen_.size() == kMaxAddresses || !seen_.insert(place).second) continue;
+    Candidate candidate{place, place.with_peer(peer_)};
+    if (place.is_direct()) {
+      const auto circuits = std::ranges::find_if(
+          candidates_, [](const Candidate& other) { return other.address.is_circuit(); });
+      candidates_.insert(circuits, std::move(candidate));
+    } else if (can_dial(candidate.address)) {
+      candidates_.push_back(std::move(candidate));
+    } else if (!place.relay() || !context_.circuits || peer_.empty()) {
       undialable_ = given;
     }
   }
   advance_.schedule();
+}
+
+bool Dial::can_dial(const Multiaddr& address) const {
+  if (address.is_direct()) return true;
+  const auto relay = address.relay();
+  // A peer that we relay for names us, but we would need a connection to it to be of use.
+  return relay && context_.circuits && address.peer() && relay->peer() != context_.id &&
+         relay->peer() != address.peer();
 }
 
 void Dial::allow_search() {
@@ -59,15 +67,17 @@ void Dial::start() {
 void Dial::advance() {
   if (!started_) return;
   while (!candidates_.empty() && !stagger_.pending() && attempts_.size() < kMaxAttemptsAtOnce) {
-    const Candidate next = std::move(candidates_.front());
-    candidates_.pop_front();
     const auto attempt = attempts_.emplace(attempts_.end(), context_.loop);
-    attempt->given = next.given;
-    stagger_.start(context_.limits.dial_stagger, [this] { advance(); });
-    if (next.target) {
-      next.target->is_name() ? look_up(attempt, *next.target) : connect(attempt, *next.target);
+    attempt->candidate = std::move(candidates_.front());
+    candidates_.pop_front();
+    // Or a dozen useless addresses would keep the right one waiting for seconds.
+    const auto gaps = static_cast<Duration::rep>(std::max<std::size_t>(seen_.size(), 3) - 1);
+    stagger_.start(2 * context_.limits.dial_stagger / gaps, [this] { advance(); });
+    const Multiaddr& address = attempt->candidate.address;
+    if (const std::string name = name_in(address); !name.empty()) {
+      look_up(attempt, name);
     } else {
-      call_through_relay(attempt);
+      address.is_circuit() ? call_through_relay(attempt) : connect(attempt);
     }
   }
   if (!attempts_.empty() || search_ == Search::running) return;
@@ -75,44 +85,69 @@ void Dial::advance() {
   std::exchange(done_, nullptr)(summary());
 }
 
-void Dial::look_up(AttemptRef attempt, const TcpTarget& name) {
-  attempt->lookup.emplace(context_.loop, name, [this, attempt](const auto& found) {
+void Dial::look_up(AttemptRef attempt, const std::string& name) {
+  const auto on_found = [this, attempt](Result<std::vector<Multiaddr>> found) {
     if (!found) return give_up(attempt, found.error());
-    for (std::size_t i = found->size(); i-- > 0;) {
-      candidates_.push_front({attempt->given, (*found)[i]});
+    // A list of seeds may name this node too.
+    std::ranges::stable_partition(*found,
+                                  [&](const Multiaddr& one) { return one.peer() != context_.id; });
+    for (const Multiaddr& address : *found | std::views::reverse) {
+      if (can_dial(address)) {
+        candidates_.push_front({attempt->candidate.given, address});
+      } else {
+        undialable_ = address;
+      }
     }
     end(attempt);
-  });
+  };
+  attempt->lookup.emplace(context_.loop, attempt->candidate.address, on_found);
   const Duration limit = context_.limits.handshake_timeout;
-  attempt->lookup_deadline.start(limit, [this, attempt, limit, host = name.host] {
-    give_up(attempt, fail(ErrorCode::timed_out, "cannot look up the name '{}' within {:g} s", host,
+  attempt->lookup_deadline.start(limit, [this, attempt, limit, name] {
+    give_up(attempt, fail(ErrorCode::timed_out, "cannot look up the name '{}' within {:g} s", name,
                           to_seconds(limit)));
   });
 }
 
-void Dial::connect(AttemptRef attempt, const TcpTarget& target) {
-  auto pipe = tcp_connect(context_.loop, target);
-  if (!pipe) return give_up(attempt, pipe.error());
-  secure(attempt, std::move(*pipe));
+void Dial::connect(AttemptRef attempt) {
+  const TcpTarget target = attempt->candidate.address.tcp().value();
+  const auto origin = attempt->candidate.may_use_listening_port
+                          ? context_.addresses.origin_for(target)
+                          : std::nullopt;
+  auto on_failure = [this, attempt, is_bound = origin.has_value()](const Error& why) {
+    if (!is_bound || why.code == ErrorCode::timed_out) return give_up(attempt, why);
+    // An old connection may have the same two ports, or the peer may be dialling us just now.
+    attempt->candidate.may_use_listening_port = false;
+    candidates_.push_front(attempt->candidate);
+    end(attempt);
+  };
+  auto pipe = tcp_connect(context_.loop, target, origin, context_.listeners);
+  pipe ? secure(attempt, std::move(*pipe), std::move(on_failure)) : on_failure(pipe.error());
 }
 
 void Dial::call_through_relay(AttemptRef attempt) {
   searching_();
-  Stream hop = context_.open_hop(*attempt->given.relay());
-  secure(attempt, dial_circuit(context_.loop, std::move(hop), attempt->given, peer_));
+  const Multiaddr& address = attempt->candidate.address;
+  Stream hop = context_.open_hop(*address.relay());
+  secure(attempt,
+         dial_circuit(context_.loop, std::move(hop), address.without_peer(), *address.peer()),
+         std::bind_front(&Dial::give_up, this, attempt));
 }
 
-void Dial::secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe) {
-  attempt->handshake.emplace(context_, std::move(pipe), Role::dialler, peer_,
-                             [this, attempt](Result<SecuredPipe> secured) {
-                               if (!secured) return give_up(attempt, secured.error());
-                               secured->dialled = attempt->given;
-                               std::exchange(done_, nullptr)(std::move(secured));
-                             });
+void Dial::secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe,
+                  std::function<void(const Error&)> on_failure) {
+  auto on_outcome = [this, attempt,
+                     on_failure = std::move(on_failure)](Result<SecuredPipe> secured) {
+    if (!secured) return on_failure(secured.error());
+    secured->dialled = attempt->candidate.given;
+    std::exchange(done_, nullptr)(std::move(secured));
+  };
+  attempt->handshake.emplace(context_, std::move(pipe), Role::dialler,
+                             attempt->candidate.address.peer().value_or(PeerId()),
+                             std::move(on_outcome));
 }
 
 void Dial::give_up(AttemptRef attempt, const Error& why) {
-  Error failure = why.within(attempt->given.to_string());
+  Error failure = why.within(attempt->candidate.given.to_string());
   // To a stream's owner, `unsupported` would say that the peer lacks the protocol.
   if (failure.code == ErrorCode::unsupported) failure.code = ErrorCode::unreachable;
   if (failures_.empty() || failures_.back().message != failure.message) {

@@ -35,12 +35,14 @@ class Dial {
  private:
   struct Candidate {
     Multiaddr given;
-    std::optional<TcpTarget> target;  // none for a circuit
+    /// What has come of that so far, with the peer that should be there, if that is known.
+    Multiaddr address;
+    bool may_use_listening_port = true;
   };
   /// A look-up or a handshake.
   struct Attempt {
     explicit Attempt(Loop& loop) : lookup_deadline(loop) {}
-    Multiaddr given;
+    Candidate candidate;
     std::optional<NameLookup> lookup;
     Timer lookup_deadline;
     std::optional<Handshake> handshake;
@@ -50,10 +52,12 @@ class Dial {
   enum class Search { forbidden, allowed, running, over };
 
   void advance();
-  void look_up(AttemptRef attempt, const TcpTarget& name);
-  void connect(AttemptRef attempt, const TcpTarget& target);
+  bool can_dial(const Multiaddr& address) const;
+  void look_up(AttemptRef attempt, const std::string& name);
+  void connect(AttemptRef attempt);
   void call_through_relay(AttemptRef attempt);
-  void secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe);
+  void secure(AttemptRef attempt, std::unique_ptr<Pipe> pipe,
+              std::function<void(const Error&)> on_failure);
   void give_up(AttemptRef attempt, const Error& why);
   void end(AttemptRef attempt);
   void search();

@@ -34,10 +34,6 @@ Result<Dial*> Dialler::join(const Key& key, Waiter waiter) {
   }
   if (!key.first.empty() && !context_.gater.allows(key.first)) return not_allowed(key.first);
   Job& job = jobs_[key];
-  if (job.dial && job.waiters.size() >= context_.limits.max_streams) {
-    return fail(ErrorCode::refused, "{} calls waiting for one dial are over max_streams, {}",
-                job.waiters.size() + 1, context_.limits.max_streams);
-  }
   job.waiters.push_back(std::move(waiter));
   if (!job.dial) {
     // Peer routing makes dials of its own, which must not wait for the slot of the dial they serve.

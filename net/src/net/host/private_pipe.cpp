@@ -20,6 +20,10 @@ class PrivatePipe final : public Pipe, private Pipe::Reader {
   std::size_t queued() const override { return inner_->queued(); }
   bool established() const override { return inner_->established(); }
   const Multiaddr& remote_address() const override { return inner_->remote_address(); }
+  Multiaddr local_address() const override { return inner_->local_address(); }
+  Estimate estimate() const override { return inner_->estimate(); }
+  std::size_t unconfirmed() const override { return inner_->unconfirmed(); }
+  void limit_unsent(std::size_t bytes) override { inner_->limit_unsent(bytes); }
 
   void write(std::string_view data) override {
     // Shared, so that an idle connection has no buffer.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -27,6 +28,12 @@ class Pipe {
     ~Reader() = default;
   };
 
+  /// What the system has measured of the link. Zero stands for what it has not.
+  struct Estimate {
+    std::uint64_t sent_bytes_per_second = 0;
+    std::size_t received_bytes_per_round_trip = 0;
+  };
+
   virtual ~Pipe() = default;
 
   /// Call it in the turn that made the pipe. A later call hands the pipe on.
@@ -37,6 +44,14 @@ class Pipe {
   /// False until the far end has accepted.
   virtual bool established() const = 0;
   virtual const Multiaddr& remote_address() const = 0;
+
+  // Only a socket has these.
+  virtual Multiaddr local_address() const { return {}; }
+  virtual Estimate estimate() const { return {}; }
+  /// Bytes that the system has taken from us, and the far end has not confirmed yet.
+  virtual std::size_t unconfirmed() const { return 0; }
+  /// Makes the system take only about this much more than it can send at once.
+  virtual void limit_unsent(std::size_t /*bytes*/) {}
 };
 
 }  // namespace hivekad::net

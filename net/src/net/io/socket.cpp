@@ -1,12 +1,11 @@
 #include "net/io/socket.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <system_error>
 
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <unistd.h>
@@ -33,6 +32,12 @@ void Socket::set_option(int level, int name, int value) const {
   ::setsockopt(get(), level, name, &value, sizeof value);
 }
 
+TcpTarget Socket::local_address() const {
+  SocketAddress local;
+  ::getsockname(get(), local.get(), &local.size);
+  return to_target(local.get()).value();
+}
+
 SocketAddress::SocketAddress(const TcpTarget& target) {
   if (target.kind == TcpTarget::Kind::ip4) {
     sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(target.port)};
@@ -40,6 +45,10 @@ SocketAddress::SocketAddress(const TcpTarget& target) {
     std::memcpy(&storage, &address, size = sizeof address);
   } else {
     sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(target.port)};
+    if (!target.zone.empty()) {
+      const unsigned named = ::if_nametoindex(target.zone.c_str());
+      address.sin6_scope_id = named != 0 ? named : std::strtoul(target.zone.c_str(), nullptr, 10);
+    }
     std::memcpy(&address.sin6_addr, target.host.data(), sizeof address.sin6_addr);
     std::memcpy(&storage, &address, size = sizeof address);
   }
@@ -57,7 +66,8 @@ std::optional<TcpTarget> to_target(const sockaddr* address) {
   if (address != nullptr && address->sa_family == AF_INET6) {
     sockaddr_in6 ip6{};
     std::memcpy(&ip6, address, sizeof ip6);
-    return TcpTarget{TcpTarget::Kind::ip6, bytes_of(ip6.sin6_addr), ntohs(ip6.sin6_port)};
+    return TcpTarget{TcpTarget::Kind::ip6, bytes_of(ip6.sin6_addr), ntohs(ip6.sin6_port),
+                     ip6.sin6_scope_id == 0 ? "" : std::to_string(ip6.sin6_scope_id)};
   }
   return std::nullopt;
 }
@@ -66,25 +76,6 @@ std::string describe_errno(int number) {
   std::string text = std::generic_category().message(number);
   text[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[0])));
   return text;
-}
-
-std::vector<Multiaddr> expand_wildcard(const Multiaddr& address) {
-  const auto wildcard = address.tcp();
-  if (!wildcard || !address.is_unspecified()) return {address};
-  std::vector<Multiaddr> found;
-  ifaddrs* interfaces = nullptr;
-  if (::getifaddrs(&interfaces) != 0) interfaces = nullptr;
-  for (const ifaddrs* next = interfaces; next != nullptr; next = next->ifa_next) {
-    auto target = to_target(next->ifa_addr);
-    if (!target || target->kind != wildcard->kind || (next->ifa_flags & IFF_UP) == 0) continue;
-    // A link-local address cannot be dialled without naming the dialler's own interface.
-    if (target->kind == TcpTarget::Kind::ip6 && target->host.starts_with("\xfe\x80")) continue;
-    target->port = wildcard->port;
-    found.emplace_back(*target);
-  }
-  if (interfaces != nullptr) ::freeifaddrs(interfaces);
-  std::ranges::stable_partition(found, [](const Multiaddr& one) { return !one.is_loopback(); });
-  return found;
 }
 
 }  // namespace hivekad::net

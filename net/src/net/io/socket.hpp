@@ -26,6 +26,7 @@ class Socket {
 
   int get() const { return descriptor_.get(); }
   void set_option(int level, int name, int value) const;
+  TcpTarget local_address() const;
 
  private:
   Descriptor descriptor_;

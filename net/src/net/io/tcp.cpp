@@ -4,8 +4,10 @@
 #include <cerrno>
 #include <optional>
 
+#include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <hivekad/errors.hpp>
 
@@ -58,6 +60,26 @@ class TcpPipe final : public Pipe {
   std::size_t queued() const override { return queue_.size(); }
   bool established() const override { return state_ != State::connecting; }
   const Multiaddr& remote_address() const override { return remote_; }
+  Multiaddr local_address() const override { return Multiaddr(socket_.local_address()); }
+
+  Estimate estimate() const override {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    return {info.tcpi_delivery_rate, info.tcpi_rcv_space};
+  }
+
+  std::size_t unconfirmed() const override {
+    int bytes = 0;
+    ::ioctl(socket_.get(), SIOCOUTQ, &bytes);
+    return static_cast<std::size_t>(bytes);
+  }
+
+  void limit_unsent(std::size_t bytes) override {
+    socket_.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(bytes));
+    // The limit is checked only when a new packet is begun, and one packet may grow to 64 KiB.
+    send_flags_ |= MSG_EOR;
+  }
 
   void write(std::string_view data) override {
     if (state_ != State::connecting && queue_.empty()) {
@@ -101,7 +123,7 @@ class TcpPipe final : public Pipe {
   /// the end: the peer's last words may still be waiting there.
   std::size_t send(std::string_view data) {
     if (state_ == State::unwritable || data.empty()) return data.size();
-    const ssize_t sent = ::send(socket_.get(), data.data(), data.size(), MSG_NOSIGNAL);
+    const ssize_t sent = ::send(socket_.get(), data.data(), data.size(), send_flags_);
     if (sent >= 0) return static_cast<std::size_t>(sent);
     if (try_again(errno)) return 0;
     state_ = State::unwritable;
@@ -126,14 +148,27 @@ class TcpPipe final : public Pipe {
   Multiaddr remote_;
   State state_;
   Reader* reader_ = nullptr;
+  int send_flags_ = MSG_NOSIGNAL;
   ByteQueue queue_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Pipe>> tcp_connect(Loop& loop, const TcpTarget& target) {
+Result<std::unique_ptr<Pipe>> tcp_connect(Loop& loop, const TcpTarget& target,
+                                          const std::optional<TcpTarget>& from,
+                                          std::span<const std::unique_ptr<TcpListener>> listeners) {
   auto socket = Socket::open(target);
   if (!socket) return socket.error();
+  // So that a hole can be punched from the same port later.
+  socket->set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+  if (from) {
+    socket->set_option(SOL_SOCKET, SO_REUSEPORT, 1);
+    SocketAddress local(*from);
+    for (const auto& listener : listeners) listener->share_port(true);
+    const int error = ::bind(socket->get(), local.get(), local.size) == 0 ? 0 : errno;
+    for (const auto& listener : listeners) listener->share_port(false);
+    if (error != 0) return Error{ErrorCode::unreachable, describe_errno(error)};
+  }
   SocketAddress address(target);
   if (::connect(socket->get(), address.get(), address.size) != 0 && errno != EINPROGRESS) {
     return Error{ErrorCode::unreachable, describe_errno(errno)};
@@ -172,9 +207,11 @@ TcpListener::TcpListener(Loop& loop, Socket socket, Accepted accepted)
 }
 
 Multiaddr TcpListener::address() const {
-  SocketAddress local;
-  ::getsockname(socket_.get(), local.get(), &local.size);
-  return Multiaddr(to_target(local.get()).value());
+  return Multiaddr(socket_.local_address());
+}
+
+void TcpListener::share_port(bool is_shared) const {
+  socket_.set_option(SOL_SOCKET, SO_REUSEPORT, is_shared ? 1 : 0);
 }
 
 void TcpListener::wait() {

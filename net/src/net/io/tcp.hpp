@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 
 #include <hivekad/result.hpp>
 
@@ -12,9 +14,6 @@
 #include "net/multiaddr.hpp"
 
 namespace hivekad::net {
-
-/// Starts to connect to an IP address. The pipe can be written to at once.
-Result<std::unique_ptr<Pipe>> tcp_connect(Loop& loop, const TcpTarget& target);
 
 class TcpListener {
  public:
@@ -28,6 +27,8 @@ class TcpListener {
 
   /// With the real port.
   Multiaddr address() const;
+  /// While the port is shared, a dial can be bound to it. So could another program's listener.
+  void share_port(bool is_shared) const;
 
  private:
   void wait();
@@ -39,5 +40,11 @@ class TcpListener {
   Timer rest_;
   Accepted accepted_;
 };
+
+/// Starts to connect to an IP address. The pipe can be written to at once. `from` may be the
+/// address of another dial, or of one of `listeners`.
+Result<std::unique_ptr<Pipe>> tcp_connect(
+    Loop& loop, const TcpTarget& target, const std::optional<TcpTarget>& from = {},
+    std::span<const std::unique_ptr<TcpListener>> listeners = {});
 
 }  // namespace hivekad::net

@@ -72,9 +72,18 @@ DialReport read_report(const Fields& answer) {
 
 }  // namespace
 
-Result<> serve_autonat(Loop& loop, Host& host, DialBacks& dial_backs) {
-  const auto on_request = [&dial_backs](const Result<std::string_view>& request, Stream stream) {
-    if (request) serve(dial_backs, Fields(*request), std::move(stream));
+Result<> serve_autonat(Loop& loop, Host& host, DialBacks& dial_backs,
+                       std::string_view discerning_protocol) {
+  const auto on_request = [&host, &dial_backs, protocol = std::string(discerning_protocol)](
+                              const Result<std::string_view>& request, Stream stream) {
+    if (!request) return;
+    const Multiaddr& seen_at = stream.remote_address();
+    const bool is_neighbour =
+        seen_at.is_private() || has_ip(host.own_addresses().interfaces(), seen_at);
+    if (is_neighbour && !host.peer(stream.peer())->supports(protocol)) {
+      return respond(std::move(stream), kRefused, kText, "refusing to dial a neighbour");
+    }
+    serve(dial_backs, Fields(*request), std::move(stream));
   };
   return host.add_handler(std::string(kAutoNatProtocol), [&loop, on_request](Stream stream) {
     read_first_message(loop, std::move(stream), kRequestTimeout, on_request);

@@ -14,7 +14,12 @@ constexpr std::string_view kAutoNatProtocol = "/libp2p/autonat/1.0.0";
 
 /// Dials the ports that an asker names, but only on the IP address that it is connected from.
 /// `dial_backs` must last until the host is closed.
-Result<> serve_autonat(Loop& loop, Host& host, DialBacks& dial_backs);
+///
+/// A stock peer takes any success to mean that it is public. So one that we see on a private
+/// address or on our own is refused, as go-libp2p does. Peers that serve `discerning_protocol` know
+/// better.
+Result<> serve_autonat(Loop& loop, Host& host, DialBacks& dial_backs,
+                       std::string_view discerning_protocol);
 
 struct DialReport {
   enum class Outcome {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "net/peer_info.hpp"
@@ -17,11 +16,6 @@ enum class ObserverScope {
   beyond_nat,  ///< It sees another private address.
   internet,    ///< It sees a public address.
 };
-
-inline bool has_ip(std::span<const Multiaddr> addresses, const Multiaddr& wanted) {
-  return std::ranges::any_of(addresses,
-                             [&](const Multiaddr& one) { return one.ip() == wanted.ip(); });
-}
 
 /// Whether the peer could tell anything at all, whatever our addresses are.
 inline bool is_elsewhere(const PeerInfo& peer) {

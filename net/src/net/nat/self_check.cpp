@@ -27,35 +27,42 @@ constexpr std::size_t kFailuresToConclude = 2;
 constexpr std::size_t kFailuresToOverturn = 3;
 constexpr std::size_t kMaxRemembered = 64;
 
-std::vector<Multiaddr> interface_addresses() {
-  auto all = expand_wildcard(Multiaddr(TcpTarget{TcpTarget::Kind::ip4, std::string(4, '\0'), 0}));
-  const auto ip6 =
-      expand_wildcard(Multiaddr(TcpTarget{TcpTarget::Kind::ip6, std::string(16, '\0'), 0}));
-  all.insert(all.end(), ip6.begin(), ip6.end());
-  return all;
-}
-
 }  // namespace
 
-SelfCheck::SelfCheck(Loop& loop, Host& host, std::vector<Multiaddr> addresses, bool are_announced,
-                     Task changed)
+SelfCheck::SelfCheck(Loop& loop, Host& host, bool are_announced, Task changed)
     : loop_(loop),
       host_(host),
-      addresses_(std::move(addresses)),
       are_announced_(are_announced),
       changed_(std::move(changed)),
       next_(loop),
       lapse_(loop) {
-  std::erase_if(addresses_, [](const Multiaddr& one) { return !one.tcp() || one.is_loopback(); });
+  on_addresses_changed();
+}
+
+void SelfCheck::on_addresses_changed() {
+  std::vector<Multiaddr> addresses = host_.own_addresses().configured();
+  std::erase_if(addresses, [](const Multiaddr& one) { return !one.tcp() || one.is_loopback(); });
+  if (std::ranges::is_permutation(std::exchange(addresses_, addresses), addresses)) return;
+  next_.cancel();
+  for (const PeerId& id : host_.peers()) on_identified(*host_.peer(id));
 }
 
 void SelfCheck::on_identified(const PeerInfo& peer) {
   if (addresses_.empty() || !is_elsewhere(peer) || !peer.supports(kAutoNatProtocol)) return;
-  if (interfaces_.empty()) interfaces_ = interface_addresses();
-  const ObserverScope scope = scope_of(peer, interfaces_);
+  const ObserverScope scope = scope_of(peer, interfaces());
   if (is_asking_ || (next_.pending() && scope <= scope_)) return;
   scope_ = scope;
-  ask_in(kFirstDelay);
+  const bool is_translated = !has_ip(interfaces(), peer.identity.observed_address);
+  if (!is_translated || are_announced_ || peer.has_dialled_us || doubt_ != Doubt::none) {
+    return ask_in(kFirstDelay);
+  }
+  ask_in({});
+  doubt_ = Doubt::open;
+  changed_();
+}
+
+void SelfCheck::end_doubt() {
+  if (std::exchange(doubt_, Doubt::over) == Doubt::open) changed_();
 }
 
 /// At random among the most telling peers, and one not asked yet if there is any.
@@ -64,7 +71,7 @@ const PeerInfo* SelfCheck::pick() {
   scope_ = ObserverScope::neighbour;
   for (const PeerId& id : host_.peers()) {
     const PeerInfo* peer = host_.peer(id);
-    const ObserverScope scope = scope_of(*peer, interfaces_);
+    const ObserverScope scope = scope_of(*peer, interfaces());
     if (scope < scope_ || !peer->supports(kAutoNatProtocol)) continue;
     if (std::exchange(scope_, scope) != scope) best.clear();
     best.push_back(peer);
@@ -77,9 +84,8 @@ const PeerInfo* SelfCheck::pick() {
 }
 
 void SelfCheck::ask() {
-  interfaces_ = interface_addresses();
   const PeerInfo* peer = pick();
-  if (peer == nullptr) return;
+  if (peer == nullptr) return end_doubt();
   asked_.insert(peer->id);
   is_asking_ = true;
   auto done = [this, observed = peer->identity.observed_address](const DialReport& report) {
@@ -102,10 +108,11 @@ void SelfCheck::on_report(const DialReport& report, const Multiaddr& observed) {
   // Or any newcomer could talk a seed out of holding records, and with that out of taking joins.
   if (report.outcome == DialReport::Outcome::failed && was_dialled()) return on_success(confirmed_);
   if (report.outcome == DialReport::Outcome::failed &&
-      failure_counts(observed, addresses_, are_announced_, interfaces_)) {
+      failure_counts(observed, addresses_, are_announced_, interfaces())) {
     return on_failure();
   }
   ask_in(back_off(++fruitless_checks_, kShortestRetry, kLongestRetry, random_u64()));
+  end_doubt();
 }
 
 void SelfCheck::on_success(const Multiaddr& confirmed) {
@@ -118,7 +125,7 @@ void SelfCheck::on_success(const Multiaddr& confirmed) {
 bool SelfCheck::was_dialled() const {
   return std::ranges::any_of(host_.peers(), [this](const PeerId& id) {
     const PeerInfo& peer = *host_.peer(id);
-    return peer.has_dialled_us && scope_of(peer, interfaces_) >= scope_;
+    return peer.has_dialled_us && scope_of(peer, interfaces()) >= scope_;
   });
 }
 
@@ -134,6 +141,7 @@ void SelfCheck::conclude(Dialable dialable, const Multiaddr& confirmed) {
   asked_.clear();
   failures_ = 0;
   fruitless_checks_ = 0;
+  doubt_ = Doubt::over;
   if (dialable == dialable_ && confirmed == confirmed_) return;
   dialable_ = dialable;
   confirmed_ = confirmed;

@@ -16,18 +16,24 @@ enum class Dialable { unknown, yes, no };
 /// another machine is connected, it sets no timer and sends nothing.
 class SelfCheck {
  public:
-  /// `addresses` are those that we listen on, or those that the user announced. `changed` is
-  /// called when dialable() or confirmed() has changed.
-  SelfCheck(Loop& loop, Host& host, std::vector<Multiaddr> addresses, bool are_announced,
-            Task changed);
+  /// `are_announced` says whether the user gave the host's addresses. `changed` is called when
+  /// dialable(), confirmed() or is_in_doubt() has changed.
+  SelfCheck(Loop& loop, Host& host, bool are_announced, Task changed);
 
   void on_identified(const PeerInfo& peer);
+  void on_addresses_changed();
 
+  /// Whether we seem to be behind a NAT, and the first check is still under way.
+  bool is_in_doubt() const { return doubt_ == Doubt::open; }
   Dialable dialable() const { return dialable_; }
   /// Where a peer reached us, if that is none of our addresses and the user announced none.
   const Multiaddr& confirmed() const { return confirmed_; }
 
  private:
+  enum class Doubt { none, open, over };
+
+  const std::vector<Multiaddr>& interfaces() const { return host_.own_addresses().interfaces(); }
+  void end_doubt();
   const PeerInfo* pick();
   void ask();
   void ask_in(Duration delay);
@@ -46,7 +52,7 @@ class SelfCheck {
 
   Dialable dialable_ = Dialable::unknown;
   Multiaddr confirmed_;
-  std::vector<Multiaddr> interfaces_;
+  Doubt doubt_ = Doubt::none;
   ObserverScope scope_ = ObserverScope::none;  // of the peers that are being asked
   std::set<PeerId> asked_;                     // since the last conclusion
   std::size_t failures_ = 0;                   // likewise

@@ -32,7 +32,7 @@ std::vector<Multiaddr> circuits_through(Host& host, const PeerInfo& relay) {
   const bool is_public = !relay.remote_address.is_private();
   std::vector<Multiaddr> circuits;
   for (const Multiaddr& address : host.address_book().addresses(relay.id)) {
-    if (!address.tcp() || (is_public && address.is_private())) continue;
+    if (!address.is_direct() || (is_public && address.is_private())) continue;
     if (circuits.size() < kMaxAddressesOfRelay)
       circuits.push_back(address.with_peer(relay.id).circuit());
   }

@@ -59,6 +59,7 @@ class SessionClient {
     bool may_reopen = true;
   };
 
+  bool has_better_path(const PeerId& peer, const Session& session) const;
   void open(const PeerId& peer, Session& session);
   void write(const PeerId& peer, Session& session, RequestId id, std::string& request);
   void write_backlog(const PeerId& peer, Session& session);

@@ -15,7 +15,7 @@ SessionClient::SessionClient(Loop& loop, Host& host, Protocol protocol)
 
 void SessionClient::send(const PeerId& peer, RequestId id, std::string request) {
   auto& [key, session] = *sessions_.try_emplace(peer).first;
-  if (!session.stream) open(key, session);
+  if (!session.stream || has_better_path(key, session)) open(key, session);
   if (session.unanswered.empty()) session.stream.set_idle(false);
   const auto kept = session.unanswered.try_emplace(session.unanswered.end(), id);
   kept->second = std::move(request);
@@ -37,6 +37,15 @@ void SessionClient::finish(const PeerId& peer, RequestId id) {
   session.may_reopen = true;
   session.unanswered.erase(id);
   if (session.unanswered.empty()) session.stream.set_idle(true);
+}
+
+/// Whether a direct connection has been made since the session was opened through a relay.
+bool SessionClient::has_better_path(const PeerId& peer, const Session& session) const {
+  // A session on which the peer pushes has to stay.
+  if (protocol_.on_stream_lost || !session.unanswered.empty()) return false;
+  if (!session.stream.remote_address().is_circuit()) return false;
+  const PeerInfo* info = host_.peer(peer);
+  return info != nullptr && info->is_punched;
 }
 
 void SessionClient::open(const PeerId& peer, Session& session) {

@@ -19,10 +19,16 @@ constexpr std::string_view kPattern = "Noise_XX_25519_ChaChaPoly_SHA256";  // fi
 constexpr std::string_view kSignaturePrefix = "noise-libp2p-static-key:";
 constexpr std::string_view kVoucherPrefix = "hivekad-stand-in:";
 constexpr std::size_t kKeyBytes = 32;
+constexpr std::size_t kMaxEarlyProtocols = 8;
 
 enum PayloadField : std::uint32_t { kIdentityKey = 1, kSignature = 2, kExtensions = 4 };
-/// The last two are our own, far from the numbers that libp2p assigns. Other peers ignore them.
-enum ExtensionField : std::uint32_t { kMuxersField = 2, kSponsorKey = 26731, kVoucher = 26732 };
+/// The last three are our own, far from the numbers that libp2p assigns. Other peers ignore them.
+enum ExtensionField : std::uint32_t {
+  kMuxersField = 2,
+  kSponsorKey = 26731,
+  kVoucher = 26732,
+  kEarlyProtocol = 26733
+};
 
 SecretBytes hmac(const SecretBytes& key, std::string_view data, std::string_view more = {}) {
   crypto_auth_hmacsha256_state state;
@@ -70,13 +76,15 @@ DhKeyPair::DhKeyPair() {
 }
 
 NoiseIdentity::NoiseIdentity(const PrivateKey& key, std::string_view muxer,
-                             const std::optional<PrivateKey>& sponsor)
+                             const std::optional<PrivateKey>& sponsor,
+                             std::span<const std::string> early_protocols)
     : lists_yamux(muxer == kYamuxProtocol) {
   protozero::pbf_writer writer(payload);
   writer.add_bytes(kIdentityKey, key.public_key().to_protobuf());
   writer.add_bytes(kSignature, key.sign(signed_text(as_chars(key_pair.shared))));
   protozero::pbf_writer extensions(writer, kExtensions);  // left out if it stays empty
   if (!muxer.empty()) extensions.add_bytes(kMuxersField, muxer.data(), muxer.size());
+  for (const std::string& name : early_protocols) extensions.add_bytes(kEarlyProtocol, name);
   if (!sponsor || sponsor->public_key() == key.public_key()) return;
   extensions.add_bytes(kSponsorKey, sponsor->public_key().to_protobuf());
   extensions.add_bytes(kVoucher, sponsor->sign(vouched_text(key.peer_id())));
@@ -190,6 +198,8 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
     if (field == kMuxersField && bytes == kYamuxProtocol) peer_lists_yamux_ = true;
     if (field == kSponsorKey) sponsor_key = bytes;
     if (field == kVoucher) voucher = bytes;
+    if (field == kEarlyProtocol && early_protocols_.size() < kMaxEarlyProtocols)
+      early_protocols_.emplace_back(bytes);
   };
   if (!for_each_bytes_field(payload, read_field) ||
       !for_each_bytes_field(extensions, read_extension)) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <hivekad/peer_id.hpp>
 #include <hivekad/result.hpp>
@@ -32,7 +33,8 @@ struct DhKeyPair {
 struct NoiseIdentity {
   /// An empty `muxer` leaves out the extension. A `sponsor` other than `key` vouches for it.
   explicit NoiseIdentity(const PrivateKey& key, std::string_view muxer = kYamuxProtocol,
-                         const std::optional<PrivateKey>& sponsor = {});
+                         const std::optional<PrivateKey>& sponsor = {},
+                         std::span<const std::string> early_protocols = {});
 
   DhKeyPair key_pair;
   std::string payload;
@@ -55,6 +57,8 @@ class NoiseHandshake {
   const PeerId& peer() const { return peer_; }
   /// Who vouches for the peer. Empty if nobody does.
   const PeerId& sponsor() const { return sponsor_; }
+  /// Some of the protocols that it serves, a round trip before identify tells them.
+  const std::vector<std::string>& early_protocols() const { return early_protocols_; }
   /// Whether both sides listed yamux, so that it must not be negotiated again.
   bool muxer_agreed() const { return identity_.lists_yamux && peer_lists_yamux_; }
   SecureChannel split() const;
@@ -80,6 +84,7 @@ class NoiseHandshake {
   std::optional<Cipher> cipher_;
   PeerId peer_;
   PeerId sponsor_;
+  std::vector<std::string> early_protocols_;
   bool peer_lists_yamux_ = false;
 };
 

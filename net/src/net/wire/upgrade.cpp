@@ -56,7 +56,8 @@ Result<> Upgrade::read_noise(std::span<char>& input, std::string& out) {
 Result<bool> Upgrade::read_secured(std::span<char> input, std::string& out) {
   std::string answer;
   if (!secured_) {
-    secured_.emplace(Secured{role_, noise_.peer(), noise_.split(), {}, noise_.sponsor()});
+    secured_.emplace(Secured{
+        role_, noise_.peer(), noise_.split(), {}, noise_.sponsor(), noise_.early_protocols()});
     if (!noise_.muxer_agreed()) muxer_.emplace(role_, kYamuxProtocol, answer);
   }
   while (true) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <hivekad/peer_id.hpp>
 #include <hivekad/result.hpp>
@@ -23,6 +24,8 @@ struct Secured {
   std::string early_data;
   /// Who vouches for the peer, if it is an ephemeral identity.
   PeerId sponsor;
+  /// As NoiseHandshake::early_protocols.
+  std::vector<std::string> early_protocols;
 };
 
 /// From a link's first byte to yamux: agrees on Noise, runs it, and agrees on the muxer unless

@@ -15,6 +15,15 @@ constexpr std::size_t kSliceBytes = 65535 - 16;
 /// An output buffer up to this size is kept for the next turn.
 constexpr std::size_t kKeptOutputBytes = 16 * 1024;
 constexpr std::size_t kLargestWindow = std::size_t{1} << 30;
+/// A write up to this size goes ahead of the streams that have more to send.
+constexpr std::size_t kUrgentBytes = 4096;
+/// Half of the 256 past which go-yamux resets streams, since it still counts those that we reset.
+constexpr std::size_t kMaxUnacknowledged = 128;
+/// A window is renewed each time that this share of it has been read. It has to cover that, a round
+/// trip, and TCP's own growth.
+constexpr std::size_t kRenewalsInWindow = 4;
+constexpr std::size_t kRoundTripsInWindow = 3;
+
 constexpr std::uint32_t kNormalEnd = 0;
 constexpr std::uint32_t kProtocolError = 1;
 
@@ -79,6 +88,7 @@ Result<Yamux::Event> Yamux::begin_stream_frame(const Frame& frame) {
   frame_ = frame;
   // Frames for a stream that we have forgotten may still be on their way, and are skipped.
   Channel* channel = find(id);
+  if (channel != nullptr && std::exchange(channel->is_unacknowledged, false)) --unacknowledged_;
   if (frame.type == Frame::kWindowUpdate) {
     frame_->length = 0;
     if (channel == nullptr) return event;
@@ -120,15 +130,16 @@ Yamux::Event Yamux::end_frame() {
   return {wanted && !repeated ? Kind::ended : Kind::none, frame.stream};
 }
 
-Result<StreamId> Yamux::open() {
-  if (our_streams_ >= limits_.max_streams) {
-    return fail(ErrorCode::refused, "{} streams on one connection are over max_streams, {}",
-                our_streams_ + 1, limits_.max_streams);
-  }
+bool Yamux::may_open() const {
+  return our_streams_ < limits_.max_streams && unacknowledged_ < kMaxUnacknowledged;
+}
+
+StreamId Yamux::open() {
   // Ids wrap around on a connection that lasts long enough.
   while (next_id_ == 0 || channels_.contains(next_id_)) next_id_ += 2;
   const StreamId id = std::exchange(next_id_, next_id_ + 2);
-  channels_.try_emplace(id);
+  channels_[id].is_unacknowledged = true;
+  ++unacknowledged_;
   ++our_streams_;
   put({Frame::kWindowUpdate, Frame::kSyn, id});
   return id;
@@ -141,7 +152,11 @@ std::size_t Yamux::write(StreamId id, std::string_view data) {
   if (channel->outbox.empty() && ready_.empty()) data.remove_prefix(put_data(id, *channel, data));
   channel->outbox.append(data);
   waiting_ += data.size();
+  const bool was_ready = channel->ready;
   mark_ready(id, *channel);
+  if (!was_ready && channel->ready && channel->outbox.size() <= kUrgentBytes) {
+    ready_.splice(ready_.begin(), ready_, std::prev(ready_.end()));
+  }
   return channel->outbox.size();
 }
 
@@ -177,15 +192,27 @@ void Yamux::consume(StreamId id, std::size_t size) {
   Channel* channel = find(id);
   if (channel == nullptr || channel->peer_finished) return;
   channel->consumed += size;
-  if (channel->consumed < channel->window_size / 2) return;
-  // A reader that keeps up earns a larger window, which is what a long link needs.
-  const std::size_t largest =
-      std::clamp<std::size_t>(limits_.max_stream_window, kInitialWindow, kLargestWindow);
-  const std::size_t growth = std::min(channel->window_size, largest - channel->window_size);
-  const std::size_t credit = std::exchange(channel->consumed, 0) + growth;
-  channel->window_size += growth;
+  if (channel->consumed < channel->window_size / kRenewalsInWindow) return;
+  const std::size_t credit = std::exchange(channel->consumed, 0) + grow_window(*channel);
   channel->receive_window += credit;
   put({Frame::kWindowUpdate, 0, id, static_cast<std::uint32_t>(credit)});
+}
+
+std::size_t Yamux::usual_window() const {
+  return std::clamp(limits_.stream_window, kInitialWindow, kLargestWindow);
+}
+
+/// A reader that keeps up earns a larger window. Returns by how much.
+std::size_t Yamux::grow_window(Channel& channel) {
+  const std::size_t size = channel.window_size;
+  const bool is_extra = size >= usual_window();
+  const std::size_t largest = is_extra ? std::min(kRoundTripsInWindow * link_capacity_,
+                                                  size + limits_.max_extra_window - extra_window_)
+                                       : usual_window();
+  const std::size_t growth = std::clamp(largest, size, 2 * size) - size;
+  if (is_extra) extra_window_ += growth;
+  channel.window_size += growth;
+  return growth;
 }
 
 void Yamux::say_goodbye(bool in_good_order) {
@@ -199,7 +226,7 @@ std::size_t Yamux::waiting(StreamId id) const {
 
 std::vector<StreamId> Yamux::fill_output() {
   std::vector<StreamId> emptied;
-  while (!ready_.empty() && output_size() < kBatchBytes) {
+  while (!ready_.empty() && output_size() < batch_bytes_) {
     const StreamId id = ready_.front();
     ready_.pop_front();
     Channel& channel = channels_.at(id);
@@ -231,6 +258,8 @@ void Yamux::forget(StreamId id) {
   if (found->second.ready) ready_.remove(id);
   waiting_ -= found->second.outbox.size();
   if (is_ours(id)) --our_streams_;
+  if (found->second.is_unacknowledged) --unacknowledged_;
+  extra_window_ -= std::max(found->second.window_size, usual_window()) - usual_window();
   channels_.erase(found);
 }
 
@@ -251,7 +280,7 @@ void Yamux::copy_loan(Channel& channel) {
 }
 
 std::string_view Yamux::admit(Channel& channel, std::string_view data) const {
-  const std::size_t room = kBatchBytes - std::min(output_size(), kBatchBytes);
+  const std::size_t room = batch_bytes_ - std::min(output_size(), batch_bytes_);
   data = data.substr(0, std::min<std::uint64_t>(channel.send_window, room));
   channel.send_window -= data.size();
   return data;

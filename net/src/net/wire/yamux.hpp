@@ -25,7 +25,7 @@ namespace hivekad::net {
 class Yamux {
  public:
   static constexpr std::size_t kInitialWindow = 256 * 1024;
-  /// Stream data joins the output until that is this long, and then waits in its stream.
+  /// The usual and largest batch_bytes().
   static constexpr std::size_t kBatchBytes = 1024 * 1024;
 
   struct Event {
@@ -48,7 +48,10 @@ class Yamux {
   /// Takes bytes from the front of `input` until something happens. An error ends the session.
   Result<Event> next(std::string_view& input);
 
-  Result<StreamId> open();
+  /// False while max_streams of ours are open, or the peer has yet to acknowledge too many.
+  bool may_open() const;
+  /// Only if may_open().
+  StreamId open();
   /// Returns how many of the stream's bytes are waiting now.
   std::size_t write(StreamId id, std::string_view data);
   /// Like write(), with no copy: the bytes have to last while any are waiting. What is left of them
@@ -61,8 +64,18 @@ class Yamux {
   void reset(StreamId id);
   /// The reader is done with that many bytes, so the peer may send as many more.
   void consume(StreamId id, std::size_t size);
+  /// The peer's multiplexer answers it, whatever its application is doing.
+  void ping() { put({Frame::kPing, Frame::kSyn}); }
   /// Anything after this in the output will be ignored.
   void say_goodbye(bool in_good_order);
+
+  /// Stream data joins the output until that is this long, and then waits in its stream.
+  std::size_t batch_bytes() const { return batch_bytes_; }
+  void set_batch_bytes(std::size_t bytes) { batch_bytes_ = bytes; }
+  /// Lets windows grow past Limits::stream_window, if the link carries that much in a round trip.
+  void set_link_capacity(std::size_t bytes) { link_capacity_ = bytes; }
+  /// How far they have done so, all together.
+  std::size_t extra_window() const { return extra_window_; }
 
   std::size_t waiting(StreamId id) const;
   /// All bytes that we hold unsent: the output, and what waits in streams without being lent.
@@ -94,6 +107,7 @@ class Yamux {
     ByteQueue outbox;
     std::string_view lent;  // comes after the outbox
     bool ready = false;     // whether it is in ready_
+    bool is_unacknowledged = false;
     bool finished = false;
     bool peer_finished = false;
     bool abandoned = false;
@@ -116,6 +130,8 @@ class Yamux {
   Channel* find(StreamId id);
   bool is_ours(StreamId id) const { return id % 2 == next_id_ % 2; }
   void forget(StreamId id);
+  std::size_t usual_window() const;
+  std::size_t grow_window(Channel& channel);
   void mark_ready(StreamId id, Channel& channel);
   void put(const Frame& frame);
   void copy_loan(Channel& channel);
@@ -129,6 +145,10 @@ class Yamux {
   std::unordered_map<StreamId, Channel> channels_;
   StreamId next_id_;
   std::size_t our_streams_ = 0;
+  std::size_t unacknowledged_ = 0;
+  std::size_t batch_bytes_ = kBatchBytes;
+  std::size_t link_capacity_ = 0;
+  std::size_t extra_window_ = 0;
 
   std::string header_;  // the start of one that came in pieces
   /// The stream frame being read, with `length` as the data still to come.

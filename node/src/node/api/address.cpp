@@ -13,7 +13,8 @@ std::string host_of(const net::TcpTarget& target) {
   if (target.is_name()) return target.host;
   std::array<char, INET6_ADDRSTRLEN> text{};
   const int family = target.kind == net::TcpTarget::Kind::ip4 ? AF_INET : AF_INET6;
-  return inet_ntop(family, target.host.data(), text.data(), text.size());
+  return inet_ntop(family, target.host.data(), text.data(), text.size()) +
+         (target.zone.empty() ? "" : "%" + target.zone);
 }
 
 Address parts_of(const net::Multiaddr& address) {
@@ -21,9 +22,9 @@ Address parts_of(const net::Multiaddr& address) {
   return {.text = address.to_string(),
           .location = address.without_peer().to_string(),
           .peer = address.peer(),
-          .host = target ? host_of(*target) : "",
+          .host = target ? host_of(*target) : address.dnsaddr().value_or(""),
           .port = target ? target->port : std::uint16_t{0},
-          .is_name = target && target->is_name(),
+          .is_name = !net::name_in(address).empty(),
           .is_loopback = address.is_loopback(),
           .is_private = address.is_private()};
 }
@@ -37,12 +38,19 @@ Result<Address> Address::parse(std::string_view text) {
 
 Result<std::vector<Address>> Address::resolve() const {
   const auto address = net::Multiaddr::parse(text);
-  const auto target = address ? address->tcp() : std::nullopt;
-  if (!target) return Error{ErrorCode::invalid_argument, "the address has no host and TCP port"};
-  const auto found = target->is_name() ? net::resolve(*target) : std::vector{*target};
+  if (!address || !address->is_direct()) {
+    return Error{ErrorCode::invalid_argument, "the address has no host and TCP port"};
+  }
+  if (!is_name) return std::vector{parts_of(address->without_peer())};
+  const auto found = net::resolve(*address);
   if (!found) return found.error();
   std::vector<Address> addresses;
-  for (const net::TcpTarget& each : *found) addresses.push_back(parts_of(net::Multiaddr(each)));
+  for (const net::Multiaddr& each : *found) {
+    // A /dnsaddr may list host names.
+    const auto ips = parts_of(each).resolve();
+    if (ips) addresses.insert(addresses.end(), ips->begin(), ips->end());
+  }
+  if (addresses.empty()) return Error{ErrorCode::unreachable, "the name leads to no IP address"};
   return addresses;
 }
 

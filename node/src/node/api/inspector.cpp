@@ -52,7 +52,8 @@ Call<Result<PeerIdentity>> identifying(const Callee& callee, const CallOptions& 
                         .software = printable(info->identity.agent, node::kMaxSoftwareBytes),
                         .observed_address = info->identity.observed_address.to_string(),
                         .is_native = info->supports(dht::native::kProtocol),
-                        .is_local = info->link == net::Link::loopback};
+                        .is_local = info->link == net::Link::loopback,
+                        .path = node::path_to(*info)};
                     for (const net::Multiaddr& address : info->identity.listen_addresses) {
                       identity.addresses.push_back(address.with_peer(*peer).to_string());
                     }

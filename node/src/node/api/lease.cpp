@@ -41,6 +41,7 @@ struct Lease::State {
   static Call<Result<Lease>> keeping(const std::shared_ptr<node::NodeImpl>& host, const Key& key,
                                      const Value& value, const LeaseOptions& options) {
     const auto sound = node::check_ttl(options.ttl);
+    host->warn_about(value);
     auto record = sound ? node::to_record(key.id, value, options.subkey, 0) : sound.error();
     return [host, options, record = std::move(record)](const RuntimeOrError& runtime,
                                                        Callback<Result<Lease>> done) mutable {
@@ -68,6 +69,7 @@ struct Lease::State {
   }
 
   Call<StoreResult> updating(const Value& value, const CallOptions& options) const {
+    node->warn_about(value);
     return [id = id, options, record = node::to_record({}, value, {}, 0)](
                const RuntimeOrError& runtime, Callback<StoreResult> done) mutable {
       if (!record || !runtime) return done({.error = record ? runtime.error() : record.error()});

@@ -1,5 +1,6 @@
 // Starting and stopping a Node, and what it says about itself.
 
+#include <array>
 #include <utility>
 
 #include <hivekad/data_dir.hpp>
@@ -140,6 +141,19 @@ Reachability Node::reachability() const {
     if (runtime != nullptr) state = runtime->reachability();
   });
   return state;
+}
+
+std::string_view to_string(Path path) {
+  constexpr std::array kNames = {"direct", "relayed", "punched"};
+  return kNames.at(static_cast<std::size_t>(path));
+}
+
+std::vector<Connection> Node::connections() const {
+  std::vector<Connection> connections;
+  impl_->run([&](const node::Runtime* runtime) {
+    if (runtime != nullptr) connections = runtime->connections();
+  });
+  return connections;
 }
 
 std::vector<Peer> Node::peers() const {

@@ -1,6 +1,8 @@
 // A Node's calls. Values are encoded and signed in the caller's thread, and the rest happens on the
 // loop.
 
+#include <map>
+#include <string>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -30,22 +32,44 @@ Result<Record> record_for(node::NodeImpl& impl, const Key& key, const Value& val
   return record ? dht::Validators::sign(impl.signing_keys, std::move(*record)) : record;
 }
 
+/// By the position of their records.
+using Warnings = std::map<std::size_t, std::string>;
+
+Call<std::vector<StoreResult>> with_warnings(Call<std::vector<StoreResult>> call,
+                                             Warnings warnings) {
+  if (warnings.empty()) return call;
+  return node::then(std::move(call),
+                    [warnings = std::move(warnings)](std::vector<StoreResult> results) {
+                      for (const auto& [position, warning] : warnings)
+                        results[position].warning = warning;
+                      return results;
+                    });
+}
+
 Call<StoreResult> storing(node::NodeImpl& impl, const Key& key, const Value& value,
                           const WriteOptions& options) {
   std::vector<Result<Record>> records;
   records.push_back(record_for(impl, key, value, options));
-  return single(node::storing(
-      std::move(records), {options.timeout, options.max_replicas, options.replace, options.stop}));
+  Warnings warnings;
+  if (std::string warning = impl.warn_about(value); !warning.empty())
+    warnings[0] = std::move(warning);
+  return single(with_warnings(
+      node::storing(std::move(records),
+                    {options.timeout, options.max_replicas, options.replace, options.stop}),
+      std::move(warnings)));
 }
 
 Call<std::vector<StoreResult>> storing(node::NodeImpl& impl, const std::vector<Write>& writes,
                                        const StoreManyOptions& options) {
   std::vector<Result<Record>> records;
   records.reserve(writes.size());
+  Warnings warnings;
   for (const Write& write : writes) {
+    if (std::string warning = impl.warn_about(write.value); !warning.empty())
+      warnings[records.size()] = std::move(warning);
     records.push_back(record_for(impl, write.key, write.value, write));
   }
-  return node::storing(std::move(records), options);
+  return with_warnings(node::storing(std::move(records), options), std::move(warnings));
 }
 
 Call<std::vector<GetResult>> getting(std::span<const Key> keys, const GetOptions& options) {

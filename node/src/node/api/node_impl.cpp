@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/api/records.hpp"
+
 namespace hivekad::node {
 namespace {
 
@@ -19,6 +21,16 @@ NodeImpl::NodeImpl(const NodeOptions& options)
       has_own_thread_(options.io_context == nullptr),
       stop_timeout_(options.stop_timeout),
       loop_(make_loop(options)) {}
+
+std::string NodeImpl::warn_about(const Value& value) {
+  std::string warning = stock_trouble_with(value);
+  if (!warning.empty() && !has_warned_of_value_.exchange(true)) {
+    post([warning](const Runtime* runtime) {
+      if (runtime != nullptr) runtime->log()(LogLevel::warning, "{}", warning);
+    });
+  }
+  return warning;
+}
 
 Result<> NodeImpl::start(Setup setup) {
   peer_id = setup.dht.peer_id;

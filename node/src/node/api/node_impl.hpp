@@ -53,6 +53,9 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   /// a callback. Then it runs later, in order.
   void dispatch(Task task);
 
+  /// Returns StoreResult::warning for a value that is to be stored. The first one is also logged.
+  std::string warn_about(const Value& value);
+
   /// Runs a user's callback on the loop's own thread: now, or later if this turn is another's.
   void deliver(net::Task callback);
 
@@ -133,6 +136,7 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   void finish();
 
   const bool has_own_thread_;
+  std::atomic<bool> has_warned_of_value_ = false;
   const Duration stop_timeout_;
   std::unique_ptr<net::Loop> loop_;
   std::atomic<UnixTime> last_stamp_ = 0;

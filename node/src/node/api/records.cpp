@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <hivekad/errors.hpp>
+#include <hivekad/text.hpp>
 
 #include "dht/records/entry.hpp"
 #include "dht/validators/tags.hpp"
@@ -26,6 +27,26 @@ const Item* Found::find(const Value& subkey) const {
 }
 
 namespace node {
+namespace {
+
+/// The first key of any map that is neither text nor bytes, or null.
+const Value* odd_key_in(const Value& value) {
+  if (const auto* map = value.get_if<Map>()) {
+    for (const auto& [key, item] : *map) {
+      if (key.get_if<std::string>() == nullptr && key.get_if<Bytes>() == nullptr) return &key;
+      if (const Value* odd = odd_key_in(item)) return odd;
+    }
+  }
+  const std::vector<Value>* items = value.get_if<List>();
+  if (items == nullptr) items = value.get_if<Tuple>();
+  if (items == nullptr) return nullptr;
+  for (const Value& item : *items) {
+    if (const Value* odd = odd_key_in(item)) return odd;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
                          UnixTime expiration) {
@@ -44,6 +65,15 @@ Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
     }
   }
   return record;
+}
+
+std::string stock_trouble_with(const Value& value) {
+  const Value* key = odd_key_in(value);
+  if (key == nullptr) return {};
+  return fmt::format(
+      "the value has a map with the key {}; a stock hivemind peer that reads it will hang, "
+      "since it takes only text and bytes as keys",
+      printable(key->to_literal(), 40));
 }
 
 Result<dht::ReadPlan> plan_of(const GetOptions& options) {

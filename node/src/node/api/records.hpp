@@ -15,6 +15,9 @@ namespace hivekad::node {
 Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
                          UnixTime expiration);
 
+/// Why a stock peer would hang on reading the value, or nothing.
+std::string stock_trouble_with(const Value& value);
+
 Result<dht::ReadPlan> plan_of(const GetOptions& options);
 
 /// Refuses one that is not above zero, or that is a time and not a duration.

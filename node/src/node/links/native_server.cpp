@@ -47,7 +47,7 @@ class NativeServer::Session final : public net::ServerSession {
     return false;
   }
 
-  /// Tells a peer that is waiting for our disk or our memory that we are alive.
+  /// Tells a peer that is waiting for our disk, our memory or a fetch that we are alive.
   void send_keep_alive() {
     if (!is_waiting()) return;
     std::string message;
@@ -169,12 +169,15 @@ NativeServer::NativeServer(net::Loop& loop, net::Host& host, dht::Dht& dht,
       max_message_bytes_(*setup.limits.max_message_bytes),
       request_timeout_(setup.dht.request_timeout),
       next_reassurance_(loop) {
-  const auto accept = [this](net::Stream stream) {
-    const auto session = std::make_shared<Session>(*this, stream.peer());
-    sessions_.insert(latest_[stream.peer()] = session.get());
-    session->start(std::move(stream), max_message_bytes_);
-  };
-  host_.add_handler(std::string(dht::native::kProtocol), accept).value();
+  for (const std::string_view protocol : {dht::native::kProtocol, dht::native::kBulkProtocol}) {
+    const auto accept = [this, protocol](net::Stream stream) {
+      const auto session = std::make_shared<Session>(*this, stream.peer());
+      sessions_.insert(session.get());
+      if (protocol == dht::native::kProtocol) latest_[stream.peer()] = session.get();
+      session->start(std::move(stream), max_message_bytes_);
+    };
+    host_.add_handler(std::string(protocol), accept).value();
+  }
 }
 
 bool NativeServer::push(const PeerId& to, const dht::Notification& notification) {

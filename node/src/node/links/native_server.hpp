@@ -31,7 +31,7 @@ class NativeServer {
   const std::size_t max_message_bytes_;
   const Duration request_timeout_;
   std::unordered_set<Session*> sessions_;
-  /// A peer has more than one only while an old one is dying.
+  /// For notifications. A peer has more than one such session only while an old one is dying.
   std::unordered_map<PeerId, Session*> latest_;
   net::Timer next_reassurance_;
 };

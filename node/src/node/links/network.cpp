@@ -1,5 +1,6 @@
 #include "node/links/network.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include "dht/wire/native.hpp"
@@ -19,29 +20,36 @@ constexpr std::size_t kUsualRequestBytes = 256;
 }  // namespace
 
 Network::Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht& dht,
-                 net::MemoryBudget& budget, const Setup& setup)
+                 net::MemoryBudget& budget, const Setup& setup, net::Task on_remote_swarm)
     : loop_(loop),
       host_(host),
       dht_(dht),
       seeds_(setup.seeds),
       request_timeout_(setup.dht.request_timeout),
+      early_protocol_(setup.dht.client_only ? dht::native::kProtocol : std::string_view()),
+      may_listen_everywhere_(setup.may_listen_everywhere),
       stranger_options_(setup.host),
       wake_up_(loop),
       disk_thread_(loop),
       native_server_(loop, host, dht, budget, setup),
-      native_sessions_(loop, host,
-                       {.name = dht::native::kProtocol,
-                        .max_message_bytes = Limits::kLargestMessageBytes,
-                        .is_safe_to_repeat = true,
-                        .on_message = std::bind_front(&Network::on_native_message, this),
-                        .on_failure = std::bind_front(&Network::on_outcome, this),
-                        .on_stream_lost = std::bind_front(&dht::Dht::on_link_lost, &dht)}),
+      native_sessions_(loop, host, native_protocol(dht::native::kProtocol)),
+      bulk_requests_(loop, host, native_protocol(dht::native::kBulkProtocol)),
       peer_routing_(loop, host),
       next_advertisement_(loop),
+      on_remote_swarm_(loop, std::move(on_remote_swarm)),
       is_identity_ours_(!setup.is_identity_from_file) {
   if (setup.dht.client_only) return;
   stock_server_.emplace(loop, host, router, dht, budget, setup.dht.log);
   peer_routing_.serve();
+}
+
+net::SessionClient::Protocol Network::native_protocol(std::string_view name) {
+  return {.name = name,
+          .max_message_bytes = Limits::kLargestMessageBytes,
+          .is_safe_to_repeat = true,
+          .on_message = std::bind_front(&Network::on_native_message, this),
+          .on_failure = std::bind_front(&Network::on_outcome, this),
+          .on_stream_lost = std::bind_front(&dht::Dht::on_link_lost, &dht_)};
 }
 
 std::vector<PeerId> Network::native_peers() const {
@@ -102,10 +110,23 @@ void Network::send(const PeerId& to, dht::RequestId id, const dht::Request& requ
   if (!waiting_.contains(to)) {
     if (native_sessions_.has_session(to)) return send_native(to, id, request);
     const net::PeerInfo* peer = host_.peer(to);
-    if (peer != nullptr && peer->identified) return send_connected(to, id, request);
-    host_.connect(to, [this, to](const Result<PeerId>& outcome) { on_connected(to, outcome); });
+    if (peer != nullptr && (peer->identified || peer->supports(early_protocol_)))
+      return send_connected(to, id, request);
+    host_.connect(to, std::bind_front(&Network::on_connected, this, to), early_protocol_);
   }
   waiting_[to].emplace_back(id, request);
+}
+
+void Network::note_whereabouts(const net::PeerInfo& peer) {
+  if (has_remote_swarm_ || peer.link == net::Link::loopback) return;
+  // A peer that we know from loopback may have been reached on another of this machine's addresses.
+  const bool is_local =
+      !peer.remote_address.is_circuit() &&
+      has_ip(host_.own_addresses().interfaces(), peer.remote_address) &&
+      std::ranges::any_of(host_.address_book().addresses(peer.id), &net::Multiaddr::is_loopback);
+  if (is_local) return;
+  has_remote_swarm_ = true;
+  on_remote_swarm_.schedule();
 }
 
 void Network::on_connected(const PeerId& peer, const Result<PeerId>& outcome) {
@@ -118,8 +139,15 @@ void Network::on_connected(const PeerId& peer, const Result<PeerId>& outcome) {
 
 void Network::send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request) {
   const net::PeerInfo* peer = host_.peer(to);
+  if (peer != nullptr) note_whereabouts(*peer);
   if (peer != nullptr && peer->supports(dht::native::kProtocol)) {
     return send_native(to, id, request);
+  }
+  if (const auto* put = std::get_if<dht::Put>(&request.body);
+      put != nullptr && !put->references.empty()) {
+    return loop_.defer(lifetime_.guard([this, to, id] {
+      on_outcome(to, id, Error{ErrorCode::refused, "a stock peer cannot fetch values"});
+    }));
   }
   // Not every stock peer lists its handlers: one that has just joined has not added them yet.
   stock_exchanges_.try_emplace(
@@ -131,7 +159,23 @@ void Network::send_native(const PeerId& to, dht::RequestId id, const dht::Reques
   std::string message;
   message.reserve(kUsualRequestBytes);
   dht::native::encode_request(message, id, request);
+  const auto* find = std::get_if<dht::Find>(&request.body);
+  const std::size_t reply_bytes = find != nullptr ? find->expected_bytes : 0;
+  const net::PeerInfo* peer =
+      message.size() + reply_bytes >= dht::kBulkBytes ? host_.peer(to) : nullptr;
+  if (peer != nullptr && peer->supports(dht::native::kBulkProtocol)) {
+    return bulk_requests_.send(to, id, std::move(message), reply_bytes);
+  }
   native_sessions_.send(to, id, std::move(message));
+}
+
+void Network::cancel(const PeerId& to, dht::RequestId id) {
+  if (const auto waiting = waiting_.find(to); waiting != waiting_.end()) {
+    std::erase_if(waiting->second, [id](const auto& request) { return request.first == id; });
+  }
+  native_sessions_.finish(to, id);
+  bulk_requests_.finish(to, id);
+  stock_exchanges_.erase({to, id});
 }
 
 Result<> Network::on_native_message(const PeerId& peer, net::Link link, std::string_view message) {
@@ -142,6 +186,7 @@ Result<> Network::on_native_message(const PeerId& peer, net::Link link, std::str
     dht_.on_notification(peer, std::move(*notification));
   if (auto* answer = std::get_if<dht::native::IncomingReply>(&*incoming)) {
     native_sessions_.finish(peer, answer->id);
+    bulk_requests_.finish(peer, answer->id);
     on_outcome(peer, answer->id, std::move(answer->reply));
   }
   return {};
@@ -160,9 +205,7 @@ net::Task Network::ask(const PeerId& to, dht::Request::Body body, net::Received<
   asked_[{to, id}] = std::move(done);
   send(to, id, {dht_.sender(), std::move(body)});
   return [this, to, id] {
-    if (asked_.erase({to, id}) == 0) return;
-    native_sessions_.finish(to, id);
-    stock_exchanges_.erase({to, id});
+    if (asked_.erase({to, id}) > 0) cancel(to, id);
   };
 }
 
@@ -189,9 +232,11 @@ bool Network::has_heard(const PeerId& peer, Instant since) const {
 void Network::hang_up(const PeerId& peer, bool is_silent) {
   waiting_.erase(peer);
   native_sessions_.drop(peer);
+  bulk_requests_.drop(peer);
   stock_exchanges_.erase(stock_exchanges_.lower_bound({peer, 0}),
                          stock_exchanges_.upper_bound({peer, UINT64_MAX}));
-  if (is_silent) host_.disconnect(peer);
+  // A stock peer's DHT may stall while the daemon that carries its other calls is well.
+  if (is_silent) host_.disconnect_if_silent(peer, request_timeout_);
 }
 
 bool Network::is_short_of_connections() const {
@@ -212,10 +257,11 @@ std::uint64_t Network::subnet_of(const PeerId& peer) const {
 
 void Network::dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) {
   if (is_identity_ours_) {
-    return host_.connect(seeds_[index], [this, done = std::move(done)](Result<PeerId> peer) {
+    const auto on_dialled = [this, done = std::move(done)](Result<PeerId> peer) {
       const bool is_ourselves = !peer && peer.error().code == ErrorCode::invalid_argument;
       done(is_ourselves ? host_.id() : std::move(peer));
-    });
+    };
+    return host_.connect(seeds_[index], on_dialled, early_protocol_);
   }
   const auto check = identity_checks_.emplace(identity_checks_.end());
   check->emplace(loop_, host_, seeds_[index], stranger_options_,

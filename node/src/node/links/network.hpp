@@ -11,6 +11,7 @@
 
 #include "dht/dht.hpp"
 #include "net/host.hpp"
+#include "net/rpc/bulk_client.hpp"
 #include "net/rpc/session.hpp"
 #include "net/search/peer_routing.hpp"
 #include "node/disk_thread.hpp"
@@ -25,9 +26,10 @@ namespace hivekad::node {
 /// The DHT's environment on real sockets and clocks. It picks the dialect for each peer.
 class Network : public dht::Environment {
  public:
-  /// It keeps `dht` for later, so that may be constructed after this.
+  /// It keeps `dht` for later, so that may be constructed after this. `on_remote_swarm` is called
+  /// once, when we first have a request for a peer beyond loopback.
   Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht& dht,
-          net::MemoryBudget& budget, const Setup& setup);
+          net::MemoryBudget& budget, const Setup& setup, net::Task on_remote_swarm);
 
   /// The connected peers that speak our own dialect.
   std::vector<PeerId> native_peers() const;
@@ -60,15 +62,22 @@ class Network : public dht::Environment {
   bool push(const PeerId& to, const dht::Notification& notification) override {
     return native_server_.push(to, notification);
   }
+  void cancel(const PeerId& to, dht::RequestId id) override;
+  std::uint64_t bytes_moved(const PeerId& peer) const override { return host_.bytes_moved(peer); }
   bool has_heard(const PeerId& peer, Instant since) const override;
   void hang_up(const PeerId& peer, bool is_silent) override;
   std::uint64_t subnet_of(const PeerId& peer) const override;
   bool is_short_of_connections() const override;
+  bool has_settled_addresses() const override {
+    return !may_listen_everywhere_ || has_remote_swarm_;
+  }
   void dial_seed(std::size_t index, std::function<void(Result<PeerId>)> done) override;
 
  private:
   using Waiting = std::vector<std::pair<dht::RequestId, dht::Request>>;
 
+  net::SessionClient::Protocol native_protocol(std::string_view name);
+  void note_whereabouts(const net::PeerInfo& peer);
   void on_connected(const PeerId& peer, const Result<PeerId>& outcome);
   void send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request);
   void send_native(const PeerId& to, dht::RequestId id, const dht::Request& request);
@@ -82,11 +91,16 @@ class Network : public dht::Environment {
   dht::Dht& dht_;
   const std::vector<net::Multiaddr> seeds_;
   const Duration request_timeout_;
+  /// As Host::connect's `enough`. A holder always waits for identify, since the peer would
+  /// otherwise name it to others before it had its addresses.
+  const std::string_view early_protocol_;
+  const bool may_listen_everywhere_;
   const net::HostOptions stranger_options_;
   net::Timer wake_up_;
   DiskThread disk_thread_;
   NativeServer native_server_;
   net::SessionClient native_sessions_;
+  net::BulkClient bulk_requests_;
   std::optional<StockServer> stock_server_;
   std::map<std::pair<PeerId, dht::RequestId>, StockExchange> stock_exchanges_;
   net::PeerRouting peer_routing_;
@@ -97,10 +111,13 @@ class Network : public dht::Environment {
   /// The requests of ask(). The DHT counts its own up from 1, so these count down.
   std::map<std::pair<PeerId, dht::RequestId>, net::Received<dht::Reply>> asked_;
   dht::RequestId last_asked_ = INT64_MAX;
+  net::Deferred on_remote_swarm_;
+  bool has_remote_swarm_ = false;
   bool is_identity_ours_;
   bool has_met_stock_peer_ = false;
   bool wants_finding_ = false;
   bool is_closed_ = false;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace hivekad::node

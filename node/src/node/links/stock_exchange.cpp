@@ -1,6 +1,7 @@
 #include "node/links/stock_exchange.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -110,24 +111,36 @@ void StockExchange::store(std::span<const Record> records, std::size_t first, bo
            return fail(ErrorCode::malformed, "its reply does not have a flag for each record");
          }
          reply_.sender = stored->sender;
+         std::vector<std::size_t> refused;
          for (std::size_t i = 0; i < records.size(); ++i) {
-           if (!stored->accepted[i]) explain_refusal(first + i, records[i]);
+           if (!stored->accepted[i]) refused.push_back(first + i);
          }
+         explain_refusals(refused);
          return {};
        });
 }
 
 /// A stock peer only says no, even to a record that it has. What it holds tells why.
-void StockExchange::explain_refusal(std::size_t index, const Record& record) {
-  Receipt& receipt = std::get<dht::PutReply>(reply_.body).answers[index].receipt;
-  receipt = {Verdict::unexplained, "a stock peer refused it, and gave no reason"};
-  if (std::get<dht::Put>(request_.body).purpose != dht::Put::Purpose::write) return;
-  find({record.key}, false, [&receipt, &record](std::size_t /*position*/, auto answer) {
+void StockExchange::explain_refusals(const std::vector<std::size_t>& indexes) {
+  const auto& put = std::get<dht::Put>(request_.body);
+  auto& answers = std::get<dht::PutReply>(reply_.body).answers;
+  // A key is read once for all of its subkeys.
+  std::map<Id, std::vector<std::size_t>> of_key;
+  for (const std::size_t index : indexes) {
+    answers[index].receipt = {Verdict::unexplained, "a stock peer refused it, and gave no reason"};
+    if (put.purpose == dht::Put::Purpose::write) of_key[put.records[index].key].push_back(index);
+  }
+  std::vector<Id> keys;
+  keys.reserve(of_key.size());
+  for (const auto& [key, refused] : of_key) keys.push_back(key);
+  find(keys, false, [&put, &answers, of_key, keys](std::size_t position, auto answer) {
     dht::Entry held;
     for (Record& theirs : answer.page.records) held.merge(std::move(theirs));
-    const bool has_it = held.contains(record);
-    const Verdict verdict = held.merge(record, Arrival::write);
-    if (has_it || verdict != Verdict::stored) receipt = {verdict};
+    for (const std::size_t index : of_key.at(keys[position])) {
+      const bool has_it = held.contains(put.records[index]);
+      const Verdict verdict = held.merge(put.records[index], Arrival::write);
+      if (has_it || verdict != Verdict::stored) answers[index].receipt = {verdict};
+    }
   });
 }
 

@@ -31,7 +31,7 @@ class StockExchange {
   void start(const dht::Find& find);
   void start(const dht::Put& put);
   void store(std::span<const Record> records, std::size_t first, bool in_cache);
-  void explain_refusal(std::size_t index, const Record& record);
+  void explain_refusals(const std::vector<std::size_t>& indexes);
 
   /// With `is_needed` false, keys that get no answer are passed over.
   void find(const std::vector<Id>& keys, bool is_needed, const Take& take);

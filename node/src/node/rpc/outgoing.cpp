@@ -56,7 +56,7 @@ void reach(net::Host& host, const Callee& callee,
     const bool is_ours = code == ErrorCode::cancelled || code == ErrorCode::invalid_argument;
     waiting->finish(Error{is_ours ? code : ErrorCode::unreachable, peer.error().message});
   };
-  connect(host, callee, std::move(on_connected));
+  connect(host, callee, on_connected, net::kPipelineProtocol);
 }
 
 Error no_such_handler(const PeerId& peer, const std::string& name) {
@@ -118,14 +118,15 @@ void call_on_the_pipeline(Runtime& runtime, const PeerId& peer,
 
 }  // namespace
 
-void connect(net::Host& host, const Callee& callee, net::Host::Connected done) {
+void connect(net::Host& host, const Callee& callee, const net::Host::Connected& done,
+             std::string_view enough) {
   const auto destination = destination_of(host, callee);
   if (!destination) return done(destination.error());
   if (const auto* peer = std::get_if<PeerId>(&*destination)) {
     const net::PeerInfo* info = host.peer(*peer);
     if (*peer == host.id() || (info != nullptr && info->identified)) return done(*peer);
   }
-  std::visit([&](const auto& target) { host.connect(target, std::move(done)); }, *destination);
+  std::visit([&](const auto& target) { host.connect(target, done, enough); }, *destination);
 }
 
 void place_call(Runtime& runtime, const Callee& callee, OutgoingCall call,

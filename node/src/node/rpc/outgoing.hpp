@@ -21,8 +21,9 @@ struct OutgoingCall {
 };
 
 /// Calls `done` once the peer is connected and has said what it speaks, which may be before this
-/// returns. The callee may be this node itself.
-void connect(net::Host& host, const Callee& callee, net::Host::Connected done);
+/// returns. The callee may be this node itself. `enough` is as for Host::connect.
+void connect(net::Host& host, const Callee& callee, const net::Host::Connected& done,
+             std::string_view enough = {});
 
 void place_call(Runtime& runtime, const Callee& callee, OutgoingCall call,
                 const std::shared_ptr<net::Operation<std::string>>& operation);

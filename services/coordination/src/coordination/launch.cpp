@@ -29,13 +29,6 @@ Result<> read_count(const char* name, std::int64_t& count, bool is_needed) {
               service::quote(text));
 }
 
-bool is_loopback(std::string_view address) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"/ip4/127.", "/ip6/::1/", "127.",
-                                              "[::1]:", "localhost:"},
-      [&](std::string_view start) { return address.starts_with(start); });
-}
-
 }  // namespace
 
 Result<Launch> Launch::from_environment() {
@@ -56,7 +49,6 @@ Result<Launch> Launch::from_environment() {
   NodeOptions& node = launch.node;
   for (std::string peer; words >> peer;) node.initial_peers.push_back(peer);
   if (node.initial_peers.empty()) return not_set("HIVEKAD_PEERS");
-  if (!std::ranges::all_of(node.initial_peers, is_loopback)) node.listen = {"/ip4/0.0.0.0/tcp/0"};
   node.swarm_key_file = variable("HIVEKAD_SWARM_KEY_FILE");
   node.client_only = true;
   return launch;

@@ -110,10 +110,10 @@ Task<Result<>> Member::try_storing(std::vector<Write>& writes, CallOptions optio
   std::vector<Write> left;
   for (std::size_t i = 0; i < results.size(); ++i) {
     // It is superseded if another member shuts the registry down too.
-    const auto& [error, replicas, local_only, expiration, refusals] = results[i];
-    if (!error || std::ranges::count(refusals, Verdict::superseded, &Refusal::verdict) != 0)
+    const StoreResult& result = results[i];
+    if (result || std::ranges::count(result.refusals, Verdict::superseded, &Refusal::verdict) != 0)
       continue;
-    outcome = *error;
+    outcome = *result.error;
     left.push_back(std::move(writes[i]));
   }
   writes = std::move(left);
