@@ -154,7 +154,7 @@ TEST(Yamux, SendsNoMoreThanTheWindowAndStreamsTakeTurns) {
   feed(sender, output_of(receiver)).value();
   sender.write(small, "s");
   carry();
-  EXPECT_EQ(received.size(), 2 * Yamux::kInitialWindow + 1);
+  EXPECT_EQ(received.size(), 3 * Yamux::kInitialWindow + 1);
   EXPECT_EQ(received.find('s'), 0);
 }
 

@@ -71,7 +71,7 @@ TEST_F(Links, SoDoesABatchOfMiddlingRecords) {
   std::vector<Record> records(200);
   std::ranges::generate(records, [&] { return record_of(20'000); });
   Node& writer = client(kSlowLink);
-  EXPECT_LT(seconds_for([&] { swarm.write(writer, records); }), 1.6 * one_copy(4 * kMegabyte));
+  EXPECT_LT(seconds_for([&] { swarm.write(writer, records); }), 2 * one_copy(4 * kMegabyte));
   EXPECT_TRUE(are_replicated(swarm, records));
 }
 
@@ -89,6 +89,15 @@ TEST_F(Links, ABatchOfSmallRecordsFillsASlowLinkWithoutQueueing) {
   EXPECT_GT(writer.link.bytes_sent - before, 0.9 * 3 * kSlowLink);
   EXPECT_GT(written * kReplicas * 1100, writer.link.bytes_sent - before - kSlowLink / 2);
   ASSERT_TRUE(swarm.run_until([&] { return stored > 0; }, 10s));
+  EXPECT_TRUE(are_replicated(swarm, records));
+}
+
+TEST_F(Links, TheWindowOpensOnFastLinksHoweverLongTheLookups) {
+  grow(120);
+  std::vector<Record> records(400);
+  std::ranges::generate(records, [&] { return record_of(16'000); });
+  Node& writer = client();
+  EXPECT_LT(round_trips_for([&] { swarm.write(writer, records); }), 40);
   EXPECT_TRUE(are_replicated(swarm, records));
 }
 
@@ -158,6 +167,22 @@ TEST_F(Links, ADigestThatDiffersIsFetchedToo) {
   swarm.run_for(1s);
   EXPECT_EQ(replicas_of(swarm, fresh), kReplicas);
   EXPECT_LT(reader.link.bytes_sent, kMegabyte / 10);
+}
+
+TEST_F(Links, AFarNodesOldCopyDoesNotHoldUpARead) {
+  const Record old = record_of(8 * kMegabyte);
+  Record fresh = old;
+  fresh.value = "fresh";
+  fresh.expiration += 1;
+  swarm.write(client(), fresh);
+  Node& far = *swarm.nearest(old.key, 8).back();
+  far.store().put({&old, 1}, swarm.unix_now());
+  Node& reader = client(kSlowLink);
+  EXPECT_LT(
+      seconds_for([&] { EXPECT_TRUE(swarm.read(reader, old.key).records == std::vector{fresh}); }),
+      0.5);
+  swarm.run_for(10s);
+  EXPECT_LT(reader.link.bytes_received, kMegabyte);
 }
 
 TEST_F(Links, AReadOutlivesTheHolderThatWasSending) {

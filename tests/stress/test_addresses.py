@@ -93,6 +93,17 @@ class Defaults(AddressTest):
             self.assertEqual(listeners(), {"127.0.0.1"})
         self.assertNotIn("anybody", seed.log)
 
+    def test_so_does_a_node_that_meets_its_own_machines_other_address(self):
+        host, _ = lan(["10.1.0.1/24"])
+        with host:
+            seed = self.daemon(listen="0.0.0.0:4001")
+            other = self.daemon("--peer", "10.1.0.1:4001", listen="10.1.0.1:0")
+            wait_for_swarm([seed, other])
+            seed.address = "127.0.0.1:4001"
+            (node,) = self.echo_node(seed)
+            self.assertIn("/127.0.0.1/", node)
+            self.assert_echoes(node, other)
+
     def test_a_local_seed_may_lead_to_a_swarm_beyond(self):
         here, there, _ = lan(["10.1.0.1/24"], ["10.1.0.2/24"])
         with there:

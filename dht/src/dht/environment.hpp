@@ -39,6 +39,9 @@ class Environment {
   /// The request is no longer wanted. What has not been transferred for it yet may be spared.
   virtual void cancel(const PeerId& to, RequestId id) = 0;
 
+  /// Whether the peer follows references, and a transfer to it really stops when it is cancelled.
+  virtual bool knows_bulk(const PeerId& /*peer*/) const { return true; }
+
   /// A running count of the bytes that have come from the peer, and of ours that have reached it.
   virtual std::uint64_t bytes_moved(const PeerId& peer) const = 0;
 

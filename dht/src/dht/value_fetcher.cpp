@@ -14,7 +14,10 @@ namespace {
 
 // These bound the memory and the traffic that small requests can cause.
 constexpr std::size_t kMaxJobs = 128;
-constexpr std::size_t kMaxRunningJobs = 8;
+constexpr std::size_t kMaxWaitingBytes = 16 << 20;
+constexpr std::size_t kMaxRunningJobs = 16;
+/// Its further jobs wait for these, so a peer that stalls them holds up nobody else.
+constexpr std::size_t kMaxRunningJobsOfPeer = 3;
 
 Find::KeyRequest request_for(const Record& record) {
   return {record.key, {}, record.is_plain() ? "" : record.subkey};
@@ -44,12 +47,16 @@ void ValueFetcher::put(const PeerId& from, const Sender& sender, Put request,
   for (const Reference& reference : request.references)
     keys.push_back(request.records[reference.position].key);
   std::ranges::sort(keys);
-  jobs_.push_back({from, sender, std::move(request), std::move(respond), std::move(keys)});
+  const std::size_t bytes = size_of(request.records);
+  jobs_.push_back({from, sender, std::move(request), std::move(respond), std::move(keys), bytes});
   advance();
 }
 
 Result<> ValueFetcher::check(const PeerId& from, const Put& put) const {
-  if (jobs_.size() >= kMaxJobs || put.records.size() > kBatchKeys) {
+  std::size_t waiting_bytes = size_of(put.records);
+  for (const Job& job : jobs_) waiting_bytes += job.bytes;
+  if (jobs_.size() >= kMaxJobs || waiting_bytes > kMaxWaitingBytes ||
+      put.records.size() > kBatchKeys || running_jobs() == kMaxRunningJobs) {
     return fail(ErrorCode::refused, "too many values are being fetched");
   }
   std::size_t bytes = 0;
@@ -67,18 +74,28 @@ Result<> ValueFetcher::check(const PeerId& from, const Put& put) const {
   return {};
 }
 
+std::size_t ValueFetcher::running_jobs() const {
+  return std::ranges::count_if(jobs_, &Job::is_running);
+}
+
 bool ValueFetcher::may_start(const Job& job) const {
-  return !job.is_running && std::ranges::none_of(jobs_, [&](const Job& other) {
-    return other.is_running && std::ranges::any_of(job.keys, [&](const Id& key) {
-             return std::ranges::binary_search(other.keys, key);
-           });
-  });
+  if (job.is_running) return false;
+  std::size_t of_peer = 0;
+  for (const Job& other : jobs_) {
+    if (!other.is_running) continue;
+    const auto is_shared = [&](const Id& key) {
+      return std::ranges::binary_search(other.keys, key);
+    };
+    if (other.from == job.from && ++of_peer == kMaxRunningJobsOfPeer) return false;
+    if (std::ranges::any_of(job.keys, is_shared)) return false;
+  }
+  return true;
 }
 
 void ValueFetcher::advance() {
   const Reentry reentry(is_advancing_);
   if (reentry.is_inner()) return;
-  while (std::cmp_less(std::ranges::count_if(jobs_, &Job::is_running), kMaxRunningJobs)) {
+  while (running_jobs() < kMaxRunningJobs) {
     const auto next =
         std::ranges::find_if(jobs_, [this](const Job& job) { return may_start(job); });
     if (next == jobs_.end()) return;

@@ -34,6 +34,8 @@ class ValueFetcher {
     Server::Respond respond;
     /// Sorted.
     std::vector<Id> keys;
+    /// Of the put as it came.
+    std::size_t bytes = 0;
     bool is_running = false;
     /// The finds under way.
     std::size_t awaited = 0;
@@ -43,6 +45,7 @@ class ValueFetcher {
   using JobRef = std::list<Job>::iterator;
 
   Result<> check(const PeerId& from, const Put& put) const;
+  std::size_t running_jobs() const;
   bool may_start(const Job& job) const;
   void advance();
   void start(JobRef job);

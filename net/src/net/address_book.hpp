@@ -17,7 +17,8 @@
 namespace hivekad::net {
 
 /// How we are connected to the peer that addresses come from or go to. Loopback addresses mean
-/// nothing on another machine, so they pass only over loopback. Our own user counts as loopback.
+/// nothing on another machine, so they pass only over loopback. Our own user counts as loopback,
+/// and so does a connection to another of this machine's addresses.
 enum class Link { loopback, network };
 
 /// The packed form of a list: each binary address, after its length as a varint.

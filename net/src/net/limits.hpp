@@ -40,7 +40,7 @@ struct Limits {
   /// Bytes received on a connection and held for paused readers or as parts of messages. The
   /// stream that passes it is reset.
   std::size_t max_unread_bytes = std::size_t{64} << 20;
-  /// A stream's receive window starts at 256 KiB, and doubles up to this while data flows.
+  /// A stream's receive window starts at 256 KiB, and grows up to this while data flows.
   std::size_t stream_window = std::size_t{4} << 20;
   /// On a link that needs more, a connection's windows grow by up to this much in all. What they
   /// have grown by is added to max_unread_bytes.

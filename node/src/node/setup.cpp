@@ -132,7 +132,7 @@ Result<Setup> prepare(const NodeOptions& options) {
   if (!listen) return listen.error();
   const bool has_remote_seed = std::ranges::any_of(*seeds, [](const Multiaddr& seed) {
     // Where a name leads is known only once it has been dialled.
-    return !seed.ip().empty() && !seed.is_loopback();
+    return !seed.ip().empty() && !seed.is_loopback() && !seed.is_unspecified();
   });
   if (is_auto)
     std::ranges::copy(has_remote_seed ? everywhere() : loopback_only(),

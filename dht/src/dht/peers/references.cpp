@@ -1,5 +1,6 @@
 #include "dht/peers/references.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -39,7 +40,7 @@ class PutByReference : public std::enable_shared_from_this<PutByReference> {
       is_refused ? self->send_values() : self->finish(std::move(reply));
     };
     brief_id_ = requests_.send(to_, without_values(whole_), {on_outcome});
-    if (patience < kForever) patience_.set(patience, [this] { send_values(); });
+    patience_.set(patience, [this] { send_values(); });
   }
 
  private:
@@ -78,8 +79,11 @@ void send_by_reference(Context& context, Requests& requests, const PeerId& to, P
     requests.send(to, std::move(put), std::move(handlers));
     return;
   }
+  // A peer that is still waiting for some source by then would soon be taken for dead.
+  const Duration longest =
+      Requests::longest_wait(context.config.request_timeout, size_of(put.records)) / 2;
   std::make_shared<PutByReference>(context, requests, to, std::move(put), std::move(handlers))
-      ->start(patience);
+      ->start(std::min(patience, longest));
 }
 
 }  // namespace hivekad::dht

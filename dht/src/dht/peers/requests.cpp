@@ -25,6 +25,17 @@ constexpr Duration kSlowestByte = 125us;
 /// Less than this may be only keep-alives.
 constexpr std::uint64_t kLeastProgressBytes = 1024;
 
+/// A little over 1 Gbit/s.
+constexpr Duration kVeryFastByte = 7ns;
+
+std::size_t size_of_records(const Reply::Body& body) {
+  std::size_t bytes = 0;
+  if (const auto* found = std::get_if<FindReply>(&body)) {
+    for (const auto& answer : found->answers) bytes += size_of(answer.page.records);
+  }
+  return bytes;
+}
+
 std::size_t bytes_to_move(const Request::Body& body) {
   if (const auto* find = std::get_if<Find>(&body)) return find->expected_bytes;
   const auto* put = std::get_if<Put>(&body);
@@ -72,6 +83,10 @@ void Requests::cancel(RequestId id) {
   if (const auto gone = pending_.extract(id)) context_.environment.cancel(gone.mapped().peer, id);
 }
 
+Duration Requests::longest_wait(Duration request_timeout, std::uint64_t bytes) {
+  return kLongestTransfer * request_timeout + kSlowestByte * bytes;
+}
+
 Duration Requests::round_trip_to(const PeerId& peer) const {
   const auto* row = contacts_.table().find(peer);
   const bool is_known = row != nullptr && row->notes.round_trips.known();
@@ -89,6 +104,8 @@ void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
     return on_failure(from, id, {ErrorCode::unsupported, "it is a client, and holds no records"});
   }
   const Duration round_trip = context_.environment.now() - pending.sent;
+  const std::size_t bytes = size_of_records(reply.body);
+  if (bytes >= 4 * kBulkBytes) is_link_very_fast_ = round_trip < kVeryFastByte * bytes;
   if (!pending.is_bulk()) round_trips_.add(round_trip);
   context_.metrics_of(pending.kind).answered.add(round_trip);
   contacts_.heard(from, reply.sender, pending.is_bulk() ? std::nullopt : std::optional(round_trip));
@@ -142,8 +159,7 @@ bool Requests::has_taken_too_long(const Pending& pending) const {
   const std::uint64_t moved = std::min<std::uint64_t>(pending.last_count - pending.first_count,
                                                       Limits::kLargestMessageBytes);
   return context_.environment.now() - pending.sent >=
-         kLongestTransfer * context_.config.request_timeout +
-             kSlowestByte * (pending.bytes + moved);
+         longest_wait(context_.config.request_timeout, pending.bytes + moved);
 }
 
 /// A peer that is taking our bytes is alive, though it has nothing to say until it has them all.

@@ -29,8 +29,18 @@ class Requests {
   /// No handler runs after this. It does nothing if the request is over.
   void cancel(RequestId id);
 
+  /// How long a peer that is alive may take over a request that moves that many bytes.
+  static Duration longest_wait(Duration request_timeout, std::uint64_t bytes);
+
   /// The shortest one yet. For a peer that has never answered, that of any peer, or zero.
   Duration round_trip_to(const PeerId& peer) const;
+  /// Whether it is on this machine or its LAN, by the same measure.
+  bool is_near(const PeerId& peer) const {
+    return round_trip_to(peer) < std::chrono::milliseconds(1);
+  }
+  /// Whether the last large reply came so fast that hashing it would have cost more than sending
+  /// it.
+  bool is_link_very_fast() const { return is_link_very_fast_; }
 
   void on_reply(const PeerId& from, RequestId id, Reply reply);
 
@@ -74,6 +84,7 @@ class Requests {
   RequestId last_id_ = 0;
   /// Over all peers, for those that have no history of their own.
   RoundTrips round_trips_;
+  bool is_link_very_fast_ = false;
 };
 
 }  // namespace hivekad::dht

@@ -69,18 +69,14 @@ void Copies::match_summaries() {
   }
 }
 
-Copies::Copy* Copies::next_to_fetch() {
-  for (Copy* copy : outstanding()) {
-    // Until one copy is here, all are taken to be the same.
-    const bool is_first = !has_whole_records();
-    const auto will_do = [&](const Copy& other) {
-      return other.is_being_fetched && !other.error &&
-             (is_first || (other.summary && other.summary->digest == copy->summary->digest));
-    };
-    if ((is_first || copy->summary->is_complete) && std::ranges::none_of(copies_, will_do))
-      return copy;
-  }
-  return nullptr;
+bool Copies::is_worth_fetching(const Copy& copy) const {
+  // Until one copy is here, all are taken to be the same.
+  const bool is_first = !has_whole_records();
+  const auto will_do = [&](const Copy& other) {
+    return other.is_being_fetched && !other.error &&
+           (is_first || (other.summary && other.summary->digest == copy.summary->digest));
+  };
+  return (is_first || copy.summary->is_complete) && std::ranges::none_of(copies_, will_do);
 }
 
 std::vector<Copies::Copy*> Copies::outstanding() {

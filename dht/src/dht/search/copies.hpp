@@ -58,8 +58,8 @@ class Copies {
 
   /// Makes each outstanding copy whole that has the digest of a whole one.
   void match_summaries();
-  /// An outstanding copy for which no fetch under way is likely to do, or null.
-  Copy* next_to_fetch();
+  /// For an outstanding copy: whether no fetch that is under way is likely to bring its records.
+  bool is_worth_fetching(const Copy& copy) const;
   std::vector<Copy*> outstanding();
 
   /// Passes new records through the filter, and subtracts one from `allowance` for each signature

@@ -38,18 +38,24 @@ bool Evidence::has_witness() const {
   return false;
 }
 
+bool Evidence::is_among_nearest(const PeerId& peer, std::size_t count) const {
+  std::size_t nearer = 0;
+  for (const auto& candidate : lookup.candidates()) {
+    if (candidate.contact.peer == peer) break;
+    if (candidate.state != State::failed && candidate.state != State::slow) ++nearer;
+  }
+  return nearer < count;
+}
+
+bool Evidence::needs(const Copies::Copy& copy) const {
+  return copy.is_outstanding() &&
+         (!copies.has_whole_records() || is_among_nearest(copy.holder.peer, lookup.width()));
+}
+
 bool Evidence::do_holders_agree(std::size_t replicas) const {
-  const auto is_holder = [&](const PeerId& peer) {
-    std::size_t nearer = 0;
-    for (const auto& candidate : lookup.candidates()) {
-      if (candidate.contact.peer == peer) break;
-      if (candidate.state != State::failed && candidate.state != State::slow) ++nearer;
-    }
-    return nearer < replicas;
-  };
   return std::ranges::all_of(copies.all(), [&](const Copies::Copy& copy) {
     return !copy.is_whole || copies.is_up_to_date(copy) ||
-           (copy.pages.empty() && !is_holder(copy.holder.peer));
+           (copy.pages.empty() && !is_among_nearest(copy.holder.peer, replicas));
   });
 }
 

@@ -22,6 +22,9 @@ struct Evidence {
   bool has_candidate(Lookup<Id>::State state) const;
   /// Whether a witness is among the nearest peers that have answered.
   bool has_witness() const;
+  bool is_among_nearest(const PeerId& peer, std::size_t count) const;
+  /// Whether the read has to wait for records that it knows only by their digest.
+  bool needs(const Copies::Copy& copy) const;
   /// Whether the copies are all the same. A node that is not a holder need not have one.
   bool do_holders_agree(std::size_t replicas) const;
   bool has_asked_everybody() const;

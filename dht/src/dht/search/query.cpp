@@ -226,6 +226,7 @@ void Query::step(Target& target) {
 }
 
 void Query::send(Batch batch) {
+  batch.sent = context_.environment.now();
   Request::Body request = request_for(batch);
   const auto sent = std::make_shared<Sent>(Sent{weak_from_this(), std::move(batch)});
   const auto on_outcome = [sent](Result<Reply> reply) {

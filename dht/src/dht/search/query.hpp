@@ -137,6 +137,7 @@ class Query : public std::enable_shared_from_this<Query> {
     std::size_t bytes = 0;
     /// That of its widest lookup.
     std::size_t width = 0;
+    Instant sent;
   };
 
   /// `width` is how many of the nearest peers each lookup has to hear from.

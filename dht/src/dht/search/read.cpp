@@ -104,8 +104,10 @@ class Read : public Query {
   Request::Body request_for(const Batch& batch) override {
     Request::Body body = find_for(batch, Find::Want::records);
     Find& find = std::get<Find>(body);
-    if (batch.form == Form::usual && batch.peer != context_.self.peer)
-      find.room_for_large = kRoomForLarge;
+    const bool is_cheap =
+        batch.peer == context_.self.peer ||
+        (owner_.requests.is_link_very_fast() && owner_.requests.is_near(batch.peer));
+    if (batch.form == Form::usual && !is_cheap) find.room_for_large = kRoomForLarge;
     find.expected_bytes = batch.bytes + kUsualAnswerBytes * batch.questions.size();
     for (std::size_t i = 0; i < batch.questions.size(); ++i) {
       const std::size_t index = batch.questions[i].index;
@@ -180,13 +182,19 @@ class Read : public Query {
     ask(target, copy.holder.peer, {target.index, std::move(after), true, Form::whole, bytes});
   }
 
-  void fetch_outstanding(Target& target, Reading& reading) {
+  /// Returns whether there are records to wait for.
+  bool fetch_outstanding(Target& target, Reading& reading) {
     reading.copies.match_summaries();
-    while (Copies::Copy* copy = reading.copies.next_to_fetch()) {
+    bool has_to_wait = false;
+    for (Copies::Copy* copy : reading.copies.outstanding()) {
+      if (!Evidence{target.lookup, reading.copies}.needs(*copy)) continue;
+      has_to_wait = true;
+      if (!reading.copies.is_worth_fetching(*copy)) continue;
       fetch(target, *copy, {});
       // The keys of a batch are spread over many holders already.
       if (keys_.size() == 1 && !next_lap_.is_set()) start_lap({copy->holder.peer});
     }
+    return has_to_wait;
   }
 
   void start_lap(const std::vector<PeerId>& senders) {
@@ -239,8 +247,7 @@ class Read : public Query {
 
   bool on_exhausted(Target& target, Progress progress) override {
     Reading& reading = readings_[target.index];
-    fetch_outstanding(target, reading);
-    if (!reading.copies.outstanding().empty()) return false;
+    if (fetch_outstanding(target, reading)) return false;
     if (!reading.copies.check(owner_.filter, context_.environment.unix_now(), allowance_)) {
       return wait_for_next_slice(target);
     }

@@ -20,22 +20,20 @@ class SendWindow {
 
   std::size_t bytes() const { return bytes_; }
 
-  /// A record of that size has been stored, and took that long.
-  void on_stored(std::size_t size, Duration took) {
-    quickest_ = std::min(quickest_, took);
-    const bool has_waited = took - quickest_ > std::max(kLongestWait, quickest_ / 2);
+  /// That many bytes have been answered for, this much later than a bare round trip.
+  void on_answer(std::size_t size, Duration delay) {
+    least_delay_ = std::min(least_delay_, delay);
+    const bool has_waited = delay - least_delay_ > std::max(kLongestWait, least_delay_ / 2);
     bytes_ = std::clamp(has_waited ? bytes_ - std::min(bytes_, size / 2) : bytes_ + size,
                         kLeastBytes, kMostBytes);
   }
-
-  /// Records travel another way from now on, which may take longer.
-  void forget_times() { quickest_ = Duration::max(); }
 
  private:
   static constexpr Duration kLongestWait = std::chrono::milliseconds(50);
 
   std::size_t bytes_;
-  Duration quickest_ = Duration::max();
+  /// What the holders' disks take.
+  Duration least_delay_ = Duration::max();
 };
 
 }  // namespace hivekad::dht

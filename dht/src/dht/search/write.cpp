@@ -28,9 +28,6 @@ constexpr double kLeastBytesPerSecond = 10e3;
 /// A holder needs about this many to reach a source and fetch from it, even on a fast link.
 constexpr int kRoundTripsToFetch = 10;
 
-/// Peers this near are on a fast link, most likely.
-constexpr Duration kNear = 1ms;
-
 std::vector<Id> keys_of(const std::vector<Record>& records) {
   std::vector<Id> keys;
   keys.reserve(records.size());
@@ -51,16 +48,13 @@ class Write : public Query {
         records_(std::move(records)),
         outcomes_(records_.size()),
         purpose_(arrival == Arrival::write ? Put::Purpose::write : Put::Purpose::repair),
-        opened_at_(records_.size()),
-        window_(owner.requests.round_trip_to({}) < kNear ? SendWindow::kMostBytes
-                                                         : SendWindow::kLeastBytes),
+        window_(owner.requests.is_near({}) ? SendWindow::kMostBytes : SendWindow::kLeastBytes),
         meter_(context_.environment),
         next_lap_(context_.schedule),
         done_(std::move(done)) {}
 
  private:
   void on_open(Target& target) override {
-    opened_at_[target.index] = context_.environment.now();
     const Record& record = records_[target.index];
     const Receipt receipt = owner_.filter.check(record, context_.environment.unix_now());
     if (receipt.verdict == Verdict::stored) return Query::on_open(target);
@@ -125,10 +119,12 @@ class Write : public Query {
     if (peers.size() < 2) return;
     const bool is_slow = rate >= kLeastBytesPerSecond && rate < RateMeter::kFastBytesPerSecond &&
                          rate < kSlowStartGrowth * rate_before;
-    if (!is_slow || fastest.empty()) return plan_lap(peers.front());
+    const bool would_help = !fastest.empty() && std::ranges::all_of(peers, [&](const PeerId& peer) {
+      return context_.environment.knows_bulk(peer);
+    });
+    if (!is_slow || !would_help) return plan_lap(peers.front());
 
     slow_rate_ = rate;
-    window_.forget_times();
     std::vector<std::size_t> indexes;
     for (const PeerId& peer : peers) {
       if (peer == fastest) continue;
@@ -151,6 +147,7 @@ class Write : public Query {
     // Another takes the place of a holder that is leaving.
     if (reply.sender.phase == Phase::leaving && receipt.verdict == Verdict::failed) return true;
     if (from.peer != context_.self.peer) outcome.local_only = false;
+    if (position == 0) adjust_window(batch, target.lookup.width());
     if (receipt.verdict == Verdict::stored) {
       ++outcome.replicas;
       if (from.peer != context_.self.peer && is_large(records_[target.index])) {
@@ -160,6 +157,15 @@ class Write : public Query {
       outcome.refusals.push_back({from.peer, std::move(receipt)});
     }
     return true;
+  }
+
+  void adjust_window(const Batch& batch, std::size_t width) {
+    if (records_.size() == 1 || batch.peer == context_.self.peer || batch.form == Form::reference)
+      return;
+    const Duration took = context_.environment.now() - batch.sent;
+    // The window counts a record once, however many copies of it are sent.
+    window_.on_answer(batch.bytes / (slow_rate_ ? 1 : width),
+                      took - owner_.requests.round_trip_to(batch.peer));
   }
 
   void on_failure(Target& target, const Batch& batch, const Error& error) override {
@@ -186,10 +192,7 @@ class Write : public Query {
     outcome.is_witnessed =
         (outcome.is_witnessed || outcome.local_only) && !unjudged_.contains(index);
     if (!outcome.error) outcome.error = error_of(outcome, error);
-    if (outcome.error || target == nullptr) return;
-    note_if_short(*target);
-    if (!outcome.local_only)
-      window_.on_stored(weight(index), context_.environment.now() - opened_at_[index]);
+    if (!outcome.error && target != nullptr) note_if_short(*target);
   }
 
   /// If a write reaches too few holders and has no fallback replica, it sends the record again, as
@@ -241,7 +244,6 @@ class Write : public Query {
   std::set<std::size_t> unjudged_;
   /// The first other node that took each large record.
   std::map<std::size_t, PeerId> sources_;
-  std::vector<Instant> opened_at_;
   SendWindow window_;
   RateMeter meter_;
   Alarm next_lap_;

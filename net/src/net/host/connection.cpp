@@ -24,6 +24,11 @@ constexpr std::size_t kSmallestBatchBytes = 16 << 10;
 constexpr std::size_t kUnmeasuredBatchBytes = 64 << 10;
 constexpr std::uint64_t kReceivedBetweenLooks = 1 << 20;
 
+bool is_on_this_machine(const Pipe& pipe) {
+  const Multiaddr& remote = pipe.remote_address();
+  return remote.is_loopback() || remote.ip() == pipe.local_address().ip();
+}
+
 }  // namespace
 
 Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerInfo> peer,
@@ -37,7 +42,7 @@ Connection::Connection(Context& context, SecuredPipe from, std::shared_ptr<PeerI
       remote_address_(pipe_->remote_address()),
       dialled_(std::move(from.dialled)),
       relayed_(remote_address_.is_circuit()),
-      link_(remote_address_.is_loopback() && !relayed_ ? Link::loopback : Link::network),
+      link_(!relayed_ && is_on_this_machine(*pipe_) ? Link::loopback : Link::network),
       closed_(std::move(closed)),
       flush_(context.loop, [this] { flush(); }),
       scheduler_(context.loop, context.scheduler, [this] { catch_up(); }),

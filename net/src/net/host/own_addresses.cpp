@@ -58,8 +58,9 @@ std::optional<TcpTarget> OwnAddresses::origin_for(const TcpTarget& target) const
   if (!is_public_ip4(Multiaddr(target)) || std::ranges::any_of(listening_, is_public_ip4)) {
     return std::nullopt;
   }
+  // A dial from one particular interface might not find its way out.
   const auto listener = std::ranges::find_if(
-      bound_, [&](const Multiaddr& bound) { return is_ip4(bound) && !bound.is_loopback(); });
+      bound_, [&](const Multiaddr& bound) { return is_ip4(bound) && bound.is_unspecified(); });
   return listener == bound_.end() ? std::nullopt : listener->tcp();
 }
 

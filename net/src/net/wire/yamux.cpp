@@ -23,6 +23,7 @@ constexpr std::size_t kMaxUnacknowledged = 128;
 /// trip, and TCP's own growth.
 constexpr std::size_t kRenewalsInWindow = 4;
 constexpr std::size_t kRoundTripsInWindow = 3;
+constexpr std::size_t kWindowGrowth = 4;
 
 constexpr std::uint32_t kNormalEnd = 0;
 constexpr std::uint32_t kProtocolError = 1;
@@ -209,7 +210,7 @@ std::size_t Yamux::grow_window(Channel& channel) {
   const std::size_t largest = is_extra ? std::min(kRoundTripsInWindow * link_capacity_,
                                                   size + limits_.max_extra_window - extra_window_)
                                        : usual_window();
-  const std::size_t growth = std::clamp(largest, size, 2 * size) - size;
+  const std::size_t growth = std::clamp(largest, size, kWindowGrowth * size) - size;
   if (is_extra) extra_window_ += growth;
   channel.window_size += growth;
   return growth;

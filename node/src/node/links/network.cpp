@@ -1,6 +1,5 @@
 #include "node/links/network.hpp"
 
-#include <algorithm>
 #include <chrono>
 
 #include "dht/wire/native.hpp"
@@ -119,12 +118,6 @@ void Network::send(const PeerId& to, dht::RequestId id, const dht::Request& requ
 
 void Network::note_whereabouts(const net::PeerInfo& peer) {
   if (has_remote_swarm_ || peer.link == net::Link::loopback) return;
-  // A peer that we know from loopback may have been reached on another of this machine's addresses.
-  const bool is_local =
-      !peer.remote_address.is_circuit() &&
-      has_ip(host_.own_addresses().interfaces(), peer.remote_address) &&
-      std::ranges::any_of(host_.address_book().addresses(peer.id), &net::Multiaddr::is_loopback);
-  if (is_local) return;
   has_remote_swarm_ = true;
   on_remote_swarm_.schedule();
 }
@@ -161,12 +154,15 @@ void Network::send_native(const PeerId& to, dht::RequestId id, const dht::Reques
   dht::native::encode_request(message, id, request);
   const auto* find = std::get_if<dht::Find>(&request.body);
   const std::size_t reply_bytes = find != nullptr ? find->expected_bytes : 0;
-  const net::PeerInfo* peer =
-      message.size() + reply_bytes >= dht::kBulkBytes ? host_.peer(to) : nullptr;
-  if (peer != nullptr && peer->supports(dht::native::kBulkProtocol)) {
+  if (message.size() + reply_bytes >= dht::kBulkBytes && knows_bulk(to)) {
     return bulk_requests_.send(to, id, std::move(message), reply_bytes);
   }
   native_sessions_.send(to, id, std::move(message));
+}
+
+bool Network::knows_bulk(const PeerId& peer) const {
+  const net::PeerInfo* info = host_.peer(peer);
+  return info != nullptr && info->supports(dht::native::kBulkProtocol);
 }
 
 void Network::cancel(const PeerId& to, dht::RequestId id) {

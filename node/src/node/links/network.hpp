@@ -63,6 +63,7 @@ class Network : public dht::Environment {
     return native_server_.push(to, notification);
   }
   void cancel(const PeerId& to, dht::RequestId id) override;
+  bool knows_bulk(const PeerId& peer) const override;
   std::uint64_t bytes_moved(const PeerId& peer) const override { return host_.bytes_moved(peer); }
   bool has_heard(const PeerId& peer, Instant since) const override;
   void hang_up(const PeerId& peer, bool is_silent) override;
