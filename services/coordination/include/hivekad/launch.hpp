@@ -15,8 +15,7 @@ struct Launch {
   std::int64_t size = 0;
   std::int64_t local_rank = 0;
   std::int64_t restarts = 0;
-  /// Options for a client node, with the job's peers and swarm key. The node listens on loopback if
-  /// all those peers are on loopback, and otherwise on all interfaces.
+  /// Options for a client node, with the job's peers and swarm key.
   NodeOptions node;
 
   /// Needs RANK, WORLD_SIZE and HIVEKAD_PEERS, which any other launcher may set too.
