@@ -1,5 +1,6 @@
 """The parts of scripts/bench.sh. Usage: compare BUILD HIVEKAD HIVEMIND OPENDHT DASK PART..."""
 
+import itertools
 import os
 import platform
 import re
@@ -133,11 +134,12 @@ def far(places: Places) -> None:
     pythons = {OURS: places.hivekad, "OpenDHT": places.opendht, "hivemind": places.hivemind}
     kinds = {OURS: "memory", "OpenDHT": "opendht", "hivemind": "hivemind"}
     rows = []
-    for nodes, loss in (8, 0), (8, 0.02), (64, 0), (64, 0.02):
-        subjects = {it: script(pythons[it], "far.py", kinds[it], nodes, loss) for it in kinds}
+    losses = 0, 0.02
+    for nodes in 8, 64:
+        subjects = {it: script(pythons[it], "far.py", kinds[it], nodes, *losses) for it in kinds}
         results = alternate(subjects, rounds=1)
-        for work, title in titles.items():
-            figures = [results[work][subject][0] for subject in subjects]
+        for loss, (work, title) in itertools.product(losses, titles.items()):
+            figures = [results[f"{work} {loss}"][subject][0] for subject in subjects]
             cells = [f"{it['seconds'] / 0.1:.1f} ({it['p99'] / 0.1:.1f})" for it in figures]
             rows.append([f"{nodes} nodes, {loss:.0%} loss", title, *cells])
     publish("far", table(["Swarm", "Work", *kinds], rows))

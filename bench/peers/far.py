@@ -1,6 +1,6 @@
-"""A node on each machine of a slow network. Usage: far.py SUBJECT NODES LOSS
+"""A node on each machine of a slow network. Usage: far.py SUBJECT NODES LOSS...
 
-Prints the seconds of each kind of work, as the last node does it.
+Prints the seconds of each kind of work, at each share of lost packets.
 """
 
 import sys
@@ -66,7 +66,7 @@ class Member:
         self.node = None
 
 
-def main(subject: str, nodes: str, loss: str) -> None:
+def main(subject: str, nodes: str, *losses: str) -> None:
     if subject == "hivemind":
         __import__(subject)  # Once, for all the forks.
     with ExitStack() as stack:
@@ -80,12 +80,17 @@ def main(subject: str, nodes: str, loss: str) -> None:
             for reply in [it.start("join", seeds) for it in others[first : first + JOINS_AT_ONCE]]:
                 reply()
         time.sleep(SETTLING_SECONDS)
-        line.set_loss(float(loss))
-        keys = range(KEYS)
-        report("Store", others[0].call("store", keys))
-        report("Read", others[-1].call("read", keys))
-        report("Miss", others[-1].call("miss", range(KEYS, 2 * KEYS)))
-        report("Cold", [client.call("read_from_cold", seeds, key) for key in range(COLD_STARTS)])
+        for number, loss in enumerate(losses):
+            line.set_loss(float(loss))
+            keys = range(number * KEYS, (number + 1) * KEYS)
+            report(f"Store {loss}", others[0].call("store", keys))
+            report(f"Read {loss}", others[-1].call("read", keys))
+            report(f"Miss {loss}", others[-1].call("miss", range(-keys.stop, -keys.start)))
+            starts = [client.call("read_from_cold", seeds, key) for key in keys[:COLD_STARTS]]
+            report(f"Cold {loss}", starts)
+        line.set_loss(0)
+        for reply in [it.start("close") for it in (seed, *others)]:
+            reply()
 
 
 if __name__ == "__main__":
