@@ -19,6 +19,7 @@ hivekad_library(dht
   search/copies.cpp
   search/evidence.cpp
   search/explore.cpp
+  search/gather.cpp
   search/overwrite.cpp
   search/read.cpp
   search/repairs.cpp

@@ -10,11 +10,9 @@
 
 #include "dht/search/copies.hpp"
 #include "dht/search/evidence.hpp"
-#include "dht/search/query.hpp"
-#include "dht/search/rate_meter.hpp"
+#include "dht/search/gather.hpp"
 #include "dht/search/repairs.hpp"
 #include "dht/search/trace.hpp"
-#include "dht/wire/records.hpp"
 
 namespace hivekad::dht {
 namespace {
@@ -22,22 +20,13 @@ namespace {
 using namespace std::chrono_literals;
 using State = Lookup<Id>::State;
 
-/// A holder that pages on past this is lying. The quarter is for the records' framing.
-constexpr std::size_t kMaxBytesFromHolder = kLargestKeyBytes + kLargestKeyBytes / 4;
 /// Between looks at a key near which no node has been filled yet.
 constexpr Duration kFirstWait = 100ms;
 constexpr Duration kLongestWait = 1s;
 
-/// As Find::room_for_large. Five such replies take a tenth of a second at 10 Mbit/s.
-constexpr std::size_t kRoomForLarge = 32 << 10;
-/// What an answer is taken to weigh before it is known.
-constexpr std::size_t kUsualAnswerBytes = 256;
 /// From this distance on, a second round trip costs more than a few more requests.
 constexpr Duration kFar = 5ms;
 constexpr std::size_t kMostKeysToAskAhead = 16;
-/// How long a holder sends a value alone, and then beside the others, before the fastest is picked.
-constexpr Duration kShortestLap = 300ms;
-constexpr int kRoundTripsInLap = 6;
 
 /// One key's state while it is open.
 struct Reading {
@@ -50,18 +39,14 @@ struct Reading {
   bool has_heard_stock_peer = false;
 };
 
-/// Holders answer with small records, and with a digest of large ones. Those are then fetched from
-/// one holder, and from others only if their digests differ.
-class Read : public Query {
+class Read : public Gather {
  public:
   Read(Queries& owner, std::vector<Id> keys, const ReadPlan& plan, ReadHandler done)
-      : Query(owner, std::move(keys), first_width(owner.context.config.replicas, plan)),
+      : Gather(owner, std::move(keys), first_width(owner.context.config.replicas, plan)),
         plan_(plan),
         replicas_(context_.config.replicas),
         next_slice_(context_.schedule),
         next_look_(context_.schedule),
-        meter_(context_.environment),
-        next_lap_(context_.schedule),
         outcomes_(keys_.size()),
         done_(std::move(done)) {
     if (plan.trace) trace_.emplace(context_.environment, plan.trace);
@@ -102,128 +87,35 @@ class Read : public Query {
   }
 
   Request::Body request_for(const Batch& batch) override {
-    Request::Body body = find_for(batch, Find::Want::records);
-    Find& find = std::get<Find>(body);
-    const bool is_cheap =
-        batch.peer == context_.self.peer ||
-        (owner_.requests.is_link_very_fast() && owner_.requests.is_near(batch.peer));
-    if (batch.form == Form::usual && !is_cheap) find.room_for_large = kRoomForLarge;
-    find.expected_bytes = batch.bytes + kUsualAnswerBytes * batch.questions.size();
+    Find find = find_records_for(batch);
     for (std::size_t i = 0; i < batch.questions.size(); ++i) {
       const std::size_t index = batch.questions[i].index;
       if (!plan_.subkeys.empty()) find.keys[i].subkey = plan_.subkeys[index];
       if (is_traced(batch.peer)) trace_->on_question(keys_[index], batch.peer);
     }
-    return body;
+    return find;
   }
+
+  Copies& copies_of(const Target& target) override { return readings_[target.index].copies; }
 
   bool is_traced(const PeerId& peer) const { return trace_ && peer != context_.self.peer; }
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,
                  std::size_t position) override {
-    FindReply::Answer& answer = std::get<FindReply>(reply.body).answers[position];
-    auto& [records, more] = answer.page;
     if (is_traced(from.peer)) {
-      trace_->on_answer(target.lookup, from.peer, answer.withheld_bytes > 0 ? 1 : records.size());
+      const FindReply::Answer& answer = std::get<FindReply>(reply.body).answers[position];
+      trace_->on_answer(target.lookup, from.peer,
+                        answer.withheld_bytes > 0 ? 1 : answer.page.records.size());
     }
     Reading& reading = readings_[target.index];
-    Copies::Copy& copy = reading.copies.of(from);
-    const Question& question = batch.questions[position];
-    const bool is_fetch = question.form == Form::whole;
-    if (is_fetch ? !copy.is_being_fetched : copy.is_whole && question.is_follow_up)
-      return copy.is_whole;
-    // A holder may be filled between two pages, so the phase at the first is the one that counts.
-    if (!is_fetch && question.after.empty()) {
-      if (copy.is_being_fetched) return false;
-      copy = {from, reply.sender.phase};
-    }
     reading.is_in_flux = reading.is_in_flux || reply.sender.phase != Phase::filled;
     reading.has_heard_stock_peer = reading.has_heard_stock_peer || reply.sender.boot == 0;
-    std::erase_if(records, [&](const Record& record) { return record.key != keys_[target.index]; });
-    const bool is_stuck = more && records.empty() && position == 0;
-    std::string after = !more ? "" : records.empty() ? question.after : records.back().subkey;
-
-    const bool is_summary = !is_fetch && (answer.withheld_bytes > 0 || !question.after.empty());
-    is_summary ? add_to_summary(copy, answer) : reading.copies.add_page(copy, std::move(records));
-    if (is_stuck || copy.bytes > kMaxBytesFromHolder) {
-      copy.error = Error{ErrorCode::malformed, "its pages do not end"};
-      target.lookup.failed(from.peer);
-      return false;
-    }
-    if (more && (is_summary || (!is_fetch && after.empty()))) {
-      ask(target, batch.peer, {target.index, std::move(after), true});
-    } else if (more) {
-      fetch(target, copy, std::move(after));
-    } else if (!is_summary) {
-      copy.is_whole = true;
-      copy.is_being_fetched = false;
-      if (is_fresh_enough(reading, copy)) cut_short(target);
-    }
-    if (!more && from.peer != context_.self.peer) outcomes_[target.index].local_only = false;
-    fetch_outstanding(target, reading);
+    const bool is_done = take_answer(target, from, batch, reply, position);
     plan_ahead(target, reading.copies.are_empty());
-    return !more;
-  }
-
-  static void add_to_summary(Copies::Copy& copy, const FindReply::Answer& answer) {
-    Copies::Summary& summary = copy.summary ? *copy.summary : copy.summary.emplace();
-    // The last page of a large dictionary may be small enough to come whole.
-    summary.digest += answer.withheld_bytes > 0 ? answer.digest : digest_of(answer.page.records);
-    summary.page_bytes =
-        std::max(summary.page_bytes, std::min(answer.withheld_bytes, Limits::kLargestMessageBytes));
-    summary.is_complete = !answer.page.more;
-  }
-
-  /// Asks for the holder's records from there on.
-  void fetch(Target& target, Copies::Copy& copy, std::string after) {
-    copy.is_being_fetched = true;
-    if (after.empty()) copy.pages.clear();
-    const std::size_t bytes = copy.summary ? copy.summary->page_bytes : 0;
-    ask(target, copy.holder.peer, {target.index, std::move(after), true, Form::whole, bytes});
-  }
-
-  /// Returns whether there are records to wait for.
-  bool fetch_outstanding(Target& target, Reading& reading) {
-    reading.copies.match_summaries();
-    bool has_to_wait = false;
-    for (Copies::Copy* copy : reading.copies.outstanding()) {
-      if (!Evidence{target.lookup, reading.copies}.needs(*copy)) continue;
-      has_to_wait = true;
-      if (!reading.copies.is_worth_fetching(*copy)) continue;
-      fetch(target, *copy, {});
-      // The keys of a batch are spread over many holders already.
-      if (keys_.size() == 1 && !next_lap_.is_set()) start_lap({copy->holder.peer});
-    }
-    return has_to_wait;
-  }
-
-  void start_lap(const std::vector<PeerId>& senders) {
-    meter_.lap(senders);
-    const Duration round_trip = owner_.requests.round_trip_to(senders.front());
-    next_lap_.set(std::max(kShortestLap, kRoundTripsInLap * round_trip), [this] { end_lap(); });
-  }
-
-  /// The holder's link may be the slow one, so the others get a try, and the fastest goes on alone.
-  void end_lap() {
-    Target& target = *find(0);
-    Copies& copies = readings_[0].copies;
-    const std::vector<PeerId> senders = busy_peers();
-    if (senders.empty() || copies.has_whole_records()) return;
-    const auto [rate, fastest] = meter_.lap(senders);
-    if (senders.size() == 1 && rate >= RateMeter::kFastBytesPerSecond) return start_lap(senders);
-    std::vector<PeerId> rivals;
-    for (Copies::Copy* copy : copies.outstanding()) {
-      const PeerId& peer = copy->holder.peer;
-      if (senders.size() == 1) {
-        rivals.push_back(peer);
-        if (!copy->is_being_fetched) fetch(target, *copy, {});
-      } else if (peer != fastest && !fastest.empty()) {
-        withdraw(peer);
-        copy->is_being_fetched = false;
-      }
-    }
-    if (rivals.size() > 1) start_lap(rivals);
-    resume({});
+    if (!is_done) return false;
+    if (from.peer != context_.self.peer) outcomes_[target.index].local_only = false;
+    if (is_fresh_enough(reading, reading.copies.of(from))) cut_short(target);
+    return true;
   }
 
   void on_failure(Target& target, const Batch& batch, const Error& error) override {
@@ -247,7 +139,7 @@ class Read : public Query {
 
   bool on_exhausted(Target& target, Progress progress) override {
     Reading& reading = readings_[target.index];
-    if (fetch_outstanding(target, reading)) return false;
+    if (fetch_outstanding(target)) return false;
     if (!reading.copies.check(owner_.filter, context_.environment.unix_now(), allowance_)) {
       return wait_for_next_slice(target);
     }
@@ -395,8 +287,7 @@ class Read : public Query {
   }
 
   void on_end() override {
-    next_lap_.cancel();
-    withdraw_all();
+    stop_fetching();
     if (trace_) trace_->on_end();
     repairs_.send(owner_);
     done_(std::move(outcomes_));
@@ -413,8 +304,6 @@ class Read : public Query {
   std::vector<std::size_t> unwitnessed_;
   unsigned looks_ = 0;
   Alarm next_look_;
-  RateMeter meter_;
-  Alarm next_lap_;
   Repairs repairs_;
   std::vector<ReadOutcome> outcomes_;
   ReadHandler done_;
