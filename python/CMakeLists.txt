@@ -30,6 +30,13 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
 
+# What pip makes of pyproject.toml's entry point, so that torchrun finds this build too.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/hivekad-${PROJECT_VERSION}.dist-info)
+file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml handler REGEX "^hivekad = ")
+string(REPLACE "\"" "" handler "${handler}")
+file(WRITE ${metadata}/entry_points.txt "[torchrun.handlers]\n${handler}\n")
+file(WRITE ${metadata}/METADATA "Name: hivekad\nVersion: ${PROJECT_VERSION}\n")
+
 if(SKBUILD)
   install(TARGETS hivekad_python LIBRARY DESTINATION hivekad COMPONENT wheel)
   install(TARGETS dhtnode dhttool RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)

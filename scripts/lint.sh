@@ -25,7 +25,7 @@ clang-format-19 --dry-run --Werror "${cpp[@]}"
 "$linters/bin/ruff" format --check --quiet .
 "$linters/bin/ruff" check --quiet .
 "$linters/bin/mypy" --strict scripts/lib bench/compare
-"$linters/bin/mypy" --strict python/hivekad
+"$linters/bin/mypy" --strict --config-file=pyproject.toml python/hivekad
 # The peers that the benchmarks drive have no type information of their own.
 "$linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports bench/peers
 files '*.sh' .ci/run 'packaging/debian/p*' | xargs shellcheck --external-sources --source-path=SCRIPTDIR --exclude=SC1091,SC2034,SC2154

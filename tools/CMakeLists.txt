@@ -63,14 +63,17 @@ add_executable(dhttool
   dhttool/records/salvage.cpp
   dhttool/records/source.cpp
   dhttool/report.cpp
+  dhttool/run/attempts.cpp
   dhttool/run/copy.cpp
   dhttool/run/job_signals.cpp
   dhttool/run/job_swarm.cpp
   dhttool/run/subreaper.cpp
   dhttool/run/lines.cpp
   dhttool/run/output.cpp
+  dhttool/run/placement.cpp
   dhttool/run/processes.cpp
   dhttool/run/launchers.cpp
+  dhttool/run/roll.cpp
   dhttool/run/run.cpp
   dhttool/run/supervisor.cpp
   dhttool/run/writer.cpp

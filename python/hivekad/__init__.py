@@ -28,6 +28,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._future import Future
+from ._group import Generation, Group, GroupStatus
 from ._launch import JobFile, Launch
 from ._models import ServedModel, fetch_model, list_offers
 from ._native import Tensor
@@ -82,7 +83,10 @@ __all__ = [
     "FetchedModel",
     "ForkError",
     "Future",
+    "Generation",
     "GetOutcome",
+    "Group",
+    "GroupStatus",
     "Holder",
     "HandlerError",
     "InvalidArgumentError",

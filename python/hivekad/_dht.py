@@ -54,6 +54,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     :param startup_timeout: seconds to wait for the join.
     :param shutdown_timeout: seconds that shutdown() waits for running handlers.
     :param stop_timeout: seconds that shutdown() may then spend on handing records to other nodes.
+    :param seed_retry: the most seconds between tries at an initial peer that does not answer.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         startup_timeout: float = CALL_TIMEOUT,
         shutdown_timeout: float = 3.0,
         stop_timeout: float = 60.0,
+        seed_retry: float = 30.0,
         **ignored: object,
     ) -> None:
         _options.check_others(ignored)
@@ -112,6 +114,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             "num_replicas": num_replicas,
             "wait_timeout": wait_timeout,
             "stop_timeout": stop_timeout,
+            "seed_retry": seed_retry,
             "limits": dict(limits or {}),
             "use_relay": use_relay,
             "relay_service": relay_service,

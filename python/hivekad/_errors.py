@@ -76,7 +76,7 @@ class HandlerError(Error):
 
 
 class ClosedError(Error):
-    """One side closed the stream cleanly, or the registry was shut down."""
+    """One side closed the stream cleanly, or the registry or the group has ended."""
 
     code = "closed"
 

@@ -1,7 +1,8 @@
-// Barriers, the registry, events, and what a launcher tells a rank.
+// Barriers, groups, the registry, events, and what a launcher tells a rank.
 
 #include <hivekad/barrier.hpp>
 #include <hivekad/events.hpp>
+#include <hivekad/group.hpp>
 #include <hivekad/job_file.hpp>
 #include <hivekad/launch.hpp>
 #include <hivekad/registry.hpp>
@@ -71,6 +72,57 @@ void bind_barrier(nb::module_& module) {
     const Value ranks = self->missing->ranks;
     lock.unlock();
     return to_python(ranks);
+  });
+}
+
+nb::object as_generation(const Result<Generation>& result) {
+  const auto& [id, number, rank, members] = result.value();
+  List peers;
+  List slots;
+  List values;
+  for (const Generation::Member& member : members) {
+    peers.emplace_back(Bytes(std::string(member.peer.bytes())));
+    slots.emplace_back(member.slots);
+    values.push_back(member.value);
+  }
+  const Tuple fields{id, number, rank, std::move(values), std::move(peers), std::move(slots)};
+  return nb::module_::import_("hivekad._group").attr("generation_of")(*to_python(fields));
+}
+
+void bind_group(nb::module_& module) {
+  add(module, "create_group", [](const NodeHandle& node, Arg given) {
+    const auto read = [&](auto convert, const char* name) { return convert(given[name], name); };
+    const GroupOptions options{read(to_text, "name"),
+                               read(to_integer, "min_size"),
+                               read(to_integer, "max_size"),
+                               read(to_integer, "slots"),
+                               to_flag(given["allow_minority"]),
+                               read(to_duration, "gather"),
+                               read(to_duration, "patience")};
+    return handle_of(without_gil(
+        [&, &host = node.get()] { return share(Group::create(*host, options).value()); }));
+  });
+  using Self = Handle<Group>;
+  nb::class_<Self> type(module, "Group");
+  add(type, "join", [](const Self& self, Arg value, Arg timeout) {
+    return waiting(self, &Group::async_join, timeout, &as_generation, to_value(value));
+  });
+  add(type, "wait_for_end", [](const Self& self, Arg timeout) {
+    return waiting(self, &Group::async_wait_for_end, timeout, as_value);
+  });
+  add(type, "status", [](const Self& self) {
+    const auto [is_running, ended_because, waiting_for, dissolution] = self->status();
+    return to_python(Tuple{is_running, ended_because, waiting_for, dissolution.has_value(),
+                           dissolution.value_or(Value())});
+  });
+  add(type, "host_of", [](const Self& self, Arg rank, Arg timeout) {
+    return waiting(self, &Group::async_host_of, timeout, as_value, to_integer(rank, "rank"));
+  });
+  add(type, "leave", [](const Self& self, Arg timeout) {
+    return waiting(self, &Group::async_leave, timeout, as_none);
+  });
+  add(type, "dissolve", [](const Self& self, Arg reason, Arg timeout) {
+    return waiting(self, &Group::async_dissolve, timeout, as_none, to_value(reason));
   });
 }
 
@@ -203,6 +255,7 @@ nb::object read_launch() {
 
 void bind_coordination(nb::module_& module) {
   bind_barrier(module);
+  bind_group(module);
   bind_registry(module);
   bind_events(module);
   add(module, "write_job_file", write_job);

@@ -97,7 +97,8 @@ NodeOptions to_node_options(Arg given) {
                 .relays = read(to_texts, "trusted_relays")},
       .log = [](LogLevel level, std::string_view line) { post_log(number_of(level), line); },
       .log_level = level_of(read(to_integer, "log_level")),
-      .stop_timeout = read(to_duration, "stop_timeout")};
+      .stop_timeout = read(to_duration, "stop_timeout"),
+      .seed_retry = read(to_duration, "seed_retry")};
   if (const nb::object is_public = given["is_public"]; !is_public.is_none()) {
     options.reachability = to_flag(is_public) ? Reachability::direct : Reachability::unreachable;
   }

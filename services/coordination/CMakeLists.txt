@@ -6,6 +6,14 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   events/inbox.cpp
   events/sender.cpp
   events/subscriptions.cpp
+  group/coordinator.cpp
+  group/directory.cpp
+  group/follower.cpp
+  group/group.cpp
+  group/history.cpp
+  group/member.cpp
+  group/member_serving.cpp
+  group/messages.cpp
   launch.cpp
   records.cpp
   registry/claim.cpp

@@ -3,9 +3,11 @@ hivekad_test(coordination
     barrier_test.cpp
     events_test.cpp
     example_test.cpp
+    group_test.cpp
     models_test.cpp
     registry_test.cpp
     simulated_events_test.cpp
+    simulated_group_test.cpp
     simulated_test.cpp
     simulated_transport.cpp
   LIBRARIES hivekad::hivekad hivekad_simulator)

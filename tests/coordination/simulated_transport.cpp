@@ -31,7 +31,8 @@ Task<T> SimulatedTransport::await(const std::function<void(Callback<T>)>& start)
     const std::uint64_t id = ++last_pending_;
     pending_[id] = kept;
     start([this, &swarm = swarm_, id, weak = std::weak_ptr(kept)](T outcome) {
-      swarm.after({}, [this, id, weak, outcome = std::move(outcome)] {
+      if (weak.expired()) return;
+      swarm.after(rest_of_pause(), [this, id, weak, outcome = std::move(outcome)] {
         const auto finish = weak.lock();
         if (finish && pending_.erase(id) != 0) (*finish)(outcome);
       });
@@ -186,13 +187,21 @@ Task<Result<Value>> SimulatedTransport::call(const Callee& callee, const std::st
       const auto peer = directory.find(to.peer);
       if (peer == directory.end())
         return reply(Error{ErrorCode::unreachable, "connection refused"});
-      const auto handler = peer->second->handlers_.find(name);
-      if (handler == peer->second->handlers_.end()) {
-        return reply(Error{ErrorCode::unsupported, "no such handler"});
-      }
-      service::when_done(handler->second({from.peer}, request), reply);
+      peer->second->answer(from.peer, name, request, reply);
     });
   });
+}
+
+void SimulatedTransport::answer(const PeerId& caller, const std::string& name, const Value& request,
+                                const Callback<Result<Value>>& reply) {
+  if (rest_of_pause() > Duration()) {
+    return service::when_done(sleep({Duration()}), [=, this](const Result<>& /*slept*/) {
+      answer(caller, name, request, reply);
+    });
+  }
+  const auto handler = handlers_.find(name);
+  if (handler == handlers_.end()) return reply(Error{ErrorCode::unsupported, "no such handler"});
+  service::when_done(handler->second({caller}, request), reply);
 }
 
 }  // namespace hivekad::sim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -27,9 +28,12 @@ class SimulatedTransport final : public service::Transport {
 
   /// Destroys the coroutines that are waiting, wherever they are, and answers no more calls.
   void kill();
+  /// As SIGSTOP and then SIGCONT: what is due meanwhile happens at the end.
+  void pause(Duration length) { paused_until_ = swarm_.elapsed() + length; }
 
   const PeerId& self() const override { return node_.peer; }
   std::vector<std::string> addresses() const override { return {"/simulated"}; }
+  std::vector<Connection> connections() const override { return {}; }
   Status status() const override;
   std::uint64_t random() override { return swarm_.random(); }
   Instant now() const override { return Instant(swarm_.elapsed()); }
@@ -54,6 +58,9 @@ class SimulatedTransport final : public service::Transport {
   Task<Result<T>> await_within(Duration timeout, const std::stop_token& stop, Result<T> if_late,
                                const std::function<void(Callback<Result<T>>)>& start);
   UnixTime expiration_after(Duration ttl);
+  Duration rest_of_pause() const { return std::max(paused_until_ - swarm_.elapsed(), Duration()); }
+  void answer(const PeerId& caller, const std::string& name, const Value& request,
+              const Callback<Result<Value>>& reply);
 
   Simulator& swarm_;
   Node& node_;
@@ -62,6 +69,7 @@ class SimulatedTransport final : public service::Transport {
   std::map<std::uint64_t, std::shared_ptr<void>> pending_;
   std::uint64_t last_pending_ = 0;
   UnixTime last_stamp_ = 0;
+  Duration paused_until_{};
 };
 
 }  // namespace hivekad::sim

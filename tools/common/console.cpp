@@ -12,6 +12,8 @@
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>
 
+#include "common/signals.hpp"
+
 namespace hivekad::tools {
 namespace {
 
@@ -103,6 +105,7 @@ void set_failure_status(int status) {
 int run_main(std::string_view program, const std::function<Result<>()>& body) {
   fill_closed_streams();
   std::signal(SIGPIPE, SIG_IGN);
+  if (getpid() == 1) end_on_stop_signals();
   const Result<> outcome = run_guarded(body);
   const Result<> flushed = flush_output();
   if (outcome && flushed) return 0;

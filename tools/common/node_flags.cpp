@@ -56,6 +56,12 @@ Option relay_service_option(RelayOptions& relay) {
           into(relay.serve, parse_bool)};
 }
 
+Option identity_option(NodeOptions& node) {
+  return {"--identity", "FILE",
+          "A libp2p key file, made if missing, for a swarm with an allow list (a new identity)",
+          into(node.identity_file, parse_path)};
+}
+
 Options address_options(NodeOptions& node, std::string_view usual) {
   const auto add_listen = [&node](const std::string& text) -> Result<> {
     const auto addresses = parse_listen_address(text);

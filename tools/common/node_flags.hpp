@@ -20,6 +20,7 @@ Options address_options(NodeOptions& node, std::string_view usual);
 Options auto_relay_options(RelayOptions& relay);
 /// For dhttool, whose nodes do not relay for others unless they are asked to.
 Option relay_service_option(RelayOptions& relay);
+Option identity_option(NodeOptions& node);
 
 /// The options that both programs have for the node that they run.
 Options node_flags(NodeOptions& node);

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdlib>
 
+#include <unistd.h>
+
 namespace hivekad::tools {
 namespace {
 
@@ -20,6 +22,13 @@ void die_of(int number) {
   // SIGQUIT would dump a core of no use. A container's first process survives its own signals.
   if (number != SIGQUIT) std::raise(number);
   std::_Exit(128 + number);
+}
+
+void end_on_stop_signals() {
+  void (*const exit_as_if_killed)(int) = [](int number) { std::_Exit(128 + number); };
+  for (const int number : {SIGINT, SIGTERM}) {
+    std::signal(number, getpid() == 1 ? exit_as_if_killed : SIG_DFL);
+  }
 }
 
 StopSignals::StopSignals() {

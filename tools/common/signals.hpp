@@ -14,6 +14,10 @@ namespace hivekad::tools {
 /// Ends the process as the signal would have, so that a calling shell stops too.
 [[noreturn]] void die_of(int number);
 
+/// Lets SIGINT and SIGTERM end the process, even if it is a container's first, for which the kernel
+/// drops a signal that has no handler.
+void end_on_stop_signals();
+
 /// Holds SIGINT and SIGTERM back until wait(). It must be made before any thread, so that all
 /// threads inherit the mask.
 class StopSignals {

@@ -21,9 +21,7 @@ Options Swarm::options() {
     return set;
   };
   const Options own = {
-      {"--identity", "FILE",
-       "A libp2p key file, made if missing, for a swarm with an allow list (a new identity)",
-       into(node_.identity_file, parse_path)},
+      identity_option(node_),
       {"--timeout", "DURATION",
        fmt::format("Give up after this long, joining included ({})",
                    timeout_ == kForever ? "never" : format_seconds(to_seconds(timeout_))),

@@ -26,6 +26,7 @@ struct Config {
   bool client_only = false;
   std::size_t replicas = 5;
   Duration request_timeout = std::chrono::seconds(3);
+  Duration seed_retry = std::chrono::seconds(30);
   /// The longest time between two refreshes of the routing table.
   Duration refresh_period = std::chrono::minutes(5);
 

@@ -127,6 +127,10 @@ struct NodeOptions {
 
   /// How long a stop may spend on handing the node's records to others.
   Duration stop_timeout = std::chrono::minutes(1);
+
+  /// The longest pause between tries at a seed that does not answer. A seed that restarts with no
+  /// saved peers is alone until one of these tries reaches it.
+  Duration seed_retry = std::chrono::seconds(30);
 };
 
 /// Returns the limits that a node would run with, with a value in every optional field. Fails as

@@ -61,6 +61,10 @@ Result<> check_numbers(const NodeOptions& options) {
                 "the request timeout must be above zero and at most an hour, not {} s",
                 to_seconds(options.request_timeout));
   }
+  if (options.seed_retry < std::chrono::milliseconds(100)) {
+    return fail(ErrorCode::invalid_argument, "seed_retry must be at least 0.1 s, not {:g} s",
+                to_seconds(options.seed_retry));
+  }
   if (options.stop_timeout < Duration::zero()) {
     return fail(ErrorCode::invalid_argument, "the stop timeout must not be negative, and is {} s",
                 to_seconds(options.stop_timeout));
@@ -163,6 +167,7 @@ Result<Setup> prepare(const NodeOptions& options) {
       .client_only = options.client_only || listen->empty(),
       .replicas = options.replicas,
       .request_timeout = options.request_timeout,
+      .seed_retry = options.seed_retry,
       .limits = *limits,
       .sign = [keys = options.signing_keys](
                   Record record) { return dht::Validators::sign(keys, std::move(record)); },

@@ -289,6 +289,32 @@ auto async_wait(Barrier& barrier, Value value, WaitOptions options, Token&& toke
 }
 
 template <class Token>
+auto async_join(Group& group, Value value, WaitOptions options, Token&& token) {
+  return detail::initiate(&Group::async_join, group, std::forward<Token>(token), value, options);
+}
+
+template <class Token>
+auto async_wait_for_end(Group& group, WaitOptions options, Token&& token) {
+  return detail::initiate(&Group::async_wait_for_end, group, std::forward<Token>(token), options);
+}
+
+template <class Token>
+auto async_host_of(Group& group, std::int64_t rank, WaitOptions options, Token&& token) {
+  return detail::initiate(&Group::async_host_of, group, std::forward<Token>(token), rank, options);
+}
+
+template <class Token>
+auto async_leave(Group& group, WaitOptions options, Token&& token) {
+  return detail::initiate(&Group::async_leave, group, std::forward<Token>(token), options);
+}
+
+template <class Token>
+auto async_dissolve(Group& group, Value reason, WaitOptions options, Token&& token) {
+  return detail::initiate(&Group::async_dissolve, group, std::forward<Token>(token), reason,
+                          options);
+}
+
+template <class Token>
 auto async_register_dispatcher(Registry& registry, std::int64_t id, std::string address,
                                WaitOptions options, Token&& token) {
   return detail::initiate(&Registry::async_register_dispatcher, registry,

@@ -7,6 +7,7 @@
 #include <hivekad/barrier.hpp>
 #include <hivekad/endpoint.hpp>
 #include <hivekad/events.hpp>
+#include <hivekad/group.hpp>
 #include <hivekad/inspector.hpp>
 #include <hivekad/job_file.hpp>
 #include <hivekad/launch.hpp>

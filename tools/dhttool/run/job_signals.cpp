@@ -5,6 +5,7 @@
 
 #include <sys/signalfd.h>
 
+#include "common/signals.hpp"
 #include "dhttool/run/processes.hpp"
 
 namespace hivekad::tools {
@@ -17,7 +18,8 @@ JobSignals::JobSignals()
   if (hangup.sa_handler == SIG_IGN) sigdelset(&signals_, SIGHUP);
   hold();
   // Our parent may have left these ignored, and we need their usual effects.
-  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) std::signal(signal, SIG_DFL);
+  end_on_stop_signals();
+  std::signal(SIGCHLD, SIG_DFL);
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   descriptor_ = Descriptor(signalfd(-1, &signals_, SFD_CLOEXEC | SFD_NONBLOCK));

@@ -15,6 +15,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Duration kRetryPause = std::chrono::milliseconds(250);
+/// A seed that comes back must be found before it decides that it is the job's first launcher.
+constexpr Duration kSeedRetry = std::chrono::seconds(1);
+/// A job's launchers stop together, so there may be nobody to take the records.
+constexpr Duration kHandOverTime = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -22,14 +26,24 @@ JobSwarm::JobSwarm(NodeOptions options, Duration timeout, const Job& job, Output
     : options_(std::move(options)), timeout_(timeout), job_(job), output_(output) {}
 
 Result<> JobSwarm::start() {
-  const bool is_for_others = !options_.listen.empty();
-  if (!is_for_others && options_.initial_peers.empty()) options_.listen = NodeOptions().listen;
+  is_seed_ = !options_.listen.empty();
+  const bool is_holder = is_seed_ || options_.initial_peers.empty() || job_.restart_all;
+  // Launchers call each other.
+  if (!is_seed_ && (is_holder || job_.is_shared())) options_.listen = NodeOptions().listen;
+  options_.client_only = !is_holder;
+  if (job_.restart_all) {
+    options_.seed_retry = kSeedRetry;
+    options_.stop_timeout = kHandOverTime;
+  }
   options_.wait_for_join = false;
   auto node = Node::start(options_);
   if (!node) return node.error();
   node_ = std::move(*node);
-  if (!options_.log) warn_if_exposed(options_.swarm_key_file);  // the log has this warning too
-  if (is_for_others) {
+  if (!options_.log) {  // The log has these warnings too.
+    warn_if_exposed(options_.swarm_key_file);
+    warn_if_exposed(options_.identity_file);
+  }
+  if (is_seed_) {
     for (const std::string& address : node_->addresses()) {
       output_.notice("others can join with --peer " + address);
     }
@@ -38,12 +52,6 @@ Result<> JobSwarm::start() {
 }
 
 Result<> JobSwarm::join() {
-  if (auto joined = wait_for_peer(); !joined) return joined;
-  if (!job_.is_shared()) return {};
-  return launchers_.emplace(*node_, job_, output_).enter();
-}
-
-Result<> JobSwarm::wait_for_peer() {
   const auto deadline = Clock::now() + timeout_;
   const std::string timeout = format_seconds(to_seconds(timeout_));
   for (bool is_first_try = true;; is_first_try = false) {
@@ -63,7 +71,7 @@ Result<> JobSwarm::wait_for_peer() {
 
 Variables JobSwarm::variables() const {
   std::vector<std::string> peers;
-  if (!options_.listen.empty()) peers = node_->addresses();
+  if (!options_.client_only) peers = node_->addresses();
   peers.insert(peers.end(), options_.initial_peers.begin(), options_.initial_peers.end());
   Variables variables{{"HIVEKAD_PEERS", fmt::format("{}", fmt::join(peers, ","))}};
   if (!options_.swarm_key_file.empty()) {
@@ -71,14 +79,6 @@ Variables JobSwarm::variables() const {
     variables["HIVEKAD_SWARM_KEY_FILE"] = std::filesystem::canonical(options_.swarm_key_file);
   }
   return variables;
-}
-
-void JobSwarm::leave() {
-  if (launchers_) launchers_->leave();
-}
-
-void JobSwarm::stay_for_others() {
-  if (launchers_ && !options_.listen.empty()) launchers_->wait_for_others(timeout_);
 }
 
 }  // namespace hivekad::tools

@@ -6,12 +6,11 @@
 
 #include "dhttool/run/copy.hpp"
 #include "dhttool/run/job.hpp"
-#include "dhttool/run/launchers.hpp"
 
 namespace hivekad::tools {
 
-/// The launcher's place in the swarm. With no peers, or with an address to listen on, it is a node
-/// that holds records. Otherwise it is a client.
+/// The launcher's place in the swarm. With no peers, with an address to listen on, or in a job that
+/// must outlive any host, it is a node that holds records. Otherwise it is a client.
 class JobSwarm {
  public:
   JobSwarm(NodeOptions options, Duration timeout, const Job& job, Output& output);
@@ -23,20 +22,17 @@ class JobSwarm {
   /// What a copy needs in order to join.
   Variables variables() const;
 
-  /// Says that our ranks have ended.
-  void leave();
-  /// Waits for as long as other launchers may need our node.
-  void stay_for_others();
+  Node& node() { return *node_; }
+  /// Whether other launchers may depend on our node.
+  bool is_seed() const { return is_seed_; }
 
  private:
-  Result<> wait_for_peer();
-
   NodeOptions options_;
   Duration timeout_;
   const Job& job_;
   Output& output_;
   std::optional<Node> node_;
-  std::optional<Launchers> launchers_;
+  bool is_seed_ = false;
 };
 
 }  // namespace hivekad::tools

@@ -11,7 +11,9 @@
 #include "common/signals.hpp"
 #include "common/units.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/run/attempts.hpp"
 #include "dhttool/run/job_swarm.hpp"
+#include "dhttool/run/launchers.hpp"
 #include "dhttool/run/supervisor.hpp"
 
 namespace hivekad::tools {
@@ -28,6 +30,13 @@ Result<std::string> parse_job_name(const std::string& text) {
   if (trim(text).empty()) return fail(ErrorCode::invalid_argument, "the name is empty");
   if (!is_utf8(text)) return fail(ErrorCode::invalid_argument, "{} is not UTF-8", in_quotes(text));
   return text;
+}
+
+JobOutcome run_copies(const Supervision& supervision, const Placement& placement) {
+  supervision.signals.hold();
+  JobOutcome outcome = supervise(supervision, placement);
+  supervision.signals.release();
+  return outcome;
 }
 
 struct Launch {
@@ -51,23 +60,31 @@ struct Launch {
         {"--job", "NAME", "The job's name (a random one)", into(job.name, parse_job_name)},
         {"--size", "N", "How many ranks the job has on all hosts (as -n)",
          into(job.size, count_between(1, kMaxJobSize))},
-        {"--first-rank", "RANK", "The rank of the first copy here (0)",
+        {"--first-rank", "RANK", "The rank of the first copy here (as the launchers agree)",
          into(job.first_rank, count_between(0, kMaxJobSize - 1))},
-        {"--max-restarts", "N", "How often each copy may be restarted after a failure (0)",
+        {"--max-restarts", "N",
+         "How many restarts each copy has, or with --restart-all the job (0)",
          into(job.max_restarts, count_between(0, kMaxRestarts))},
+        {"--restart-all", "",
+         "After a failure or the loss of a host, restart all ranks on all hosts",
+         into(job.restart_all, parse_bool)},
+        {"--min-size", "N", "Go on with as few ranks as this; implies --restart-all (as --size)",
+         into(job.min_size, count_between(1, kMaxJobSize))},
+        {"--allow-minority", "", "Go on without most hosts, even if they may be running elsewhere",
+         into(job.allow_minority, parse_bool)},
         {"--grace", "DURATION", "How long a copy may take to stop before it is killed (10s)",
          into(job.grace, parse_duration)},
         {"--raw", "", "Let the copies write to our output themselves, with no prefix",
          into(job.is_raw, parse_bool)},
-        {"--timeout", "DURATION", "How long to wait for a peer, or for a launcher to appear (1m)",
+        {"--timeout", "DURATION", "How long to wait for a peer, or for other launchers (1m)",
          into(timeout, parse_duration)},
         {"--log-level", "LEVEL", "debug, info, warning or error (no log)",
          into(log_level, parse_log_level)},
     };
-    Options joining =
-        concat({address_options(node, ""), {relay_service_option(node.relay)}, node_flags(node)});
-    // Each copy has a new identity, which no list could name.
-    std::erase_if(joining, [](const Option& option) { return option.name == "--allow"; });
+    Options joining = concat({address_options(node, ""),
+                              {relay_service_option(node.relay)},
+                              node_flags(node),
+                              {identity_option(node)}});
     for (Option& option : joining) option.list_name.clear();
     std::ranges::find(joining, "--listen", &Option::name)->help =
         "Hold records for other hosts too, at this multiaddr, HOST:PORT or PORT";
@@ -77,9 +94,18 @@ struct Launch {
   Result<> check(const Report& report) const {
     constexpr ErrorCode kBad = ErrorCode::invalid_argument;
     if (job.command[0].empty()) return fail(kBad, "COMMAND is empty");
-    if (const std::size_t last = job.first_rank + job.copies - 1; last >= job.size) {
+    if (const std::size_t last = job.first_rank.value_or(0) + job.copies - 1; last >= job.size) {
       return fail(kBad, "rank {} is out of range: a job of --size {} has ranks 0 to {}", last,
                   job.size, job.size - 1);
+    }
+    if (job.min_size > job.size) {
+      return fail(kBad, "--min-size {} is more than --size {}", job.min_size, job.size);
+    }
+    if (job.min_size < job.size && job.first_rank) {
+      return fail(kBad, "--first-rank and --min-size exclude each other, since ranks then change");
+    }
+    if (job.allow_minority && job.min_size == job.size) {
+      return fail(kBad, "--allow-minority needs a --min-size below --size");
     }
     if (job.is_shared() && job.name.empty()) {
       return fail(kBad, "a job with ranks elsewhere needs --job, the same for all its launchers");
@@ -112,17 +138,27 @@ struct Launch {
     if (!started) return started.error();
     if (const auto joined = swarm.join(); !joined) return joined.error();
 
-    signals.hold();
-    JobOutcome outcome = supervise(job, swarm.variables(), *open_files, signals, output);
-    signals.release();
-
-    swarm.leave();
-    if (!outcome.failure && !outcome.signal) swarm.stay_for_others();
+    const Supervision supervision{job, swarm.variables(), *open_files, signals, output};
+    if (job.restart_all) return run_attempts(swarm.node(), supervision, timeout);
+    if (!job.is_shared()) {
+      const auto placement = placement_of_whole(job);
+      if (!placement) return placement.error();
+      return run_copies(supervision, *placement);
+    }
+    Launchers launchers(swarm.node(), job, timeout, output);
+    const auto placement = launchers.enter();
+    if (!placement) return placement.error();
+    JobOutcome outcome = run_copies(supervision, *placement);
+    const bool has_succeeded = !outcome.failure && !outcome.signal;
+    launchers.leave(has_succeeded);
+    if (has_succeeded && swarm.is_seed()) launchers.wait_for_others();
     return outcome;
   }
 
   Result<> run(Report& report) {
     if (job.size == 0) job.size = job.copies;
+    job.restart_all = job.restart_all || job.min_size != 0;
+    if (job.min_size == 0) job.min_size = job.size;
     if (auto checked = check(report); !checked) return checked;
     if (job.name.empty()) job.name = "job-" + Id::random().hex().substr(0, 16);
 
@@ -152,10 +188,12 @@ Command run_command(Report& report) {
                             R"(  dhttool run -n 4 -- python3 train.py --epochs 3
   dhttool run -n 4 --max-restarts 3 -- ./worker
   dhttool run -n 4 --job j7 --size 8 --listen 4001 -- ./worker
-  dhttool run -n 4 --job j7 --size 8 --first-rank 4 --peer host-a:4001 -- ./worker
+  dhttool run -n 4 --job j7 --size 8 --peer host-a:4001 -- ./worker
+  dhttool run -n 4 --job j8 --size 12 --min-size 8 --listen 4001 --peer host-a:4001 -- ./worker
 
-Each copy gets RANK, LOCAL_RANK, WORLD_SIZE, LOCAL_WORLD_SIZE, HIVEKAD_JOB, HIVEKAD_PEERS and
-HIVEKAD_RESTARTS. The exit status is that of the first copy to fail for good.)",
+Each copy gets torchrun's variables, such as RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT, and
+HIVEKAD_JOB, HIVEKAD_PEERS and HIVEKAD_RESTARTS. The exit status is that of the first copy to fail
+for good.)",
                             report);
 }
 

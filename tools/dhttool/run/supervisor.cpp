@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <set>
@@ -24,6 +23,7 @@ using Kind = SubreaperReport::Kind;
 
 /// How often to look whether a reader that was behind has caught up.
 constexpr int kFullPollMilliseconds = 5;
+constexpr int kSupersededPollMilliseconds = 20;
 /// Wrappers such as `timeout` send one signal twice, which must not count as a second Ctrl-C.
 constexpr Duration kEchoTime = std::chrono::milliseconds(500);
 
@@ -44,10 +44,18 @@ Failure failure_of(std::size_t rank, int wait_status) {
 
 class Supervisor {
  public:
-  Supervisor(const Job& job, CopyOptions common, const JobSignals& signals, Output& output)
-      : job_(job), common_(std::move(common)), signals_(signals), output_(output) {
-    for (std::size_t index = 0; index < job.copies; ++index) {
-      ranks_.push_back({.number = job.first_rank + index});
+  Supervisor(const Supervision& supervision, const Placement& placement)
+      : job_(supervision.job),
+        placement_(placement),
+        common_{.command = job_.command,
+                .variables = supervision.variables,
+                .is_raw = job_.is_raw,
+                .subreaper = {job_.grace, supervision.open_files}},
+        signals_(supervision.signals),
+        output_(supervision.output),
+        is_superseded_(supervision.is_superseded) {
+    for (std::size_t index = 0; index < job_.copies; ++index) {
+      ranks_.push_back({.number = placement.first_rank + index});
     }
   }
 
@@ -66,7 +74,9 @@ class Supervisor {
     std::unique_ptr<Copy> copy;
   };
 
-  bool is_stopping() const { return outcome_.failure || outcome_.signal; }
+  bool is_stopping() const {
+    return outcome_.failure || outcome_.signal || outcome_.was_superseded;
+  }
   bool is_due(const Rank& rank) const { return rank.wants_start && !rank.copy && !is_stopping(); }
 
   /// One at a time, so that signals and failures are heard while a large job starts.
@@ -76,14 +86,13 @@ class Supervisor {
     if (rank == ranks_.end() || (rank->restarts > 0 && output_.is_full())) return false;
     CopyOptions options = common_;
     options.rank = rank->number;
-    options.reads_input = rank->number == job_.first_rank && may_read_input();
-    options.variables["RANK"] = std::to_string(rank->number);
-    options.variables["LOCAL_RANK"] = std::to_string(rank->number - job_.first_rank);
-    options.variables["HIVEKAD_RESTARTS"] = std::to_string(rank->restarts);
+    options.reads_input = rank->number == placement_.first_rank && may_read_input();
+    options.variables.merge(variables_of(job_, placement_, rank->number, rank->restarts));
     auto copy = std::make_unique<Copy>(output_);
     if (const auto started = copy->start(options); !started) {
       fail_job({rank->number, 6,
-                fmt::format("cannot start rank {}: {}", rank->number, started.error().message)});
+                fmt::format("cannot start rank {}: {}", rank->number, started.error().message),
+                true});
       return true;
     }
     rank->copy = std::move(copy);
@@ -100,13 +109,19 @@ class Supervisor {
       if (rank.copy) std::ranges::copy(rank.copy->events(), std::back_inserter(events));
       is_held_up = is_held_up || is_due(rank);
     }
+    const int idle_time = is_superseded_ ? kSupersededPollMilliseconds : -1;
     poll(events.data(), events.size(),
          has_more_to_do ? 0
          : is_held_up   ? kFullPollMilliseconds
-                        : -1);
+                        : idle_time);
 
     // Signals first, so that a copy which got the same one from its sender is not restarted.
     while (const auto signal = signals_.take()) on_signal(*signal);
+    // Likewise, a copy that failed because another host's have gone is not to blame.
+    if (!is_stopping() && is_superseded_ && is_superseded_()) {
+      outcome_.was_superseded = true;
+      signal_all(SIGTERM);
+    }
     auto next = events.begin() + 1;
     for (Rank& rank : ranks_) {
       if (!rank.copy) continue;
@@ -128,7 +143,8 @@ class Supervisor {
         rank.is_running = false;
         fail_job({rank.number, report.value == ENOENT ? 127 : 126,
                   fmt::format("cannot run {}: {}", in_quotes(job_.command[0]),
-                              std::strerror(report.value))});
+                              std::strerror(report.value)),
+                  true});
         break;
       case Kind::exited:
         rank.is_running = false;
@@ -139,9 +155,9 @@ class Supervisor {
 
   void on_failure(Rank& rank, int wait_status) {
     Failure failure = failure_of(rank.number, wait_status);
-    const bool is_our_doing = output_.is_closed() || (WIFSIGNALED(wait_status) &&
-                                                      passed_on_.contains(WTERMSIG(wait_status)));
-    if (rank.restarts < job_.max_restarts && !is_our_doing) {
+    failure.is_final = output_.is_closed() ||
+                       (WIFSIGNALED(wait_status) && passed_on_.contains(WTERMSIG(wait_status)));
+    if (!job_.restart_all && rank.restarts < job_.max_restarts && !failure.is_final) {
       rank.wants_start = true;
       ++rank.restarts;
       ++outcome_.restarts;
@@ -186,9 +202,11 @@ class Supervisor {
   }
 
   const Job& job_;
+  const Placement& placement_;
   CopyOptions common_;
   const JobSignals& signals_;
   Output& output_;
+  const std::function<bool()>& is_superseded_;
   std::vector<Rank> ranks_;
   JobOutcome outcome_;
   std::set<int> passed_on_;
@@ -211,18 +229,8 @@ Result<rlimit> raise_file_limit(std::size_t copies) {
   return usual;
 }
 
-JobOutcome supervise(const Job& job, const Variables& variables, const rlimit& open_files,
-                     const JobSignals& signals, Output& output) {
-  CopyOptions common{.command = job.command,
-                     .variables = variables,
-                     .is_raw = job.is_raw,
-                     .subreaper = {job.grace, open_files}};
-  common.variables["HIVEKAD_JOB"] = job.name;
-  common.variables["WORLD_SIZE"] = std::to_string(job.size);
-  common.variables["LOCAL_WORLD_SIZE"] = std::to_string(job.copies);
-  // Into a pipe, Python holds its lines back, and loses them when it is stopped.
-  if (std::getenv("PYTHONUNBUFFERED") == nullptr) common.variables["PYTHONUNBUFFERED"] = "1";
-  return Supervisor(job, std::move(common), signals, output).run();
+JobOutcome supervise(const Supervision& supervision, const Placement& placement) {
+  return Supervisor(supervision, placement).run();
 }
 
 }  // namespace hivekad::tools

@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFirstRetry = 200ms;
 constexpr Duration kLongestRetryWhileAlone = 5s;
-constexpr Duration kLongestRetry = 30s;
 
 }  // namespace
 
@@ -114,8 +113,9 @@ void Joiner::on_seed_outcome(std::size_t index, const Result<>& outcome) {
                     "cannot join through a seed, and will keep trying: " + outcome.error().message);
     }
     seed.error = outcome.error();
+    const Duration longest = context_.config.seed_retry;
     delay = context_.back_off(++seed.failures, kFirstRetry,
-                              is_healthy() ? kLongestRetry : kLongestRetryWhileAlone);
+                              is_healthy() ? longest : std::min(longest, kLongestRetryWhileAlone));
   }
   seed.next_try.set(delay, [this, index] { try_seed(index); });
   conclude();

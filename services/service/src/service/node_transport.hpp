@@ -58,6 +58,7 @@ class NodeTransport final : public Transport {
 
   const PeerId& self() const override { return node_.peer_id(); }
   std::vector<std::string> addresses() const override { return node_.addresses(); }
+  std::vector<Connection> connections() const override { return node_.connections(); }
   Status status() const override { return node_.status(); }
   std::uint64_t random() override { return random_(); }
   Instant now() const override { return Instant::clock::now(); }

@@ -32,6 +32,7 @@ class Transport {
 
   virtual const PeerId& self() const = 0;
   virtual std::vector<std::string> addresses() const = 0;
+  virtual std::vector<Connection> connections() const = 0;
   virtual Status status() const = 0;
   virtual std::uint64_t random() = 0;
   virtual Instant now() const = 0;
