@@ -58,6 +58,7 @@ step_fuzz() {
 step_sim() {
   build release simulate coordination_test
   HIVEKAD_SEEDS=1000 build/release/tests/bin/coordination_test --gtest_filter='Simulated*'
+  HIVEKAD_SEEDS=5000 build/release/tests/bin/coordination_test --gtest_filter='SimulatedGroup.KeepsItsRules*'
   build/release/tests/bin/simulate chaos 1 2000
   build/release/tests/bin/simulate turnover 10000 30 1
 }

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from ._group import Generation
 from ._launch import JobFile
 from ._peer_id import PeerID
-from ._group import Generation
 from ._results import (
     Change,
     Connection,

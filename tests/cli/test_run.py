@@ -46,6 +46,32 @@ class Start(LauncherTest):
         self.assertEqual(len({"outer", again, copies[0]["HIVEKAD_JOB"]}), 3)
         self.assertEqual(self.variables("-n", 1, "--job", "é 7")[0]["HIVEKAD_JOB"], "é 7")
 
+    def test_a_script_for_torchrun_finds_its_variables(self):
+        copies = self.variables("-n", 2, "--job", "j", "--max-restarts", 4)
+        wanted = {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": copies[0]["MASTER_PORT"],
+            "GROUP_RANK": "0",
+            "GROUP_WORLD_SIZE": "1",
+            "ROLE_RANK": "1",
+            "ROLE_WORLD_SIZE": "2",
+            "TORCHELASTIC_RUN_ID": "j",
+            "TORCHELASTIC_RESTART_COUNT": "0",
+            "TORCHELASTIC_MAX_RESTARTS": "4",
+            "OMP_NUM_THREADS": str(max(len(os.sched_getaffinity(0)) // 2, 1)),
+        }
+        self.assertEqual({name: copies[1].get(name) for name in wanted}, wanted)
+        own = {"MASTER_ADDR": "here", "MASTER_PORT": "5", "OMP_NUM_THREADS": "99"}
+        self.assertLessEqual(own.items(), self.variables("-n", 2, env=self.env | own)[1].items())
+
+    def test_an_identity_gets_it_into_a_swarm_with_an_allow_list(self):
+        ours = self.call("identity", "ours.id").stdout.strip()
+        daemon = self.daemon("--allow", ours)
+        joining = ("run", "-n", 1, "--peer", daemon.address, "--timeout", "50ms", "--allow")
+        self.output(*joining, daemon.peer_id, "--identity", "ours.id", "true")
+        self.assertNotEqual(self.call(*joining, daemon.peer_id, "true").returncode, 0)
+        self.assertNotEqual(self.call(*joining, ours, "--identity", "ours.id", "true").returncode, 0)
+
     def test_copies_share_records_through_its_own_private_node(self):
         self.output("keygen", "key")
         script = """
@@ -96,6 +122,9 @@ class Start(LauncherTest):
             ("--first-rank: '-1' is not", ["-n", 1, "--first-rank", -1]),
             ("rank 4 is out of range", ["-n", 2, "--first-rank", 3, "--size", 4]),
             ("has ranks 0 to 1", ["-n", 2, "--first-rank", 2]),
+            ("is more than --size 2", ["-n", 2, "--min-size", 3]),
+            ("exclude each other", ["-n", 1, "--size", 2, "--min-size", 1, "--first-rank", 0]),
+            ("needs a --min-size", ["-n", 1, "--allow-minority"]),
             ("--job: the name is empty", ["-n", 1, "--job", ""]),
             ("needs --job", ["-n", 1, "--size", 2, "--listen", "127.0.0.1:0"]),
             ("needs --peer", ["-n", 1, "--size", 2, "--job", "j"]),

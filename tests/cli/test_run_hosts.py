@@ -50,6 +50,34 @@ class SeveralLaunchers(LauncherTest):
         text = self.output("run", "-n", 1, *JOB, "--first-rank", 2, *peer, "dhttool", "get", "k")
         self.assertEqual(text, "[2] v\n")
 
+    def test_launchers_agree_on_ranks_and_on_a_master_in_every_run(self):
+        job = ("--job", "j", "--size", 7, "--peer", self.daemon().host_port)
+        script = sh('dhttool barrier met && echo "$MASTER_ADDR:$MASTER_PORT"')
+        for _ in range(2):
+            launchers = [self.launch("-n", n, *job, *script) for n in (1, 2, 1, 3)]
+            self.assertEqual([it.status() for it in launchers], [0] * 4, launchers[0].log)
+            lines = sorted(line for it in launchers for line in it.out.splitlines())
+            master = lines[0].split()[1]
+            self.assertRegex(master, r"\A127\.0\.0\.1:\d+\Z")
+            self.assertEqual(lines, [f"[{rank}] {master}" for rank in range(7)])
+
+    def test_launchers_that_come_one_after_another_take_the_next_ranks(self):
+        run = ("run", "-n", 1, *JOB, "--peer", self.daemon().host_port, "echo")
+        ranks = [self.output(*run).strip() for _ in range(5)]
+        self.assertEqual(ranks, ["[0]", "[1]", "[2]", "[0]", "[1]"])
+
+    def test_a_new_launcher_takes_the_place_of_one_that_was_killed(self):
+        job = ("-n", 1, "--job", "j", "--size", 2, "--peer", self.daemon().host_port)
+        script = sh("note copy$RANK $$; exec sleep 600")
+        first = self.launch(*job, *script)
+        self.noted("copy0")
+        self.launch(*job, *script)
+        self.noted("copy1")
+        extra = self.call("run", *job, "--timeout", "50ms", "true")
+        self.assertEqual((extra.returncode, "no room for 1 rank" in extra.stderr), (4, True))
+        first.close()
+        self.assertEqual(self.output("run", *job, "echo").strip(), "[0]")
+
     def test_launchers_that_do_not_fit_are_warned(self):
         peer = ("--peer", self.daemon().host_port)
         self.launch("-n", 2, *JOB, *peer, *sh("note copy$RANK $$; exec sleep 600"))

@@ -98,6 +98,12 @@ class Crowd {
     return world.swarm.run_until(has_formed, limit, 20ms);
   }
 
+  bool is_proposing() {
+    return std::ranges::any_of(alive(), [](const Process* it) {
+      return it->member->status().waiting_for == "the members to accept a proposal";
+    });
+  }
+
   std::string story() {
     std::string text;
     for (const Process* process : alive()) {
@@ -227,8 +233,9 @@ TEST(SimulatedGroup, KeepsItsRulesThroughAnyFaultsAndFormsAgainOnceHealed) {
     for (int fault = 0; fault < 20; ++fault) {
       strike(crowd, options, may_crash);
       // Often within a proposal's few round trips.
-      const std::size_t so_far = crowd.generations();
-      swarm.run_until([&] { return crowd.generations() > so_far; }, 1ms * swarm.below(12'000), 5ms);
+      if (swarm.run_until([&] { return crowd.is_proposing(); }, 1ms * swarm.below(15'000), 10ms)) {
+        swarm.run_for(1ms * swarm.below(swarm.chance(0.7) ? 80 : 5000));
+      }
     }
     crowd.heal();
     while (std::ssize(crowd.alive()) < options.min_size) crowd.add();

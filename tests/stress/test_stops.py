@@ -1,12 +1,18 @@
-"""Daemons that are asked to stop while they hold the only copies of records."""
+"""Programs that are asked to stop: daemons with the only copies of records, and containers."""
 
+import itertools
+import os
 import signal
+import subprocess
 import time
+from pathlib import Path
 
-from daemons import PATIENCE, wait_until
+from daemons import BIN, PATIENCE, wait_until
 from delay_line import DelayLine
-from programs import wait_for_swarm
+from programs import ProgramTest, wait_for_swarm
 from rig import VALUE_BYTES, StressTest
+
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class Shrinking(StressTest):
@@ -60,3 +66,36 @@ class CutShort(StressTest):
         wait_until(lambda: "stopping" in node.log, "it has begun")
         self.assertEqual(node.stop(signal.SIGINT), 4)
         self.assertIn("50 records", node.log.splitlines()[-1])
+
+
+class AsAContainersFirstProcess(ProgramTest):
+    def test_every_command_that_waits_stops_at_a_signal(self):
+        daemon = self.daemon()
+        peer = ("--peer", daemon.address)
+        _, nobody = self.port(listening=False)
+        commands = [
+            ("dhtnode", "--listen", "127.0.0.1:0", *peer),
+            ("dhttool", "watch", "k", *peer),
+            ("dhttool", "listen", "topic", *peer),
+            ("dhttool", "barrier", "b", "--rank", "0", "--size", "2", *peer),
+            ("dhttool", "run", "-n", "1", *peer, "sleep", "600"),
+            ("dhttool", "run", "-n", "1", "--peer", nobody, "true"),
+            ("dhttool", "run", "-n", "1", "--job", "j", "--size", "2", "--restart-all", *peer, "true"),
+        ]
+        for number, (program, *arguments) in itertools.product((signal.SIGTERM, signal.SIGINT), commands):
+            container = ["unshare", "--pid", "--fork", "--kill-child", BIN / program, *arguments]
+            with self.subTest(arguments), subprocess.Popen(container, **QUIET) as outer:
+                try:
+                    os.kill(first_process_of(outer), number)
+                    self.assertEqual(outer.wait(PATIENCE), 0 if program == "dhtnode" else 128 + number)
+                finally:
+                    outer.kill()
+
+
+def first_process_of(outer):
+    """Waits until it has started a thread, which shows that it is past its first lines."""
+    children = Path(f"/proc/{outer.pid}/task/{outer.pid}/children")
+    wait_until(children.read_text, "it has forked")
+    process = int(children.read_text())
+    wait_until(lambda: len(os.listdir(f"/proc/{process}/task")) > 1, "it has started")
+    return process

@@ -33,10 +33,11 @@ void Follower::follow(Contact coordinator, std::string_view reason, Instant now)
   waiting_for_ = "word of the other members";
 }
 
-void Follower::wish(Bytes value) {
-  if (wish_ == value) return;
+bool Follower::wish(Bytes value) {
+  if (wish_ == value) return false;
   end("this member asked for the next generation");
   wish_ = std::move(value);
+  return true;
 }
 
 Generation Follower::take() {

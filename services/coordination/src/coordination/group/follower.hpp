@@ -22,7 +22,8 @@ class Follower {
   void follow(Contact coordinator, std::string_view reason, Instant now);
 
   /// Asks for a generation with that value. One that has formed for it and is not taken yet stays.
-  void wish(Bytes value);
+  /// Returns whether that is news.
+  bool wish(Bytes value);
   /// Whether a generation is running that take() has not given yet.
   bool has_new_generation(Instant now) const { return wish_ && is_running(now); }
   Generation take();

@@ -34,10 +34,9 @@ Task<Result<Generation>> Member::join(Value value, WaitOptions wait) {
   }
   if (end_) co_return named(*end_);
   if (is_joining_) co_return named(fail(ErrorCode::invalid_argument, "another call is joining"));
-  follower_.wish(std::move(packed));
+  if (follower_.wish(std::move(packed))) poll_outdated_.request_stop();
   if (const Result<> started = start(); !started) co_return named(started.error());
   is_joining_ = true;
-  poll_outdated_.request_stop();
   changed();
 
   auto waiting = change_.wait(
