@@ -18,7 +18,7 @@ from ._validators import require_plain_function
 class Barrier:
     """Makes each of `size` ranks wait until all have entered the same round.
 
-    :param job: use a new name for each run, so that an earlier run cannot release this barrier.
+    :param job: keeps jobs that run at the same time apart. An earlier run's arrivals never count.
     :param round: the first round to enter, as when a restarted rank resumes.
     :param ttl: seconds that a rank's arrival stays in the DHT after its wait, so that slow or
         restarted ranks find it.
@@ -55,8 +55,9 @@ class Barrier:
     ) -> list[Any] | Future[list[Any]]:
         """Enters the current round with a value, and returns all ranks' values, in rank order.
 
-        After an error, Ctrl-C or a cancelled future, this rank still counts as arrived, and the
-        next call is for the same round. A TimedOutError names the missing ranks.
+        After an error, Ctrl-C or a cancelled future, this rank still counts as arrived while this
+        object exists, and the next call is for the same round. A TimedOutError names the missing
+        ranks.
         """
         return deliver(self._waits.next(lambda: self._native.wait(value, timeout)), return_future)
 
@@ -74,10 +75,10 @@ class Barrier:
 class Registry(Part[_native.Registry]):
     """Lets a job's dispatchers and their workers find each other.
 
-    Each member creates its own Registry, with the same arguments. After shut_down(), calls raise
-    ClosedError.
+    Each member creates its own Registry, with the same arguments. After shut_down(), the calls of
+    those members raise ClosedError, and a Registry that is created later begins a new run.
 
-    :param name: use a new one for each run, since the swarm remembers a shutdown for a day.
+    :param name: the next run may use it again after shut_down(), or once `ttl` has passed.
     :param workers: the total number of workers. Each dispatcher waits for an equal share.
     :param ttl: seconds that a registration outlives close(), or its process.
     """
@@ -114,7 +115,7 @@ class Registry(Part[_native.Registry]):
         return self._native.wait_for_workers(dispatcher, timeout).get()
 
     def shut_down(self, timeout: float | None = WAIT_TIMEOUT) -> None:
-        """Ends the registry for all members, which ends all their waiting calls."""
+        """Ends the registry for all present members, which ends all their waiting calls."""
         self._native.shut_down(timeout).get()
 
     def wait_for_shutdown(self, timeout: float | None = WAIT_TIMEOUT) -> None:

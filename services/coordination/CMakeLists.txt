@@ -1,6 +1,9 @@
 hivekad_library(coordination PUBLIC_HEADERS_ONLY
-  barrier.cpp
-  barrier_round.cpp
+  barrier/arrivals.cpp
+  barrier/barrier.cpp
+  barrier/participant.cpp
+  barrier/round.cpp
+  barrier/round_key.cpp
   events/dispatcher.cpp
   events/events.cpp
   events/inbox.cpp
@@ -15,6 +18,7 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   group/member_serving.cpp
   group/messages.cpp
   launch.cpp
+  launcher_run.cpp
   records.cpp
   registry/claim.cpp
   registry/entries.cpp

@@ -79,17 +79,83 @@ class Barrier(WithSeed):
         self.assertEqual((done.returncode, done.stdout.count("timed_out")), (0, 3), done.stderr)
         self.assertIn("with 3 of 4 ranks; missing: 2", done.stderr)
 
-    def test_a_new_job_is_not_released_by_an_old_one(self):
-        ranks = [
-            self.start("barrier", "b", "--rank", r, "--size", 2, "--job", "old") for r in (0, 1)
-        ]
-        self.assertEqual([rank.finish() for rank in ranks], [(0, "")] * 2)
-        again = ("barrier", "b", "--rank", 0, "--size", 2)
-        self.assertEqual(
-            self.document(*again, "--job", "old"), {"round": 0, "values": [None, None]}
+    def test_the_ranks_of_slurm_and_open_mpi_are_read(self):
+        variables = {}
+        for number, (rank, size) in enumerate(
+            [
+                ("SLURM_PROCID", "SLURM_NTASKS"),
+                ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                ("RANK", "WORLD_SIZE"),
+            ]
+        ):
+            variables |= {rank: str(number + 5), size: str(number + 2)}
+            text = f"from 0 to {number + 1}, not {number + 5}"
+            self.assert_fails(2, text, "barrier", "b", env=variables)
+        self.assert_fails(2, "SLURM_PROCID", "barrier", "b", env={"SLURM_PROCID": "x"})
+
+
+class EarlierRuns(WithSeed):
+    def enter(self, rank, value, *options):
+        return self.start(
+            "barrier", "addr", "--rank", rank, "--size", 2, "--value", value, *options
         )
-        anew = (*again, "--job", "new", "--timeout", "300ms")
-        wait_until(lambda: self.document(*anew, status=4).get("missing") == [1], "it names rank 1")
+
+    def assert_both_meet(self, run):
+        values = [f"{run} 0", f"{run} 1"]
+        ranks = [self.enter(rank, values[rank]) for rank in (0, 1)]
+        self.assertEqual([(rank.finish(), rank.lines) for rank in ranks], [((0, ""), values)] * 2)
+
+    def assert_nothing_is_left_of_rank_1(self):
+        alone = ("barrier", "addr", "--rank", 0, "--size", 2, "--timeout", "300ms")
+        wait_until(lambda: self.document(*alone, status=4).get("missing") == [1], "it names rank 1")
+        self.assert_both_meet("new")
+
+    def test_one_that_ended(self):
+        self.assert_both_meet("old")
+        self.assert_nothing_is_left_of_rank_1()
+
+    def test_one_that_timed_out(self):
+        self.assertEqual(self.enter(1, "old", "--timeout", "500ms").finish()[0], 4)
+        self.assert_nothing_is_left_of_rank_1()
+
+    def test_one_that_was_killed(self):
+        key = ("['hivekad/barrier/2', '', 'addr']", "--key-as", "literal")
+        old = self.enter(1, "old")
+        self.start("watch", *key).await_lines(1)
+        old.kill()
+        old.wait()
+        self.assert_nothing_is_left_of_rank_1()
+
+    def test_one_of_another_size(self):
+        other = ("barrier", "addr", "--rank", 1, "--size", 3, "--timeout", "500ms")
+        self.assertEqual(self.call(*other).returncode, 4)
+        self.assert_nothing_is_left_of_rank_1()
+
+    def assert_prints(self, lines, script, *options):
+        job = ("--job", "j7", "--peer", self.seed.address)
+        done = self.call("run", "-n", 3, *job, *options, *sh(script))
+        self.assertEqual(done.returncode, 0, done.stderr)
+        for prefix in ("[0] ", "[1] ", "[2] "):
+            printed = [line[4:] for line in done.stdout.splitlines() if line.startswith(prefix)]
+            self.assertEqual(printed, lines)
+
+    def test_a_job_that_is_requeued(self):
+        for run in range(3):
+            script = f"dhttool barrier addr --value {run}.$RANK"
+            self.assert_prints([f"{run}.{rank}" for rank in range(3)], script)
+
+    def test_the_same_line_earlier_in_a_script(self):
+        script = "for use in 0 1 2 3 4 5; do dhttool barrier step --value $use.$RANK; done"
+        self.assert_prints([f"{use}.{rank}" for use in range(6) for rank in range(3)], script)
+
+    def test_a_restarted_rank_passes_the_barriers_that_the_others_have_left(self):
+        script = """
+            first=$(dhttool barrier first --value a$RANK)
+            second=$(dhttool barrier second --value b$RANK)
+            [ $RANK$HIVEKAD_RESTARTS = 10 ] && exit 1
+            echo $first $second $(dhttool barrier third --value c$RANK)
+        """
+        self.assert_prints(["a0 a1 a2 b0 b1 b2 c0 c1 c2"], script, "--max-restarts", 1)
 
 
 class Events(WithSeed):

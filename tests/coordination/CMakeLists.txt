@@ -6,6 +6,7 @@ hivekad_test(coordination
     group_test.cpp
     models_test.cpp
     registry_test.cpp
+    simulated_barrier_test.cpp
     simulated_events_test.cpp
     simulated_group_test.cpp
     simulated_test.cpp

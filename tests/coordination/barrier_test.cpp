@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <future>
 
 #include "node/swarm.hpp"
@@ -13,12 +12,6 @@ std::future<Values> arrive(Node& node, const BarrierOptions& options,
   return std::async(std::launch::async, [&node, options, timeout] {
     return Barrier::create(node, options)->wait(options.rank, {timeout});
   });
-}
-
-bool has_arrived(Node& node, std::int64_t rank, BarrierOptions options) {
-  options.rank = options.size - 1;
-  Barrier probe = Barrier::create(node, options).value();
-  return !probe.wait({}, {0s}) && std::ranges::count(probe.missing(), rank) == 0;
 }
 
 TEST(Barriers, RefuseBadOptionsBeforeAnyWaiting) {
@@ -55,7 +48,8 @@ TEST(Barriers, CountRoundsAndGiveEveryRanksValue) {
 
 TEST(Barriers, ATimeoutNamesTheMissingAndTheRoundCanBeEnteredAgain) {
   auto nodes = swarm_of(3);
-  EXPECT_TRUE(fails(arrive(nodes[1], {"job", "b", 4, 6}, 0s).get(), ErrorCode::timed_out));
+  Barrier idle = Barrier::create(nodes[1], {"job", "b", 4, 6}).value();
+  EXPECT_TRUE(fails(idle.wait({}, {0s}), ErrorCode::timed_out));
   Barrier barrier = Barrier::create(nodes[0], {"job", "b", 0, 6}).value();
   for (int time = 0; time < 2; ++time) {
     EXPECT_TRUE(
@@ -71,17 +65,24 @@ TEST(Barriers, ATimeoutNamesTheMissingAndTheRoundCanBeEnteredAgain) {
   EXPECT_TRUE(barrier.missing().empty());
 }
 
-TEST(Barriers, TheSlowestGetsOutAfterAllOthersAreGone) {
-  auto nodes = swarm_of(3);
-  auto first = arrive(nodes[0], {"job", "b", 0, 3});
-  auto second = arrive(nodes[1], {"job", "b", 1, 3});
-  ASSERT_TRUE(succeeds(Barrier::create(nodes[2], {"job", "b", 2, 3})->wait({}, {kPatience})));
-  EXPECT_TRUE(succeeds(first.get()));
-  EXPECT_TRUE(succeeds(second.get()));
-  Node late = client_of(nodes[2]);
-  nodes[0].stop();
-  nodes[1].stop();
-  EXPECT_EQ(arrive(late, {"job", "b", 2, 3}).get().value(), (std::vector<Value>{0, 1, 2}));
+TEST(Barriers, ASingleTryOfTheLastRankPasses) {
+  auto nodes = swarm_of(2);
+  Barrier first = Barrier::create(nodes[0], {"job", "b", 0, 2}).value();
+  Barrier last = Barrier::create(nodes[1], {"job", "b", 1, 2}).value();
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_TRUE(fails(first.wait(round, {0s}), ErrorCode::timed_out));
+    EXPECT_EQ(last.wait("last", {0s}).value(), (std::vector<Value>{round, "last"}));
+    EXPECT_EQ(first.wait(round, {0s}).value(), (std::vector<Value>{round, "last"}));
+  }
+}
+
+TEST(Barriers, AnArrivalStopsCountingWhenItsBarrierIsDestroyed) {
+  auto nodes = swarm_of(2);
+  EXPECT_TRUE(fails(arrive(nodes[1], {"job", "b", 1, 2}, 0s).get(), ErrorCode::timed_out));
+  Barrier barrier = Barrier::create(nodes[0], {"job", "b", 0, 2}).value();
+  EXPECT_TRUE(fails(barrier.wait(0, {300ms}), ErrorCode::timed_out));
+  EXPECT_EQ(Barrier::create(nodes[1], {"job", "b", 1, 2})->wait("new", {kPatience}).value(),
+            (std::vector<Value>{0, "new"}));
 }
 
 TEST(Barriers, MembersThatDisagreeAreTold) {
@@ -104,7 +105,7 @@ TEST(Barriers, EndAtAStopATooLargeValueOrTheNodesEnd) {
   std::stop_source stop;
   auto stopped = std::async(std::launch::async,
                             [&] { return barrier.wait({}, {kPatience, stop.get_token()}); });
-  ASSERT_TRUE(eventually([&] { return has_arrived(node, 0, {"job", "b", 0, 3}); }));
+  ASSERT_TRUE(eventually([&] { return node.status().records == 1; }));
   stop.request_stop();
   EXPECT_TRUE(fails(stopped.get(), ErrorCode::cancelled));
 

@@ -133,6 +133,7 @@ TEST_F(Registries, AShutdownEndsOtherWaitsThoughTheFirstMemberIsGone) {
   ASSERT_TRUE(succeeds(member(0, 2, 1).register_dispatcher(0, "gone:1")));
   ASSERT_TRUE(eventually([&] { return nodes_[1].peers().size() == 2; }));
   Registry registry = member(1, 2, 1);
+  ASSERT_EQ(registry.wait_for_dispatcher(0, kPatiently).value(), "gone:1");
   auto address = in_background([&] { return registry.wait_for_dispatcher(1, kPatiently); });
   auto workers = in_background([&] { return registry.wait_for_workers(0, kPatiently); });
   nodes_[0].stop();
@@ -143,6 +144,21 @@ TEST_F(Registries, AShutdownEndsOtherWaitsThoughTheFirstMemberIsGone) {
   EXPECT_TRUE(fails(registry.register_worker(1, 0), ErrorCode::closed));
   EXPECT_TRUE(succeeds(registry.shut_down()));
   EXPECT_TRUE(succeeds(registry.wait_for_shutdown({0s})));
+}
+
+TEST_F(Registries, ANameServesTheNextRunRightAfterAShutdown) {
+  for (int run = 0; run < 3; ++run) {
+    const std::string address = "host:" + std::to_string(run);
+    Registry dispatcher = member(0, 1, run + 1);
+    Registry worker = member(1, 1, run + 1);
+    EXPECT_TRUE(fails(worker.wait_for_dispatcher(0, {0s}), ErrorCode::timed_out));
+    EXPECT_TRUE(fails(worker.wait_for_shutdown({0s}), ErrorCode::timed_out));
+    ASSERT_TRUE(succeeds(dispatcher.register_dispatcher(0, address)));
+    EXPECT_EQ(worker.wait_for_dispatcher(0, kPatiently).value(), address);
+    ASSERT_TRUE(succeeds(worker.register_worker(0, run)));
+    ASSERT_TRUE(succeeds(dispatcher.shut_down()));
+    EXPECT_TRUE(fails(worker.register_worker(0, run), ErrorCode::closed));
+  }
 }
 
 TEST(JobFiles, CarryAllThatAMemberOfAPrivateSwarmNeeds) {

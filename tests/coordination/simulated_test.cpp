@@ -1,10 +1,9 @@
-// Barriers and registries in the simulator, under loss and churn.
+// Registries in the simulator, under loss and churn, and the deadlines of all waits.
 
 #include <algorithm>
 #include <list>
-#include <map>
 
-#include "coordination/barrier_round.hpp"
+#include "coordination/barrier/participant.hpp"
 #include "coordination/registry/member.hpp"
 #include "coordination/world.hpp"
 
@@ -12,128 +11,21 @@ namespace hivekad::sim {
 namespace {
 
 using coordination::Member;
+using coordination::Participant;
 using test::fails;
 using test::succeeds;
-using Values = Result<std::vector<Value>>;
 
 const WaitOptions kUsualWait;
 
-Task<Values> meet(Transport& transport, BarrierOptions options, Duration timeout = 5min) {
-  std::vector<std::int64_t> missing;
-  auto entering =
-      coordination::enter_round(transport, options, options.rank * 10, {timeout}, missing);
-  co_return co_await entering;
-}
-
-/// A rank on a client of its own, which expects its wait to end that way.
-void expect_at_barrier(World& world, const BarrierOptions& options, Duration timeout,
-                       const std::optional<Error>& expected) {
-  world.act([=](Transport& transport) -> Task<Result<>> {
-    auto meeting = meet(transport, options, timeout);
-    const Values values = co_await meeting;
-    EXPECT_TRUE(expected ? fails(values, expected->code, expected->message) : succeeds(values));
-    co_return Result<>();
-  });
-}
-
-TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
-  constexpr int kRanks = 6;
-  constexpr std::uint64_t kRounds = 6;
-  const std::vector<Value> all{0, 10, 20, 30, 40, 50};
-  for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
-    World world(seed);
-    std::map<std::uint64_t, int> entered;
-    for (int rank = 0; rank < kRanks; ++rank) {
-      world.act([&, rank](Transport& transport) -> Task<Result<>> {
-        for (std::uint64_t round = 0; round < kRounds; ++round) {
-          (co_await dawdle(transport, 5s)).value();
-          ++entered[round];
-          auto meeting = meet(transport, {"job", "step", rank, kRanks, round});
-          const Values values = co_await meeting;
-          EXPECT_EQ(values.value(), all);
-          EXPECT_EQ(entered[round], int{kRanks});
-        }
-        co_return Result<>();
-      });
-    }
-    EXPECT_TRUE(world.finish(coordination::key_of({"job", "step"})));
-  }
-}
-
-TEST(SimulatedBarrier, ARankThatRestartsCountsOnceAndArrivalsOutliveTheirProcess) {
-  for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
-    World world(seed);
-    const Id key = coordination::key_of({"job", "b"});
-    for (int life = 0; life < 3; ++life) {
-      // Each life's arrival would expire before that of the one before.
-      expect_at_barrier(world, {"job", "b", 0, 3, 0, 1h - life * 1min}, 20s,
-                        Error{ErrorCode::timed_out, "with 1 of 3 ranks; missing: 1-2"});
-      ASSERT_TRUE(world.finish(key));
-    }
-    world.kill_all();
-    for (const int rank : {1, 2}) expect_at_barrier(world, {"job", "b", rank, 3}, 5min, {});
-    expect_at_barrier(world, {"next job", "b", 2, 3}, 20s,
-                      Error{ErrorCode::timed_out, "missing: 0-1"});
-    EXPECT_TRUE(world.finish(key));
-  }
-}
-
-TEST(SimulatedBarrier, DisputesAreToldToBothSides) {
-  for (std::uint64_t seed = 0; seed < seeds(20); ++seed) {
-    World world(seed);
-    for (const int i : {0, 1}) {
-      expect_at_barrier(world, {"job", "sizes", i, 3 + i}, 5min,
-                        Error{ErrorCode::refused, "disagree on the size"});
-      expect_at_barrier(world, {"job", "twins", 1, 3}, 5min,
-                        Error{ErrorCode::refused, "two live processes claim rank 1"});
-    }
-    EXPECT_TRUE(world.finish(coordination::key_of({"job", "twins"})));
-  }
-}
-
-TEST(SimulatedBarrier, MessagesGrowLinearlyUpTo256Ranks) {
-  const auto messages_for_each = [](int size) {
-    World world(1, 0);
-    std::vector<Node*> clients(size);
-    std::ranges::generate(clients, [&] { return &world.add_client(); });
-    world.swarm.run_for(3s);
-    const Traffic before = world.swarm.traffic;
-    for (int rank = 0; rank < size; ++rank) {
-      world.act(*world.transport_on(*clients[rank]), [=](Transport& transport) -> Task<Result<>> {
-        (co_await dawdle(transport, 300ms)).value();
-        auto meeting = meet(transport, {"job", "b", rank, size});
-        const Values values = co_await meeting;
-        EXPECT_EQ(values->size(), size);
-        co_return Result<>();
-      });
-    }
-    EXPECT_TRUE(world.finish({}));
-    const Traffic& after = world.swarm.traffic;
-    return static_cast<double>(after.requests + after.notifications - before.requests -
-                               before.notifications) /
-           size;
-  };
-  const double among_few = messages_for_each(16);
-  const double among_many = messages_for_each(256);
-  RecordProperty("messages_for_each_of_16", std::to_string(among_few));
-  RecordProperty("messages_for_each_of_256", std::to_string(among_many));
-  EXPECT_LT(among_many, 20);
-  EXPECT_LT(among_many, 1.2 * among_few);
-}
-
 TEST(SimulatedWaits, KeepTheirDeadlinesAndStopAtOnceWhenNoHolderAnswers) {
-  using Wait = std::function<Task<Result<>>(Transport&, Member&, WaitOptions)>;
+  using Wait = std::function<Task<Result<>>(Participant&, Member&, WaitOptions)>;
   const auto ignoring_value = [](auto task) -> Task<Result<>> {
     const auto outcome = co_await task;
     if (!outcome) co_return outcome.error();
     co_return Result<>();
   };
-  std::vector<std::int64_t> missing;
   const std::vector<Wait> waits = {
-      [&](auto& transport, auto&, const auto& wait) {
-        return ignoring_value(
-            coordination::enter_round(transport, {"", "b", 0, 2}, 1, wait, missing));
-      },
+      [&](auto& barrier, auto&, const auto& wait) { return ignoring_value(barrier.wait(1, wait)); },
       [](auto&, auto& member, const auto& wait) {
         return member.register_dispatcher(0, "a", wait);
       },
@@ -149,10 +41,11 @@ TEST(SimulatedWaits, KeepTheirDeadlinesAndStopAtOnceWhenNoHolderAnswers) {
       world.swarm.run_for(2s);
       for (std::size_t i = 0; i < World::kHolders; ++i) world.swarm[i].freeze();
       Member member(*transport, {"r", 1, 1});
+      Participant barrier(*transport, {"", "b", 0, 2});
       std::stop_source stop;
       if (is_stopped) world.swarm.after(300ms, [&] { stop.request_stop(); });
       std::optional<Result<>> outcome;
-      service::when_done(wait(*transport, member, {is_stopped ? 1min : 300ms, stop.get_token()}),
+      service::when_done(wait(barrier, member, {is_stopped ? 1min : 300ms, stop.get_token()}),
                          [&](const Result<>& end) { outcome = end; });
       world.swarm.run_for(301ms);
       ASSERT_TRUE(outcome);
@@ -163,10 +56,10 @@ TEST(SimulatedWaits, KeepTheirDeadlinesAndStopAtOnceWhenNoHolderAnswers) {
 
 /// Claims dispatcher 0, and stays to keep its lease.
 struct Claimant {
-  Claimant(World& world, Node& node, std::string wanted, Duration spread)
+  Claimant(World& world, Node& node, std::string wanted, Duration spread, std::string run = {})
       : address(std::move(wanted)),
         transport(world.transport_on(node)),
-        member(*transport, {"r", 1, 1}) {
+        member(*transport, {"r", 1, 1}, std::move(run)) {
     world.act(*transport, [this, spread](Transport& self) -> Task<Result<>> {
       (co_await dawdle(self, spread)).value();
       auto claiming = member.register_dispatcher(0, address, {2min});
@@ -182,10 +75,11 @@ struct Claimant {
 };
 
 /// What a new member is told about dispatcher 0.
-Result<std::string> dispatcher_in(World& world, const std::optional<Id>& key) {
+Result<std::string> dispatcher_in(World& world, const std::optional<Id>& key,
+                                  const std::string& run = {}) {
   Result<std::string> address = call_cancelled();
   world.act([&](Transport& transport) -> Task<Result<>> {
-    Member member(transport, {"r", 1, 1});
+    Member member(transport, {"r", 1, 1}, run);
     address = co_await member.wait_for_dispatcher(0, kUsualWait);
     co_return Result<>();
   });
@@ -193,7 +87,7 @@ Result<std::string> dispatcher_in(World& world, const std::optional<Id>& key) {
   return address;
 }
 
-const Id kClaimed = coordination::dispatcher_key({"r"}, 0);
+const Id kClaimed = coordination::dispatcher_key({{"r"}}, 0);
 
 TEST(SimulatedRegistry, OfRacingClaimsExactlyOneWins) {
   for (std::uint64_t seed = 0; seed < seeds(60); ++seed) {
@@ -250,41 +144,94 @@ TEST(SimulatedRegistry, ADispatcherComesBackOnANewPortOnceItsLeaseHasLapsed) {
   EXPECT_TRUE(succeeds(late.outcome));
 }
 
-TEST(SimulatedRegistry, AJobMeetsAndShutsDown) {
+TEST(SimulatedRegistry, ALaunchersNextRunIgnoresTheDispatcherOfItsKilledOne) {
+  for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
+    World world(seed, 0);
+    Node& host = world.add_client();
+    std::optional<Claimant> old(std::in_place, world, host, "old:1", 1ms, "a-1");
+    ASSERT_TRUE(world.finish({}));
+    old.reset();
+    const Claimant next(world, host, "new:1", 3s, "a-2");
+    EXPECT_EQ(dispatcher_in(world, {}, "a-2").value(), "new:1");
+    EXPECT_TRUE(succeeds(next.outcome));
+    // A member on another host sees both, and takes the one that was renewed last.
+    EXPECT_EQ(dispatcher_in(world, {}, "b-7").value(), "new:1");
+    const Claimant rival(world, world.add_client(), "rival:1", 1ms, "a-2");
+    ASSERT_TRUE(world.finish({}));
+    EXPECT_TRUE(fails(rival.outcome, ErrorCode::refused, "new:1"));
+  }
+}
+
+TEST(SimulatedRegistry, AShutdownClosesLateMembersOfItsOwnRunOnly) {
+  World world(1, 0);
+  world.act([](Transport& transport) -> Task<Result<>> {
+    Member member(transport, {"r", 1, 1}, "a-1");
+    co_return co_await member.shut_down(kUsualWait);
+  });
+  ASSERT_TRUE(world.finish({}));
+  const Claimant late(world, world.add_client(), "late:1", 1ms, "a-1");
+  const Claimant next(world, world.add_client(), "next:1", 1ms, "a-2");
+  ASSERT_TRUE(world.finish({}));
+  EXPECT_TRUE(fails(late.outcome, ErrorCode::closed));
+  EXPECT_TRUE(succeeds(next.outcome));
+}
+
+TEST(SimulatedRegistry, AMemberFindsARunThatBeganAfterAShutdownOverADayAgo) {
+  World world(1, 0);
+  const auto transport = world.transport_on(world.add_client());
+  const RegistryOptions options{"r", 1, 1, 1h};
+  Member ended(*transport, options);
+  Member dispatcher(*transport, options);
+  world.act(*transport, [&](Transport&) -> Task<Result<>> {
+    (co_await ended.shut_down(kUsualWait)).value();
+    (co_await dispatcher.start(kUsualWait)).value();
+    auto registering = dispatcher.register_dispatcher(0, "host:1", {});
+    co_return co_await registering;
+  });
+  ASSERT_TRUE(world.finish({}));
+  world.swarm.run_for(26h);
+  EXPECT_EQ(dispatcher_in(world, {}).value(), "host:1");
+}
+
+void meet_and_shut_down(World& world, const std::string& host) {
   const RegistryOptions options{"job", 2, 6};
+  int served = 0;
+  bool is_shutting_down = false;
+  for (int id = 0; id < 2; ++id) {
+    world.act([&, id](Transport& transport) -> Task<Result<>> {
+      Member member(transport, options);
+      (co_await dawdle(transport, 10s)).value();
+      auto registering = member.register_dispatcher(id, host + std::to_string(id), {});
+      (co_await registering).value();
+      const auto workers = co_await member.wait_for_workers(id, kUsualWait);
+      EXPECT_EQ(workers.value(), (std::vector<std::int64_t>{id, id + 2, id + 4}));
+      ++served;
+      while (id == 0 && served < 8) (co_await dawdle(transport, 1s)).value();
+      is_shutting_down = is_shutting_down || id == 0;
+      auto ending = id == 0 ? member.shut_down({}) : member.wait_for_shutdown({});
+      co_return co_await ending;
+    });
+  }
+  for (int worker = 0; worker < 6; ++worker) {
+    world.act([&, worker](Transport& transport) -> Task<Result<>> {
+      Member member(transport, options);
+      (co_await dawdle(transport, 10s)).value();
+      (co_await member.register_worker(worker % 2, worker, kUsualWait)).value();
+      const auto address = co_await member.wait_for_dispatcher(worker % 2, kUsualWait);
+      EXPECT_EQ(address.value(), host + std::to_string(worker % 2));
+      ++served;
+      Result<> ended = co_await member.wait_for_shutdown(kUsualWait);
+      EXPECT_TRUE(is_shutting_down);
+      co_return ended;
+    });
+  }
+  EXPECT_TRUE(world.finish(coordination::shutdown_key(options)));
+}
+
+TEST(SimulatedRegistry, OneRunAfterAnotherMeetsAndShutsDown) {
   for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
     World world(seed);
-    int served = 0;
-    bool is_shutting_down = false;
-    for (int id = 0; id < 2; ++id) {
-      world.act([&, id](Transport& transport) -> Task<Result<>> {
-        Member member(transport, options);
-        (co_await dawdle(transport, 10s)).value();
-        auto registering = member.register_dispatcher(id, "host:" + std::to_string(id), {});
-        (co_await registering).value();
-        const auto workers = co_await member.wait_for_workers(id, kUsualWait);
-        EXPECT_EQ(workers.value(), (std::vector<std::int64_t>{id, id + 2, id + 4}));
-        ++served;
-        while (id == 0 && served < 8) (co_await dawdle(transport, 1s)).value();
-        is_shutting_down = is_shutting_down || id == 0;
-        auto ending = id == 0 ? member.shut_down({}) : member.wait_for_shutdown({});
-        co_return co_await ending;
-      });
-    }
-    for (int worker = 0; worker < 6; ++worker) {
-      world.act([&, worker](Transport& transport) -> Task<Result<>> {
-        Member member(transport, options);
-        (co_await dawdle(transport, 10s)).value();
-        (co_await member.register_worker(worker % 2, worker, kUsualWait)).value();
-        const auto address = co_await member.wait_for_dispatcher(worker % 2, kUsualWait);
-        EXPECT_EQ(address.value(), "host:" + std::to_string(worker % 2));
-        ++served;
-        Result<> ended = co_await member.wait_for_shutdown(kUsualWait);
-        EXPECT_TRUE(is_shutting_down);
-        co_return ended;
-      });
-    }
-    EXPECT_TRUE(world.finish(coordination::workers_key(options, 0)));
+    for (const std::string host : {"first:", "second:", "third:"}) meet_and_shut_down(world, host);
   }
 }
 

@@ -1,7 +1,10 @@
 // The barrier command.
 
 #include <cstdint>
+#include <cstdlib>
+#include <initializer_list>
 #include <optional>
+#include <string>
 
 #include <hivekad/barrier.hpp>
 #include <hivekad/errors.hpp>
@@ -15,6 +18,15 @@
 namespace hivekad::tools {
 namespace {
 
+/// The first of these variables that has a value, or else the first of all.
+std::string first_set(std::initializer_list<const char*> variables) {
+  for (const char* name : variables) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return name;
+  }
+  return *variables.begin();
+}
+
 struct WaitAtBarrier {
   BarrierOptions barrier;
   std::optional<std::size_t> rank;
@@ -25,18 +37,19 @@ struct WaitAtBarrier {
 
   Options options() {
     const auto parse_number = [](std::string_view text) { return parse_count(text, 0, INT64_MAX); };
+    // Open MPI's come before SLURM's, since ranks of mpirun in a batch job inherit the job's.
     const Options own = {
         {"NAME", "", "The barrier's name", into(barrier.name, any_text)},
         {.name = "--rank",
          .value_name = "R",
-         .help = "This process's rank, from 0",
+         .help = "This process's rank, from 0 (else RANK, or Open MPI's or SLURM's)",
          .set = into(rank, parse_number),
-         .environment = "RANK"},
+         .environment = first_set({"RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"})},
         {.name = "--size",
          .value_name = "N",
-         .help = "How many ranks there are",
+         .help = "How many ranks there are (else WORLD_SIZE, or Open MPI's or SLURM's)",
          .set = into(size, parse_number),
-         .environment = "WORLD_SIZE"},
+         .environment = first_set({"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS"})},
         job_option(barrier.job),
         {"--round", "N", "Which use of this name it is (0)", into(barrier.round, parse_number)},
         {"--value", "VALUE", "Arrive with this, and print the values of all ranks, one a line",

@@ -11,8 +11,7 @@
 namespace hivekad {
 
 struct BarrierOptions {
-  /// The job's name. Use a new one for each run, so that an earlier run's arrivals cannot release
-  /// this barrier.
+  /// Keeps jobs that run at the same time apart. The next run of a job may use the same name.
   std::string job;
   std::string name;
   /// From 0 to size - 1.
@@ -30,6 +29,9 @@ Result<> check(const BarrierOptions& options);
 
 /// Makes each of `size` ranks wait until all have entered the same round. Only one call may wait at
 /// a time. A Barrier may outlive its node.
+///
+/// Arrivals of an earlier run never count: in its first round, a Barrier has the other ranks
+/// confirm that they have seen it. docs/coordination.md says how a restarted rank resumes.
 class Barrier {
  public:
   /// Only checks the options: nothing is sent before wait().
@@ -43,8 +45,9 @@ class Barrier {
 
   /// Enters the current round with a value, and returns the values of all ranks, in rank order.
   ///
-  /// Only success advances the round. After a failure this rank still counts as arrived, and the
-  /// next call enters the same round. It fails with `timed_out`, which names the missing ranks;
+  /// Only success advances the round. After a timeout or a cancel this rank still counts as
+  /// arrived, for `ttl` and as long as this object exists, and the next call enters the same round.
+  /// It fails with `timed_out`, which names the missing ranks;
   /// with `refused` if members disagree on the size or another live process has this rank; or as
   /// Node::store does. With a timeout of zero it arrives, and checks once whether all others have.
   Result<std::vector<Value>> wait(const Value& value = {}, const WaitOptions& options = {});

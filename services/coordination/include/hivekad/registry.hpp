@@ -11,7 +11,7 @@
 namespace hivekad {
 
 struct RegistryOptions {
-  /// Use a new name for each run, since the swarm remembers a shutdown for a day.
+  /// The next run may use the same name after a shutdown, or once the registrations have expired.
   std::string name;
   /// The number of dispatchers. Their ids go from 0 to dispatchers - 1.
   std::int64_t dispatchers = 0;
@@ -34,7 +34,8 @@ Result<> check(const RegistryOptions& options);
 /// timeout of zero.
 class Registry {
  public:
-  /// Only checks the options.
+  /// Checks the options, and reads in the background which runs of this name were shut down. The
+  /// member belongs to the run after those, so create it before its own run can be shut down.
   static Result<Registry> create(Node& node, const RegistryOptions& options);
 
   /// A moved-from Registry may only be destroyed or assigned to.
@@ -58,7 +59,8 @@ class Registry {
   Result<std::vector<std::int64_t>> wait_for_workers(std::int64_t dispatcher,
                                                      const WaitOptions& options = {});
 
-  /// Ends the registry for all members, which ends all their waiting calls.
+  /// Ends the registry for all present members, which ends all their waiting calls. Members that
+  /// are created later begin a new run, unless the same `dhttool run` started them.
   Result<> shut_down(const WaitOptions& options = {});
   Result<> wait_for_shutdown(const WaitOptions& options = {});
 

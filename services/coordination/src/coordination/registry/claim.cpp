@@ -5,8 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "coordination/registry/entries.hpp"
-
 namespace hivekad::coordination {
 namespace {
 
@@ -14,15 +12,15 @@ using Outcome = Result<Transport::Lease>;
 
 class Claim {
  public:
-  Claim(Transport& transport, const RegistryOptions& registry, std::int64_t id,
-        const std::string& address, const WaitOptions& wait)
+  Claim(Transport& transport, const Membership& member, std::int64_t id, const std::string& address,
+        Deadline& deadline)
       : transport_(transport),
-        registry_(registry),
+        member_(member),
         id_(id),
         address_(address),
-        key_(dispatcher_key(registry, id)),
+        key_(dispatcher_key(member, id)),
         subkey_(static_cast<std::int64_t>(transport.random() >> 1)),
-        deadline_(transport, wait) {}
+        deadline_(deadline) {}
 
   Task<Outcome> make() {
     // The first look comes before any write, so that a late claim does not disturb the winner.
@@ -56,12 +54,12 @@ class Claim {
     auto asking = holders_in_swarm(transport_, key_, deadline_.step());
     const auto holders = co_await asking;
     if (!holders) co_return setback(holders.error());
-    Entries entries;
+    Entries entries(member_);
     for (const Holder& holder : *holders) {
       if (!holder.version) continue;
       for (const Item& item : holder.version->items) entries.add(item);
     }
-    if (const auto sound = entries.check(registry_); !sound) co_return sound.error();
+    if (const auto sound = entries.check(); !sound) co_return sound.error();
     for (const std::string& winner : entries.addresses(ClaimState::registered)) {
       if (winner == address_) continue;
       co_return fail(ErrorCode::refused, "dispatcher {} is registered at {}, so it cannot be at {}",
@@ -103,7 +101,7 @@ class Claim {
   }
 
   std::vector<Write> writes_of(ClaimState state) const {
-    return {Write{key_, entry_of(registry_, state, address_), registry_.ttl, {}, subkey_}};
+    return {Write{key_, entry_of(member_, state, address_), member_.registry.ttl, {}, subkey_}};
   }
 
   Task<StoreResult> write(ClaimState state) {
@@ -122,12 +120,12 @@ class Claim {
   }
 
   Transport& transport_;
-  const RegistryOptions& registry_;
+  const Membership& member_;
   const std::int64_t id_;
   const std::string& address_;
   const Id key_;
   const std::int64_t subkey_;
-  Deadline deadline_;
+  Deadline& deadline_;
   bool has_written_ = false;
   /// Names our latest write, if that was a claim.
   std::optional<UnixTime> claimed_until_;
@@ -135,11 +133,11 @@ class Claim {
 
 }  // namespace
 
-Task<Outcome> claim(Transport& transport, RegistryOptions registry, std::int64_t id,
-                    std::string address, WaitOptions wait) {
-  Claim attempt(transport, registry, id, address, wait);
+Task<Outcome> claim(Transport& transport, const Membership& member, std::int64_t id,
+                    std::string address, Deadline& deadline) {
+  Claim attempt(transport, member, id, address, deadline);
   Outcome outcome = co_await attempt.make();
-  if (!outcome) co_await attempt.withdraw(wait.stop.stop_requested());
+  if (!outcome) co_await attempt.withdraw(deadline.step().stop.stop_requested());
   co_return outcome;
 }
 

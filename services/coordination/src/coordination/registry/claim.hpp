@@ -3,9 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include <hivekad/registry.hpp>
-
 #include "coordination/records.hpp"
+#include "coordination/registry/entries.hpp"
 
 namespace hivekad::coordination {
 
@@ -15,7 +14,7 @@ namespace hivekad::coordination {
 /// of them show its claim and nobody shows a rival's. Two such majorities share a holder, and
 /// whichever claimant asked that one last has seen the other. Of rivals who see each other, the
 /// one with the greater address withdraws, so that one of them can win.
-Task<Result<Transport::Lease>> claim(Transport& transport, RegistryOptions registry,
-                                     std::int64_t id, std::string address, WaitOptions wait);
+Task<Result<Transport::Lease>> claim(Transport& transport, const Membership& member,
+                                     std::int64_t id, std::string address, Deadline& deadline);
 
 }  // namespace hivekad::coordination

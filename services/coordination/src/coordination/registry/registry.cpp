@@ -2,6 +2,7 @@
 
 #include <hivekad/registry.hpp>
 
+#include "coordination/launcher_run.hpp"
 #include "coordination/registry/member.hpp"
 #include "service/node_transport.hpp"
 
@@ -36,7 +37,9 @@ Result<> check(const RegistryOptions& options) {
 }
 
 struct Registry::Impl : std::enable_shared_from_this<Impl> {
-  Impl(Node& node, const RegistryOptions& options) : transport(node), member(transport, options) {}
+  Impl(Node& node, const RegistryOptions& options)
+      : transport(node),
+        member(transport, options, coordination::LauncherRun::from_environment().id) {}
 
   /// A method of Member, with all its arguments but the options.
   template <class T, class... Parameters>
@@ -52,7 +55,9 @@ struct Registry::Impl : std::enable_shared_from_this<Impl> {
 
 Result<Registry> Registry::create(Node& node, const RegistryOptions& options) {
   if (const auto sound = check(options); !sound) return sound.error();
-  return Registry(std::make_shared<Impl>(node, options));
+  auto impl = std::make_shared<Impl>(node, options);
+  impl->transport.launch({kForever}, impl->bind(&Member::start), {});
+  return Registry(std::move(impl));
 }
 
 Registry::Registry(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

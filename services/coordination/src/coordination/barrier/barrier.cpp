@@ -1,9 +1,8 @@
-#include <atomic>
 #include <utility>
 
 #include <hivekad/barrier.hpp>
 
-#include "coordination/barrier_round.hpp"
+#include "coordination/barrier/participant.hpp"
 #include "service/node_transport.hpp"
 
 namespace hivekad {
@@ -34,30 +33,32 @@ Result<> check(const BarrierOptions& options) {
 }
 
 struct Barrier::Impl : std::enable_shared_from_this<Impl> {
-  Impl(Node& node, const BarrierOptions& settings)
-      : transport(node), options(settings), round(settings.round) {}
+  Impl(Node& node, const BarrierOptions& options)
+      : transport(node),
+        participant(transport, options, coordination::LauncherRun::from_environment()),
+        ttl(options.ttl) {}
 
   service::NodeTransport::Work<Values> waiting(const Value& value) {
     return std::bind_front(&Impl::wait, shared_from_this(), value);
   }
 
   service::Task<Result<Values>> wait(Value value, WaitOptions wait) {
-    if (std::exchange(is_waiting, true)) {
-      co_return fail(ErrorCode::invalid_argument, "another call is waiting at this barrier");
+    auto waiting = participant.wait(std::move(value), wait);
+    auto values = co_await waiting;
+    if (!values && (values.error().code == ErrorCode::timed_out ||
+                    values.error().code == ErrorCode::cancelled)) {
+      transport.launch<void>({ttl}, std::bind_front(&Impl::stay_in_round, shared_from_this()), {});
     }
-    options.round = round;
-    auto entering = coordination::enter_round(transport, options, std::move(value), wait, missing);
-    auto values = co_await entering;
-    if (values) ++round;
-    is_waiting = false;
     co_return values;
   }
 
+  service::Task<Result<>> stay_in_round(const WaitOptions& wait) {
+    return participant.stay_in_round(wait);
+  }
+
   service::NodeTransport transport;
-  BarrierOptions options;
-  std::atomic<std::uint64_t> round;
-  std::vector<std::int64_t> missing;
-  bool is_waiting = false;
+  coordination::Participant participant;
+  Duration ttl;
 };
 
 Result<Barrier> Barrier::create(Node& node, const BarrierOptions& options) {
@@ -87,11 +88,11 @@ void Barrier::async_wait(const Value& value, const WaitOptions& options,
 }
 
 std::uint64_t Barrier::round() const {
-  return impl_->round;
+  return impl_->participant.round();
 }
 
 const std::vector<std::int64_t>& Barrier::missing() const {
-  return impl_->missing;
+  return impl_->participant.missing();
 }
 
 }  // namespace hivekad
