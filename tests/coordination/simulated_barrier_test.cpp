@@ -87,7 +87,7 @@ TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
 }
 
 TEST(SimulatedBarrier, ARunGetsNothingFromOneThatEndedOrWasKilled) {
-  for (std::uint64_t seed = 0; seed < seeds(10); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(20); ++seed) {
     World world(seed);
     for (int run = 0; run < 5; ++run) {
       // The runs differ in size, and an earlier one's records may be the last to expire.

@@ -57,6 +57,7 @@ Round::Round(Transport& transport, const BarrierOptions& options, std::uint64_t 
       state_(std::move(state)),
       key_(transport, options, number),
       must_read_first_(state_.expects_predecessor),
+      may_be_outbid_unseen_(!must_read_first_),
       proposes_(!state_.digest) {
   if (state_.digest) previous_key_.emplace(transport, options, number - 1);
 }
@@ -104,6 +105,10 @@ Task<Result<>> Round::run(Deadline& deadline, Mode mode) {
 }
 
 Task<Result<>> Round::arrive_if_due(Deadline& deadline) {
+  if (is_waiting() && has_arrived_ && !holds_rank() &&
+      std::exchange(may_be_outbid_unseen_, false)) {
+    bring(value_);
+  }
   if (transport_.now() < next_arrival() || !deadline.allows_step()) co_return Result<>();
   co_return if_hopeless(co_await arrive(deadline));
 }
@@ -128,6 +133,11 @@ Task<Result<>> Round::arrive(Deadline& deadline) {
   Result<> outcome;
   if (must_read_first_) {
     outcome = co_await key_.read(deadline);
+    // A read can miss records while holders are dying, and to overwrite the predecessor unseen
+    // would shut a restarted rank out of this round for good.
+    if (outcome && state_.run.restarts > 0 && !arrivals().is_complete()) {
+      outcome = co_await key_.read(deadline);
+    }
     if (outcome) succeed_predecessor();
     must_read_first_ = !outcome;
   }

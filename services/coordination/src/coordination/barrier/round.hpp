@@ -83,6 +83,9 @@ class Round {
   Value value_;
   std::optional<Digest> passed_;
   bool must_read_first_;
+  /// Without that read, an earlier run's arrival that expires after ours can come to light later.
+  /// So the first arrival that beats ours is replaced, and only a second one is a dispute.
+  bool may_be_outbid_unseen_;
   /// Whether the arrival with `value_` is stored.
   bool has_arrived_ = false;
   Instant last_arrival_;
