@@ -12,13 +12,14 @@
 #   links         Large values at 10 Mbit/s, cold starts, and a stream beside plain TCP
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
+#   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes an hour
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-parts=(python cpp batches store seed frozen far links calls coordination growth size)
+parts=(python cpp batches store seed frozen far links calls coordination jobs growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"

@@ -206,6 +206,31 @@ def coordination(places: Places) -> None:
     publish("barriers", comparison(alternate(subjects), titles))
 
 
+def jobs(places: Places) -> None:
+    def publish_or_failed(name: str, subjects: dict[str, Run], titles: dict[str, str]) -> None:
+        results = alternate(subjects)
+        works = {work: (title, duration) for work, title in titles.items()}
+        publish(name, comparison(results, works, missing="Not within 180 s"))
+
+    launchers = {"torchrun, hivekad": "hivekad", "`dhttool run`": "launcher", "torchrun, c10d": "c10d"}
+    publish_or_failed(
+        "recovery",
+        {title: script(places.hivemind, "recovery.py", name) for title, name in launchers.items()},
+        {"killed": "A host is killed", "endpoint": "The endpoint is killed", "silent": "A host goes silent"},
+    )
+    sizes = "16", "64", "256"
+
+    def meet(backend: str) -> dict[str, Figure]:
+        runs = (script(places.hivemind, "rendezvous.py", backend, size)() for size in sizes)
+        return {size: figure for run in runs for size, figure in run.items()}
+
+    publish_or_failed(
+        "rendezvous",
+        {backend: partial(meet, backend) for backend in (OURS, "c10d")},
+        {size: f"{size} agents" for size in sizes},
+    )
+
+
 def growth(places: Places) -> None:
     sizes = {"Keys": 12_800, "Subkeys": 12_800, "Watchers": 1000}
     subjects = {
@@ -249,7 +274,8 @@ def describe_machine() -> str:
 
 
 def main(build: str, hivekad: str, hivemind: str, opendht: str, dask: str, *names: str) -> None:
-    parts = python, cpp, batches, store, seed, frozen, far, links, calls, coordination, growth, size
+    parts = [python, cpp, batches, store, seed, frozen, far, links, calls, coordination]
+    parts += [jobs, growth, size]
     places = Places(Path(build), hivekad, hivemind, opendht, dask)
     publish("machine", describe_machine())
     for name in names:

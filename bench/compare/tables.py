@@ -46,7 +46,7 @@ def cell(rounds: Rounds, ours: Rounds, unit: Unit) -> str:
     return "<br>".join(lines)
 
 
-def comparison(results: Results, works: Mapping[str, tuple[str, Unit]]) -> str:
+def comparison(results: Results, works: Mapping[str, tuple[str, Unit]], missing: str = "") -> str:
     """A row for each work and a column for each subject, of which the first is ours."""
     subjects = list(dict.fromkeys(subject for work in works for subject in results[work]))
     subjects.sort(key=lambda subject: subject == "Floor")
@@ -54,7 +54,7 @@ def comparison(results: Results, works: Mapping[str, tuple[str, Unit]]) -> str:
     for work, (title, unit) in works.items():
         row = results[work]
         ours = row[subjects[0]]
-        rows.append([title, *(cell(row[it], ours, unit) if it in row else "" for it in subjects)])
+        rows.append([title, *(cell(row[it], ours, unit) if it in row else missing for it in subjects)])
     return table(["", *subjects], rows)
 
 
