@@ -212,11 +212,19 @@ def jobs(places: Places) -> None:
         works = {work: (title, duration) for work, title in titles.items()}
         publish(name, comparison(results, works, missing="Not within 180 s"))
 
-    launchers = {"torchrun, hivekad": "hivekad", "`dhttool run`": "launcher", "torchrun, c10d": "c10d"}
+    launchers = {
+        "torchrun, hivekad": "hivekad",
+        "`dhttool run`": "launcher",
+        "torchrun, c10d": "c10d",
+    }
     publish_or_failed(
         "recovery",
         {title: script(places.hivemind, "recovery.py", name) for title, name in launchers.items()},
-        {"killed": "A host is killed", "endpoint": "The endpoint is killed", "silent": "A host goes silent"},
+        {
+            "killed": "A host is killed",
+            "endpoint": "The endpoint is killed",
+            "silent": "A host goes silent",
+        },
     )
     sizes = "16", "64", "256"
 

@@ -54,7 +54,9 @@ def comparison(results: Results, works: Mapping[str, tuple[str, Unit]], missing:
     for work, (title, unit) in works.items():
         row = results[work]
         ours = row[subjects[0]]
-        rows.append([title, *(cell(row[it], ours, unit) if it in row else missing for it in subjects)])
+        rows.append(
+            [title, *(cell(row[it], ours, unit) if it in row else missing for it in subjects)]
+        )
     return table(["", *subjects], rows)
 
 

@@ -89,7 +89,7 @@ class Handler(RendezvousHandler):  # type: ignore[misc]
         reported = ""
         while True:
             try:
-                if self._generation is None:
+                if self._generation is None and not self._dht.status().healthy:
                     self._dht.wait_until_ready(REPORT_PERIOD)
                 return self._group.join(value, REPORT_PERIOD)
             except UnreachableError as error:
@@ -98,7 +98,7 @@ class Handler(RendezvousHandler):  # type: ignore[misc]
             except TimedOutError:
                 reason = self._group.status().waiting_for or "an endpoint to answer"
             except ClosedError as error:
-                if self._group.status().dissolution == SUCCEEDED:
+                if self._generation is None and self._group.status().dissolution == SUCCEEDED:
                     logger.warning("%s on other hosts", SUCCEEDED)
                     # torchrun fails with a traceback after any exception that it has for this.
                     raise SystemExit(0) from None

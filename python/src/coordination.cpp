@@ -86,7 +86,7 @@ nb::object as_generation(const Result<Generation>& result) {
     values.push_back(member.value);
   }
   const Tuple fields{id, number, rank, std::move(values), std::move(peers), std::move(slots)};
-  return nb::module_::import_("hivekad._group").attr("generation_of")(*to_python(fields));
+  return invoke(package("_group", "generation_of").ptr(), nb::tuple(to_python(fields)));
 }
 
 void bind_group(nb::module_& module) {

@@ -14,8 +14,12 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Exception& error) {
-    const nb::object exception = exception_of({error.code(), error.what()});
-    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+    try {
+      raise_error(to_string(error.code()), error.what());
+    } catch (nb::python_error& raised) {
+      // Making the exception runs Python code, in which a signal's handler may raise another.
+      raised.restore();
+    }
   }
 }
 

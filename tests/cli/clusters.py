@@ -113,7 +113,10 @@ class Cluster:
         start = time.monotonic()
         while time.monotonic() < start + limit:
             firsts = [
-                next((it for it in self.steps(host) if it.time > start and it.size == len(hosts)), None)
+                next(
+                    (it for it in self.steps(host) if it.time > start and it.size == len(hosts)),
+                    None,
+                )
                 for host in hosts
             ]
             if all(firsts):

@@ -70,7 +70,9 @@ class Start(LauncherTest):
         joining = ("run", "-n", 1, "--peer", daemon.address, "--timeout", "50ms", "--allow")
         self.output(*joining, daemon.peer_id, "--identity", "ours.id", "true")
         self.assertNotEqual(self.call(*joining, daemon.peer_id, "true").returncode, 0)
-        self.assertNotEqual(self.call(*joining, ours, "--identity", "ours.id", "true").returncode, 0)
+        self.assertNotEqual(
+            self.call(*joining, ours, "--identity", "ours.id", "true").returncode, 0
+        )
 
     def test_copies_share_records_through_its_own_private_node(self):
         self.output("keygen", "key")

@@ -51,6 +51,16 @@ class RestartAll(LauncherTest):
             self.assertEqual(launcher.status(), 7, launcher.log)
             self.assertIn("rank 2 exited with status 7", launcher.log.splitlines()[-1])
 
+    def test_the_first_failure_is_the_one_that_is_reported(self):
+        script = sh("""case $RANK in
+            0) await stopping; exit 1;;
+            1) trap 'touch stopping; await go; exit' TERM; touch ready; await never;;
+            2) await ready; exit 7;; esac""")
+        both = [self.launch("-n", n, "--first-rank", n - 1, *self.job, *script) for n in (1, 2)]
+        both[0].says("waiting for rank")
+        self.file("go", "")
+        self.assertEqual([launcher.status() for launcher in both], [7, 7])
+
     def test_a_command_that_one_host_lacks_is_not_retried(self):
         other = self.launch("-n", 2, *self.job, "--max-restarts", 5, "sleep", 600)
         lacking = self.launch("-n", 1, *self.job, "--max-restarts", 5, "./absent")

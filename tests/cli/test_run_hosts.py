@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 
+from daemons import wait_until
 from launchers import LauncherTest, sh
 
 JOB = ("--job", "j", "--size", 3)
@@ -68,15 +69,32 @@ class SeveralLaunchers(LauncherTest):
 
     def test_a_new_launcher_takes_the_place_of_one_that_was_killed(self):
         job = ("-n", 1, "--job", "j", "--size", 2, "--peer", self.daemon().host_port)
-        script = sh("note copy$RANK $$; exec sleep 600")
+        script = sh("note port$RANK $MASTER_PORT; exec sleep 600")
         first = self.launch(*job, *script)
-        self.noted("copy0")
+        self.noted("port0")
         self.launch(*job, *script)
-        self.noted("copy1")
+        [port] = self.noted("port1")
         extra = self.call("run", *job, "--timeout", "50ms", "true")
         self.assertEqual((extra.returncode, "no room for 1 rank" in extra.stderr), (4, True))
         first.close()
-        self.assertEqual(self.output("run", *job, "echo").strip(), "[0]")
+        self.assertEqual(self.output("run", *job, "printenv", "MASTER_PORT"), f"[0] {port}\n")
+
+    def test_a_host_that_is_done_early_may_start_the_jobs_next_step(self):
+        peer = ("--peer", self.daemon().host_port)
+        for name, own in ("given", ("--first-rank", 1)), ("agreed", ()):
+            job = ("-n", 1, "--job", name, "--size", 2, *peer)
+            slow = self.launch(*job, *sh(f"note {name} $$; await {name}.go"))
+            self.noted(name)
+            self.output("run", *job, *own, "true")
+            early = self.launch(*job, *own, *sh(f"touch {name}.next; dhttool barrier next"))
+            if own:
+                early.says("waiting for the launcher of rank 0")
+            else:
+                wait_until((self.folder / "agreed.next").exists, "the next step has begun")
+            self.file(f"{name}.go", "")
+            self.assertEqual(slow.status(), 0)
+            self.output("run", *job, "dhttool", "barrier", "next")
+            self.assertEqual(early.status(), 0)
 
     def test_launchers_that_do_not_fit_are_warned(self):
         peer = ("--peer", self.daemon().host_port)

@@ -143,12 +143,13 @@ class Crowd {
 
   void check(Process& process, const Generation& generation) {
     const Names names = names_in(generation);
+    if (!lists_.contains(generation.id)) before_latest_ = std::exchange(latest_, generation.id);
     EXPECT_EQ(lists_.emplace(generation.id, names).first->second, names);
     EXPECT_EQ(names.at(generation.rank), process.name);
     EXPECT_GE(std::ssize(names), options_.min_size);
     EXPECT_LE(std::ssize(names), options_.max_size);
     EXPECT_GT(generation.number, process.generation.number);
-    if (generation.number == process.generation.number + 1 && !options_.allow_minority) {
+    if (generation.number == process.generation.number + 1 && process.generation.id == before_latest_ && !options_.allow_minority) {
       Names survivors = names_in(process.generation);
       std::erase_if(survivors, [&](auto name) { return std::ranges::count(names, name) == 0; });
       EXPECT_EQ(Names(names.begin(), names.begin() + std::ssize(survivors)), survivors);
@@ -168,6 +169,8 @@ class Crowd {
   GroupOptions options_;
   std::deque<Process> processes_;
   std::map<std::string, Names> lists_;
+  std::string latest_;
+  std::string before_latest_;
 };
 
 Names first(std::int64_t count) {
@@ -300,6 +303,37 @@ TEST(SimulatedGroup, ThoseWhoLeaveAreNeitherAwaitedNorNeededForAMajority) {
     ASSERT_TRUE(crowd.forms({0, 1}, 4s)) << crowd.story();
     crowd.leave(crowd[1]);
     ASSERT_TRUE(crowd.forms({0}, 4s)) << crowd.story();
+  }
+}
+
+TEST(SimulatedGroup, AMemberOfAnEarlierRunThatThawsIsTakenInAsANewcomer) {
+  for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
+    Crowd crowd(seed, {"g", 1, 4});
+    start(crowd, 1);
+    crowd.add();
+    ASSERT_TRUE(crowd.forms({0, 1})) << crowd.story();
+    crowd[0].transport->pause(1min);
+    crowd.kill(crowd[1], false);
+    crowd.add();
+    crowd.add();
+    ASSERT_TRUE(crowd.forms({2, 3})) << crowd.story();
+    ASSERT_TRUE(crowd.forms({0, 2, 3}, 2min)) << crowd.story();
+    EXPECT_EQ(crowd[0].generation.rank, 2);
+  }
+}
+
+TEST(SimulatedGroup, OneThatHasLostItsMajorityGoesOnOnceAllAreRestartedInTurn) {
+  for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
+    Crowd crowd(seed, {"g", 1, 2});
+    start(crowd, 2);
+    crowd.kill(crowd[1], false);
+    crowd.world.swarm.run_for(10s);
+    crowd.add();
+    crowd.world.swarm.run_for(30s);
+    EXPECT_EQ(crowd.running(), Names());
+    seed % 2 == 0 ? crowd.leave(crowd[0]) : crowd.kill(crowd[0], false);
+    crowd.add();
+    EXPECT_TRUE(crowd.forms({2, 3})) << crowd.story();
   }
 }
 

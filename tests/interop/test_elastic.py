@@ -35,7 +35,9 @@ def test_each_host_is_killed_and_returns_and_then_one_is_cut_off(launcher, tmp_p
         assert cluster.steps(0)[-1].rank == 0
         cluster.cut_off(0)
         cluster.trains([1, 2])
-        wait_until(lambda: "most members of generation" in cluster.log(0), "host 0 says why it waits")
+        wait_until(
+            lambda: "most members of generation" in cluster.log(0), "host 0 says why it waits"
+        )
         cluster.reconnect(0)
         cluster.trains(everyone)
 

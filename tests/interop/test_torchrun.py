@@ -52,8 +52,11 @@ def unused_endpoint():
         return f"localhost:{probe.getsockname()[1]}"
 
 
-def test_agents_share_an_endpoint_on_their_own_host(agent):
-    options = "--nnodes=2", f"--rdzv-endpoint={unused_endpoint()}"
+@pytest.mark.parametrize(
+    "others", ["", ",10.0.0.9:29400"], ids=["alone", "beside one that is down"]
+)
+def test_agents_share_an_endpoint_on_their_own_host(agent, others):
+    options = "--nnodes=2", f"--rdzv-endpoint={unused_endpoint()}{others}"
     command = [sys.executable, "-c", SUM]
     agents = [agent(*options, f"--nproc-per-node={count}", command=command) for count in (1, 2)]
     for count, process in enumerate(agents, 1):

@@ -48,5 +48,7 @@ def test_bad_arguments_are_named(pair):
 
 
 def test_the_package_does_not_import_torch():
-    script = "import sys; sys.modules['torch'] = None; import hivekad; print(hivekad.Group.__name__)"
+    script = (
+        "import sys; sys.modules['torch'] = None; import hivekad; print(hivekad.Group.__name__)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "Group\n"

@@ -162,3 +162,19 @@ def test_a_forked_child_keeps_neither_port_nor_folder_nor_connection(script, tmp
         print(hivekad.DHT(data_dir=sys.argv[1]).get_visible_maddrs() == [address])
     """
     assert script(source, tmp_path) == "True\n"
+
+
+def test_ctrl_c_at_the_moment_of_a_failure_stays_a_keyboard_interrupt(script):
+    output = script("""
+        import hivekad
+
+        def interrupted(*_):
+            raise KeyboardInterrupt
+
+        hivekad._errors.error_of = interrupted
+        try:
+            hivekad.PeerID.from_base58("no id")
+        except KeyboardInterrupt:
+            print("interrupted", end="")
+    """)
+    assert output.strip() == "interrupted"

@@ -80,14 +80,30 @@ class AsAContainersFirstProcess(ProgramTest):
             ("dhttool", "barrier", "b", "--rank", "0", "--size", "2", *peer),
             ("dhttool", "run", "-n", "1", *peer, "sleep", "600"),
             ("dhttool", "run", "-n", "1", "--peer", nobody, "true"),
-            ("dhttool", "run", "-n", "1", "--job", "j", "--size", "2", "--restart-all", *peer, "true"),
+            (
+                "dhttool",
+                "run",
+                "-n",
+                "1",
+                "--job",
+                "j",
+                "--size",
+                "2",
+                "--restart-all",
+                *peer,
+                "true",
+            ),
         ]
-        for number, (program, *arguments) in itertools.product((signal.SIGTERM, signal.SIGINT), commands):
+        for number, (program, *arguments) in itertools.product(
+            (signal.SIGTERM, signal.SIGINT), commands
+        ):
             container = ["unshare", "--pid", "--fork", "--kill-child", BIN / program, *arguments]
             with self.subTest(arguments), subprocess.Popen(container, **QUIET) as outer:
                 try:
                     os.kill(first_process_of(outer), number)
-                    self.assertEqual(outer.wait(PATIENCE), 0 if program == "dhtnode" else 128 + number)
+                    self.assertEqual(
+                        outer.wait(PATIENCE), 0 if program == "dhtnode" else 128 + number
+                    )
                 finally:
                     outer.kill()
 

@@ -28,7 +28,8 @@ constexpr std::size_t kLongestMessage = 1000;
 
 Value to_value(const std::optional<Failure>& failure) {
   if (!failure) return {};
-  return List{failure->rank, failure->status, printable(failure->message, kLongestMessage)};
+  return List{failure->rank, failure->status, printable(failure->message, kLongestMessage),
+              failure->after.count()};
 }
 
 std::optional<Failure> to_failure(const Value& value) {
@@ -37,7 +38,8 @@ std::optional<Failure> to_failure(const Value& value) {
   const auto status = fields.count(1);
   if (!rank || !status) return std::nullopt;
   return Failure{*rank, static_cast<int>(std::clamp<std::size_t>(*status, 1, 255)),
-                 printable(fields.text(2), kLongestMessage)};
+                 printable(fields.text(2), kLongestMessage), false,
+                 Duration(fields.count(3).value_or(0))};
 }
 
 /// What a launcher brings to a generation. All draw the same conclusions from these.
@@ -74,14 +76,16 @@ struct Standing {
   }
 };
 
-/// Ranks fail when another host's vanish, so a failure counts only if no launcher was lost with it.
+/// Ranks fail when others vanish, so only the first failure counts, and only if no launcher was
+/// lost.
 std::optional<Failure> failure_among(const std::vector<Standing>& all) {
+  std::optional<Failure> first;
   for (const Standing& one : all) {
-    if (!one.failure) continue;
+    if (!one.failure || (first && first->after <= one.failure->after)) continue;
     const auto survivors = std::ranges::count(all, one.generation, &Standing::generation);
-    if (std::cmp_equal(survivors, one.launchers)) return one.failure;
+    if (std::cmp_equal(survivors, one.launchers)) first = one.failure;
   }
-  return std::nullopt;
+  return first;
 }
 
 /// Those who gave --first-rank get it, and the others fill the gaps in order.

@@ -21,7 +21,7 @@ class Fields {
   std::optional<std::size_t> count(std::size_t index) const {
     const Value field = at(index);
     const auto* number = field.get_if<std::int64_t>();
-    if (number == nullptr || *number < 0 || *number > INT32_MAX) return std::nullopt;
+    if (number == nullptr || *number < 0 || *number > kLargest) return std::nullopt;
     return static_cast<std::size_t>(*number);
   }
 
@@ -32,6 +32,9 @@ class Fields {
   }
 
  private:
+  /// So that a sum of two cannot overflow.
+  static constexpr std::int64_t kLargest = INT64_MAX / 2;
+
   const List* list_;
 };
 

@@ -25,7 +25,7 @@ constexpr Duration kRunningTtl = 15s;
 constexpr Duration kEndedTtl = 24h;
 constexpr Duration kCallTimeout = 5s;
 constexpr Duration kPollPeriod = 100ms;
-/// It answers with the launcher's port for MASTER_PORT.
+/// A call shows that a launcher is alive, and at which address it can be reached.
 constexpr const char* kHandler = "/hivekad/launcher/1.0.0";
 
 /// Empty for an address that is no IP address.
@@ -60,13 +60,12 @@ Launchers::Launchers(Node& node, const Job& job, Duration timeout, Output& outpu
 Result<Placement> Launchers::enter() {
   const auto port = free_port();
   if (!port) return port.error();
-  port_ = *port;
-  const auto tell_port = [port = *port](const Caller&, const Value&, const auto& respond) {
-    respond(Value(port));
-  };
-  Result<> step = endpoint_.add_async_handler(kHandler, tell_port);
+  us_.port = *port;
+  const auto answer = [](const Caller&, const Value&, const auto& respond) { respond(Value()); };
+  Result<> step = endpoint_.add_async_handler(kHandler, answer);
   if (step) step = find_the_dead();
   if (step && !job_.first_rank) step = claim_ranks();
+  if (step && us_.ranks.first == 0) keep_port_of_predecessor();
   us_.state = State::running;
   if (step) step = announce();
   if (!step) return step.error().within("cannot agree with the other launchers");
@@ -149,15 +148,21 @@ Result<> Launchers::claim_ranks() {
     if (!ranks && !std::exchange(has_told, true)) output_.notice("waiting, since " + trouble);
     std::this_thread::sleep_for(kPollPeriod);
     // They may be what is left of an earlier run, and then the next begins with us.
-    if (!ranks &&
-        std::ranges::none_of(*others,
-                             [](const RollEntry& it) { return it.state == State::running; }) &&
-        std::ranges::none_of(*others, [this](const RollEntry& it) {
-          return it.is_live() && it.ranks.first < job_.size;
-        })) {
+    const auto holds_ranks = [this](const RollEntry& it) {
+      return it.is_live() && it.ranks.first < job_.size;
+    };
+    if (!ranks && std::ranges::none_of(*others, holds_ranks)) {
       ++us_.run;
       claimed.reset();
     }
+  }
+}
+
+/// The other hosts' copies still have it.
+void Launchers::keep_port_of_predecessor() {
+  const auto others = read_ours();
+  for (const RollEntry& other : others ? *others : Roll()) {
+    if (other.state == State::failed && other.ranks.first == 0) us_.port = other.port;
   }
 }
 
@@ -179,7 +184,7 @@ void Launchers::warn_of_misfits(const Roll& others) {
 }
 
 std::optional<Master> Launchers::find_master() {
-  if (us_.ranks.first == 0) return Master{own_host(us_.addresses), port_};
+  if (us_.ranks.first == 0) return Master{own_host(us_.addresses), us_.port};
   if (has_master_from_user()) return std::nullopt;
   const Instant start = Clock::now();
   for (bool has_told = false; Clock::now() - start < timeout_;
@@ -201,12 +206,11 @@ std::optional<Master> Launchers::find_master() {
 
 std::optional<Master> Launchers::ask_for_master(const RollEntry& holder) {
   const auto reply = endpoint_.call({holder.peer, holder.addresses}, kHandler, {}, {kCallTimeout});
-  const auto* port = reply ? reply->get_if<std::int64_t>() : nullptr;
-  if (port == nullptr) return std::nullopt;
+  if (!reply) return std::nullopt;
   for (const Connection& connection : node_.connections()) {
     if (connection.peer_id != holder.peer) continue;
     if (std::string host = host_in(connection.address); !host.empty()) {
-      return Master{std::move(host), static_cast<std::uint16_t>(*port)};
+      return Master{std::move(host), holder.port};
     }
   }
   return std::nullopt;

@@ -33,6 +33,7 @@ class Launchers {
   Result<> find_the_dead();
   Result<> announce();
   Result<> claim_ranks();
+  void keep_port_of_predecessor();
   void warn_of_misfits(const Roll& others);
   std::optional<Master> find_master();
   std::optional<Master> ask_for_master(const RollEntry& holder);
@@ -45,7 +46,6 @@ class Launchers {
   Key key_;
   RollEntry us_;
   std::set<PeerId> dead_;
-  std::uint16_t port_ = 0;
   Lease lease_;
 };
 

@@ -11,7 +11,8 @@ using State = RollEntry::State;
 Value RollEntry::value() const {
   return List{run,         static_cast<int>(state),
               ranks.first, ranks.count,
-              job_size,    List(addresses.begin(), addresses.end())};
+              job_size,    List(addresses.begin(), addresses.end()),
+              port};
 }
 
 std::optional<RollEntry> RollEntry::of(const Item& item) {
@@ -22,8 +23,8 @@ std::optional<RollEntry> RollEntry::of(const Item& item) {
   if (!peer || number(1) > static_cast<std::size_t>(State::failed) || number(3) == 0)
     return std::nullopt;
   RollEntry entry{
-      *peer, number(0),      static_cast<State>(number(1)), {number(2), number(3)}, number(4),
-      {},    item.expiration};
+      *peer,     number(0), static_cast<State>(number(1)),         {number(2), number(3)},
+      number(4), {},        static_cast<std::uint16_t>(number(6)), item.expiration};
   const Value addresses = fields.at(5);
   for (const Fields list(addresses); !list.text(entry.addresses.size()).empty();) {
     entry.addresses.push_back(list.text(entry.addresses.size()));
@@ -36,15 +37,18 @@ std::size_t run_for(const Job& job, const Roll& others, UnixTime recent) {
   const std::size_t latest = std::ranges::max(others, {}, &RollEntry::run).run;
   Roll members = others;
   std::erase_if(members, [&](const RollEntry& it) { return it.run != latest; });
-  if (std::ranges::any_of(members, &RollEntry::is_live)) return latest;
+  Roll succeeded = members;
+  std::erase_if(succeeded, [&](const RollEntry& it) { return it.state != State::succeeded || it.job_size != job.size; });
+  const bool is_repeat =
+      job.first_rank ? is_contested({*job.first_rank, job.copies}, succeeded)
+                     : !succeeded.empty() &&
+                           !ranks_for({.ranks = {0, job.copies}, .job_size = job.size}, members);
   const auto has_just_succeeded = [&](const RollEntry& it) {
     return it.state == State::succeeded && it.job_size == job.size && it.expiration > recent;
   };
-  const bool has_room =
-      job.first_rank
-          ? !is_contested({*job.first_rank, job.copies}, members)
-          : ranks_for({.ranks = {0, job.copies}, .job_size = job.size}, members).has_value();
-  return has_room && std::ranges::all_of(members, has_just_succeeded) ? latest : latest + 1;
+  const bool is_open = std::ranges::any_of(members, &RollEntry::is_live) ||
+                       std::ranges::all_of(members, has_just_succeeded);
+  return is_open && !is_repeat ? latest : latest + 1;
 }
 
 std::optional<RankRange> ranks_for(const RollEntry& us, const Roll& others) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct RollEntry {
   RankRange ranks;
   std::size_t job_size = 0;
   std::vector<std::string> addresses;
+  /// For MASTER_PORT, if it has rank 0.
+  std::uint16_t port = 0;
   UnixTime expiration = 0;
 
   bool is_live() const { return state == State::claiming || state == State::running; }
@@ -34,8 +37,9 @@ struct RollEntry {
 
 using Roll = std::vector<RollEntry>;
 
-/// The run that a new launcher belongs to. That is the latest one if a launcher of it is still
-/// there, or if all have succeeded, with entries that expire after `recent`, and left room for us.
+/// The run that a new launcher belongs to. That is the latest one, unless its ranks have succeeded
+/// there already, or that run is over. One whose launchers have all succeeded, with entries that
+/// expire after `recent`, may just be waiting for the rest.
 std::size_t run_for(const Job& job, const Roll& others, UnixTime recent);
 
 /// The ranks that fall to `us`, if there is room. Launchers that are still claiming get theirs in

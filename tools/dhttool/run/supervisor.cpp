@@ -173,6 +173,7 @@ class Supervisor {
 
   void fail_job(Failure failure) {
     if (is_stopping()) return;
+    failure.after = Clock::now() - started_at_;
     outcome_.failure = std::move(failure);
     signal_all(SIGTERM);
   }
@@ -210,6 +211,7 @@ class Supervisor {
   std::vector<Rank> ranks_;
   JobOutcome outcome_;
   std::set<int> passed_on_;
+  const Clock::time_point started_at_ = Clock::now();
   Clock::time_point signalled_at_;
 };
 

@@ -20,6 +20,8 @@ struct Failure {
   std::string message;
   /// No restart can help.
   bool is_final = false;
+  /// Since the copies began to start.
+  Duration after{};
 };
 
 struct JobOutcome {

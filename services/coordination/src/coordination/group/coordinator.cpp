@@ -9,7 +9,7 @@ namespace hivekad::coordination::group {
 
 bool Coordinator::note(const Poll& poll, Instant now) {
   const Life life = poll.from.life;
-  if (poll.history) history_.merge(*poll.history, self_);
+  if (poll.history) learn(*poll.history, now);
   if (history_.left().contains(life) || poll.sequence < sequence_of(life)) return false;
   // It may have promised something to another coordinator meanwhile.
   if (const auto old = attached_.find(life);
@@ -24,6 +24,12 @@ bool Coordinator::note(const Poll& poll, Instant now) {
   member.poll.history.reset();
   member.heard = now;
   return has_changed || !is_running();
+}
+
+void Coordinator::learn(const History& theirs, Instant now) {
+  // Otherwise what is left of another group could make us wait for its dead.
+  const bool is_foreign = is_running() && now < granted_until_ && history_.is_outdone_by(theirs);
+  is_foreign ? history_.count_on_from(theirs) : history_.merge(theirs, self_);
 }
 
 void Coordinator::detach(Life life, std::string_view how) {
@@ -156,15 +162,18 @@ std::optional<std::string> Coordinator::obstacle(const Roster& roster, Instant n
   Lives present;
   Instant latest_arrival;
   Instant all_over;
+  bool has_witness = false;
   for (const Seat& seat : roster.seats) {
     const Attached& member = attached_.at(seat.contact.life);
     present.insert(seat.contact.life);
+    has_witness = has_witness || member.poll.is_witness;
     latest_arrival = std::max(latest_arrival, member.first_heard);
     all_over = std::max(all_over, member.heard + member.poll.hold);
   }
   const bool needs_majority =
       !options_.allow_minority && 2 * options_.min_size <= options_.max_size;
-  const auto turnouts = history_.turnouts(present);
+  // Newcomers alone start afresh, or a group that is restarted one by one would never go on.
+  const auto turnouts = has_witness ? history_.turnouts(present) : std::vector<History::Turnout>();
   bool is_anybody_missing = false;
   for (const auto& [number, here, members] : turnouts) {
     is_anybody_missing = is_anybody_missing || here < members;

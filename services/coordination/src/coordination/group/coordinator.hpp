@@ -23,6 +23,7 @@ class Coordinator {
 
   /// Returns whether the poll may have changed what review() would decide.
   bool note(const Poll& poll, Instant now);
+  void learn(const History& theirs, Instant now);
   /// `how` completes a sentence about the member, such as "left".
   void detach(Life life, std::string_view how);
   /// Ends or proposes a generation if it is time to. A proposal needs `is_unrivalled`, which says

@@ -109,7 +109,10 @@ void Follower::learn(const Answer& answer) {
   poll_.version = answer.version;
   poll_.clock = answer.clock;
   const bool has_told_all = polled_version_ == history_.version();
-  if (answer.history) {
+  poll_.is_witness = poll_.is_witness || answer.running != 0 || answer.proposed != 0;
+  if (answer.history && answer.running != 0 && answer.history->is_outdone_by(history_)) {
+    history_.replace_with(*answer.history);
+  } else if (answer.history) {
     history_.drop_attempts_of(coordinator_.life);
     history_.merge(*answer.history, self_.life);
   }

@@ -18,13 +18,14 @@ std::int64_t Roster::slots() const {
   return total;
 }
 
-History::History(Roster last, std::vector<Roster> attempts, Lives left)
-    : last_(std::move(last)), left_(std::move(left)) {
+History::History(Roster last, std::vector<Roster> attempts, Lives left, std::int64_t highest)
+    : last_(std::move(last)), left_(std::move(left)), highest_(highest) {
   for (Roster& attempt : attempts) attempts_[attempt.id] = std::move(attempt);
 }
 
 void History::merge(const History& other, Life self) {
   const std::size_t leavers = left_.size();
+  count_on_from(other);
   add_generation(other.last_);
   for (const auto& [id, attempt] : other.attempts_) {
     if (attempt.proposer != self) add_attempt(attempt);
@@ -32,6 +33,24 @@ void History::merge(const History& other, Life self) {
   left_.insert(other.left_.begin(), other.left_.end());
   prune();
   if (left_.size() != leavers) ++version_;
+}
+
+bool History::is_outdone_by(const History& other) const {
+  return other.last_.id != last_.id && other.last_.number >= last_.number;
+}
+
+void History::count_on_from(const History& other) {
+  if (other.highest_ <= highest_) return;
+  highest_ = other.highest_;
+  ++version_;
+}
+
+void History::replace_with(const History& other) {
+  count_on_from(other);
+  last_ = other.last_;
+  attempts_ = other.attempts_;
+  left_ = other.left_;
+  ++version_;
 }
 
 void History::add_attempt(const Roster& proposal) {
@@ -46,6 +65,7 @@ void History::drop_attempts_of(Life proposer) {
 void History::add_generation(const Roster& generation) {
   if (std::tie(generation.number, generation.id) <= std::tie(last_.number, last_.id)) return;
   last_ = generation;
+  highest_ = std::max(highest_, generation.number);
   prune();
   ++version_;
 }
@@ -66,7 +86,7 @@ void History::prune() {
 }
 
 std::int64_t History::next_number() const {
-  return std::ranges::max(rosters(), {}, &Roster::number)->number + 1;
+  return std::max(std::ranges::max(rosters(), {}, &Roster::number)->number, highest_) + 1;
 }
 
 std::vector<const Roster*> History::rosters() const {

@@ -46,7 +46,7 @@ struct Roster {
 class History {
  public:
   History() = default;
-  History(Roster last, std::vector<Roster> attempts, Lives left);
+  History(Roster last, std::vector<Roster> attempts, Lives left, std::int64_t highest);
 
   /// The latest generation that is known to have formed. Its number is 0 if there is none.
   const Roster& last() const { return last_; }
@@ -54,11 +54,19 @@ class History {
   const std::map<std::int64_t, Roster>& attempts() const { return attempts_; }
   /// Members of those rosters who left cleanly.
   const Lives& left() const { return left_; }
+  /// The highest number of any generation that we have heard of, of this group or another.
+  std::int64_t highest() const { return highest_; }
   /// Changes whenever anything else does.
   std::int64_t version() const { return version_; }
 
   /// Passes over the attempts of `self`, who knows best what became of them.
   void merge(const History& other, Life self);
+  /// Whether the other's last generation is none that ours could have come from. While ours is
+  /// running, that shows the other to be of a group that formed apart from it.
+  bool is_outdone_by(const History& other) const;
+  /// Takes only the other's highest number.
+  void count_on_from(const History& other);
+  void replace_with(const History& other);
   void add_attempt(const Roster& proposal);
   void drop_attempts_of(Life proposer);
   void add_generation(const Roster& generation);
@@ -83,6 +91,7 @@ class History {
   Roster last_;
   std::map<std::int64_t, Roster> attempts_;
   Lives left_;
+  std::int64_t highest_ = 0;
   std::int64_t version_ = 0;
 };
 

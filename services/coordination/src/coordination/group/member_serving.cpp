@@ -32,7 +32,7 @@ Task<Result<Value>> Member::on_request(Caller caller, Value message) {
   }
   if (const auto farewell = is(Kind::leave) ? decode<Farewell>(body) : std::nullopt) {
     if (end_) co_return Value(false);
-    history_.merge(farewell->history, follower_.self().life);
+    coordinator_.learn(farewell->history, transport_->now());
     coordinator_.detach(farewell->life, "left");
     review();
     co_return Value(true);

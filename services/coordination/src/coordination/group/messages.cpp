@@ -30,8 +30,8 @@ auto fields(Is<Roster> auto& it) {
   return std::tie(it.id, it.number, it.proposer, it.seats);
 }
 auto fields(Is<Poll> auto& it) {
-  return std::tie(it.from, it.rules, it.slots, it.term, it.sequence, it.wish, it.bound, it.hold,
-                  it.news, it.version, it.clock, it.history);
+  return std::tie(it.from, it.rules, it.slots, it.term, it.sequence, it.wish, it.bound,
+                  it.is_witness, it.hold, it.news, it.version, it.clock, it.history);
 }
 auto fields(Is<Answer> auto& it) {
   return std::tie(it.news, it.version, it.history, it.clock, it.proposed, it.running, it.lease,
@@ -48,9 +48,10 @@ struct HistoryFields {
   Roster last;
   std::vector<Roster> attempts;
   std::vector<Life> left;
+  std::int64_t highest = 0;
 };
 auto fields(Is<HistoryFields> auto& it) {
-  return std::tie(it.last, it.attempts, it.left);
+  return std::tie(it.last, it.attempts, it.left, it.highest);
 }
 
 template <class T>
@@ -64,6 +65,9 @@ bool is_sound(const Seat& seat) {
 }
 bool is_sound(const Roster& roster) {
   return roster.number >= 0 && roster.number < kLargestSpan;
+}
+bool is_sound(const HistoryFields& history) {
+  return history.highest < kLargestSpan;
 }
 bool is_sound(const Poll& poll) {
   return poll.slots >= 1 && poll.slots <= kMostSlots &&
@@ -94,7 +98,8 @@ struct Codec {
     return list;
   }
   static Value write(const History& history) {
-    HistoryFields flat{history.last(), {}, {history.left().begin(), history.left().end()}};
+    HistoryFields flat{
+        history.last(), {}, {history.left().begin(), history.left().end()}, history.highest()};
     for (const auto& [id, attempt] : history.attempts()) flat.attempts.push_back(attempt);
     return write(flat);
   }
@@ -140,8 +145,10 @@ struct Codec {
   static bool read(const Value& value, History& history) {
     HistoryFields flat;
     if (!read(value, flat)) return false;
-    history = {
-        std::move(flat.last), std::move(flat.attempts), {flat.left.begin(), flat.left.end()}};
+    history = {std::move(flat.last),
+               std::move(flat.attempts),
+               {flat.left.begin(), flat.left.end()},
+               flat.highest};
     return true;
   }
 };

@@ -49,6 +49,8 @@ struct Poll {
   std::optional<Bytes> wish;
   /// The id of the proposal that it has accepted or the generation that it is in, or 0.
   std::int64_t bound = 0;
+  /// Whether it has seen a generation run or be proposed, and not merely heard of one.
+  bool is_witness = false;
   /// For how long a generation that it has heard of may still be running.
   Duration hold{};
   /// From the latest Answer of this term.
