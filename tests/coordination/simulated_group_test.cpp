@@ -314,6 +314,7 @@ TEST(SimulatedGroup, AMemberOfAnEarlierRunThatThawsIsTakenInAsANewcomer) {
     ASSERT_TRUE(crowd.forms({0, 1})) << crowd.story();
     crowd[0].transport->pause(1min);
     crowd.kill(crowd[1], false);
+    crowd.world.swarm.run_for(10s);
     crowd.add();
     crowd.add();
     ASSERT_TRUE(crowd.forms({2, 3})) << crowd.story();
@@ -350,7 +351,7 @@ TEST(SimulatedGroup, SparesWaitWithoutDisturbingAFullGroup) {
     crowd.kill(crowd[0], false);
     crowd.world.swarm.run_for(12s);
     EXPECT_EQ(crowd.running().size(), 2) << crowd.story();
-    EXPECT_EQ(crowd[1].generation.rank, 0);
+    EXPECT_EQ(crowd[1].generation.rank, 0) << crowd.story();
   }
 }
 

@@ -28,8 +28,10 @@ bool Coordinator::note(const Poll& poll, Instant now) {
 
 void Coordinator::learn(const History& theirs, Instant now) {
   // Otherwise what is left of another group could make us wait for its dead.
-  const bool is_foreign = is_running() && now < granted_until_ && history_.is_outdone_by(theirs);
-  is_foreign ? history_.count_on_from(theirs) : history_.merge(theirs, self_);
+  const bool is_certain = is_running() && now < granted_until_;
+  if (is_certain && history_.is_outdone_by(theirs)) foreign_.insert(theirs.last().id);
+  if (foreign_.contains(theirs.last().id)) return history_.count_on_from(theirs);
+  history_.merge(theirs, self_);
 }
 
 void Coordinator::detach(Life life, std::string_view how) {

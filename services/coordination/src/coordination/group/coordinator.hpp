@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,8 @@ class Coordinator {
   Instant proposed_at_;
   /// No member of any generation of ours believes in it for longer.
   Instant granted_until_;
+  /// The ids of generations that are known to be of a group that formed apart from ours.
+  std::set<std::int64_t> foreign_;
   std::int64_t news_ = 0;
   std::string ended_because_;
   std::string waiting_for_;

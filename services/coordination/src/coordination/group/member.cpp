@@ -239,10 +239,8 @@ void Member::on_answer(const Answer& answer, Instant sent) {
   follower_.hear(answer, sent, transport_->now());
   if (!answer.redirect) return changed();
   const Contact& next = *answer.redirect;
-  if (next.life == follower_.coordinator().life || directory_.is_avoided(next.life)) {
-    return lose_coordinator("left");
-  }
-  follow(next, answer.ended_because);
+  if (next.life == follower_.coordinator().life) return lose_coordinator("left");
+  follow(directory_.is_avoided(next.life) ? follower_.self() : next, answer.ended_because);
 }
 
 Task<bool> Member::keep_searching() {
