@@ -295,6 +295,25 @@ TEST(SimulatedGroup, AMinorityWaitsAndSaysWhyUnlessItIsAllowed) {
   }
 }
 
+TEST(SimulatedGroup, AMemberThatMissedTheStartOfAGenerationIsStillBoundByIt) {
+  int missed_starts = 0;
+  for (std::uint64_t seed = 0; seed < std::max<std::uint64_t>(seeds(0), 16); ++seed) {
+    Crowd crowd(seed, {"g", 1, 5});
+    Simulator& swarm = crowd.world.swarm;
+    start(crowd, 5);
+    crowd.partition([](const auto& process) { return process.name < 3 ? 0 : 1; });
+    swarm.run_for(5s);
+    ASSERT_TRUE(swarm.run_until([&] { return crowd.is_proposing(); }, 1min, 1ms)) << crowd.story();
+    for (const int name : {0, 1}) crowd[name].node->cannot_reach.insert(crowd[2].node->index);
+    swarm.run_for(1s);
+    if (crowd[0].generation.number == 2 && crowd[2].generation.number == 1) ++missed_starts;
+    // The first two are most of the new generation, and the other three most of the old.
+    crowd[2].node->side = 1;
+    swarm.run_for(1min);
+  }
+  EXPECT_GT(missed_starts, 0);
+}
+
 TEST(SimulatedGroup, ThoseWhoLeaveAreNeitherAwaitedNorNeededForAMajority) {
   for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
     Crowd crowd(seed, {"g", 1, 6});
