@@ -15,6 +15,7 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   group/group.cpp
   group/history.cpp
   group/member.cpp
+  group/member_following.cpp
   group/member_serving.cpp
   group/messages.cpp
   launch.cpp

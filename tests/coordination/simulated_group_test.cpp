@@ -149,7 +149,8 @@ class Crowd {
     EXPECT_GE(std::ssize(names), options_.min_size);
     EXPECT_LE(std::ssize(names), options_.max_size);
     EXPECT_GT(generation.number, process.generation.number);
-    if (generation.number == process.generation.number + 1 && process.generation.id == before_latest_ && !options_.allow_minority) {
+    if (generation.number == process.generation.number + 1 &&
+        process.generation.id == before_latest_ && !options_.allow_minority) {
       Names survivors = names_in(process.generation);
       std::erase_if(survivors, [&](auto name) { return std::ranges::count(names, name) == 0; });
       EXPECT_EQ(Names(names.begin(), names.begin() + std::ssize(survivors)), survivors);

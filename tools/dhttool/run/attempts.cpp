@@ -201,14 +201,15 @@ class Attempts {
     std::string reported;
     const Instant quiet_until = Clock::now() + kQuietWait;
     const WaitOptions wait{std::max(deadline_ - Clock::now(), kQuietWait)};
-    return await<Generation>([&](auto done) { group_.async_join(standing_.value(), wait, done); },
-                             [&] {
-                               std::string reason = group_.status().waiting_for;
-                               if (Clock::now() < quiet_until || reason == reported) return true;
-                               reported = std::move(reason);
-                               output_.notice("waiting for " + reported);
-                               return true;
-                             });
+    return await<Generation>(
+        [&](const auto& done) { group_.async_join(standing_.value(), wait, done); },
+        [&] {
+          std::string reason = group_.status().waiting_for;
+          if (Clock::now() < quiet_until || reason == reported) return true;
+          reported = std::move(reason);
+          output_.notice("waiting for " + reported);
+          return true;
+        });
   }
 
   /// We stay in the generation meanwhile, since a failure elsewhere restarts our ranks too.
@@ -218,9 +219,9 @@ class Attempts {
                                  static_cast<std::int64_t>(placement.launcher_rank),
                                  static_cast<std::int64_t>(placement.launchers)};
     Barrier barrier = Barrier::create(node_, options).value();
-    return static_cast<bool>(
-        await<std::vector<Value>>([&](auto done) { barrier.async_wait({}, {kForever}, done); },
-                                  [&] { return group_.status().is_running; }));
+    return static_cast<bool>(await<std::vector<Value>>(
+        [&](const auto& done) { barrier.async_wait({}, {kForever}, done); },
+        [&] { return group_.status().is_running; }));
   }
 
   /// Waits for an asynchronous call, for as long as `goes_on` says and no signal asks for a stop.

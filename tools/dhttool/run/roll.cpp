@@ -38,7 +38,9 @@ std::size_t run_for(const Job& job, const Roll& others, UnixTime recent) {
   Roll members = others;
   std::erase_if(members, [&](const RollEntry& it) { return it.run != latest; });
   Roll succeeded = members;
-  std::erase_if(succeeded, [&](const RollEntry& it) { return it.state != State::succeeded || it.job_size != job.size; });
+  std::erase_if(succeeded, [&](const RollEntry& it) {
+    return it.state != State::succeeded || it.job_size != job.size;
+  });
   const bool is_repeat =
       job.first_rank ? is_contested({*job.first_rank, job.copies}, succeeded)
                      : !succeeded.empty() &&

@@ -42,7 +42,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Task<bool> review_soon();
   void review();
 
-  Task<Result<Value>> on_request(Caller caller, Value request);
+  Task<Result<Value>> on_request(Caller caller, Value message);
   Task<Result<Answer>> on_poll(Poll poll, std::stop_token hung_up);
   Task<bool> check_on(Contact member, std::int64_t sequence);
   Task<bool> on_dissolve(Value reason, WaitOptions wait);
