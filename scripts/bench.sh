@@ -12,7 +12,7 @@
 #   links         Large values at 10 Mbit/s, cold starts, and a stream beside plain TCP
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
-#   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes an hour
+#   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail

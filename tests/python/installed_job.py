@@ -1,6 +1,7 @@
 """The main job, from an installed wheel: check_wheel.sh runs it."""
 
 import importlib.metadata
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ assert hivekad.__version__ == importlib.metadata.version("hivekad")
 files = [file for file in importlib.metadata.files("hivekad") if "dist-info" not in str(file)]
 others = {file.name for file in files if file.suffix not in (".py", ".pyc", ".so")}
 assert others == {"dhtnode", "dhttool", "py.typed", "_native.pyi"}, others
+
+[handler] = importlib.metadata.entry_points(group="torchrun.handlers", name="hivekad")
+assert importlib.util.find_spec(handler.module).origin.startswith(sys.prefix)
 
 key = hivekad.schema_hash(hivekad.TensorDescription((768, 768)))
 with Daemon("--data-dir", "state") as seed, Daemon("--peer", seed.address) as second:
