@@ -104,7 +104,10 @@ class SmallDisk(StressTest, AdminTest):
 
         with self.assertRaises(OSError):
             self.file("more ballast", bytes(64 << 20))
-        self.assert_fails(5, "No space left", "store", "late", "v", "--peer", node.address)
+        # The node may have had room left in its log, or have freed some since.
+        large = ("store", "large", "v" * 100_000, "--peer", node.address)
+        refusal = wait_until(lambda: (done := self.call(*large)).returncode and done, "it refuses")
+        self.assertEqual((refusal.returncode, "No space left" in refusal.stderr), (5, True))
         ballast.unlink()
         store = ("store", "late", "v", "--peer", node.address)
         wait_until(lambda: self.call(*store).returncode == 0, "it takes records again")
