@@ -50,6 +50,7 @@ class Handler(RendezvousHandler):  # type: ignore[misc]
             gather=float(parameters.get("last_call_timeout", 10)),
             patience=float(parameters.get("patience", 8)),
         )
+        self._has_had_peers = False
         self._generation: Generation | None = None
         self._store: TCPStore | None = None
 
@@ -89,8 +90,9 @@ class Handler(RendezvousHandler):  # type: ignore[misc]
         reported = ""
         while True:
             try:
-                if self._generation is None and not self._dht.status().healthy:
+                if not self._has_had_peers and not self._dht.status().healthy:
                     self._dht.wait_until_ready(REPORT_PERIOD)
+                self._has_had_peers = True
                 return self._group.join(value, REPORT_PERIOD)
             except UnreachableError as error:
                 reason = f"an endpoint: {error}"

@@ -53,7 +53,7 @@ class RestartAll(LauncherTest):
 
     def test_the_first_failure_is_the_one_that_is_reported(self):
         script = sh("""case $RANK in
-            0) await stopping; exit 1;;
+            0) await stopping; sleep 1; exit 1;;  # As long as a traceback may take.
             1) trap 'touch stopping; await go; exit' TERM; touch ready; await never;;
             2) await ready; exit 7;; esac""")
         both = [self.launch("-n", n, "--first-rank", n - 1, *self.job, *script) for n in (1, 2)]

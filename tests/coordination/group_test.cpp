@@ -78,7 +78,7 @@ TEST(Groups, AllSeeOneListAndKeepTheirOrder) {
 TEST(Groups, AMemberWhoseNodeStopsIsMissedAtOnce) {
   for (const std::size_t victim : {0, 1}) {
     auto nodes = swarm_of(2);
-    auto groups = groups_on(nodes, {.name = "g", .min_size = 2, .max_size = 2, .patience = 64s});
+    auto groups = groups_on(nodes, {.name = "g", .min_size = 2, .max_size = 2, .patience = 16s});
     const auto generations = form(groups);
     nodes[victim].stop();
     EXPECT_EQ(groups[1 - victim].wait_for_end(kPatiently).value(),

@@ -44,7 +44,7 @@ class Member : public std::enable_shared_from_this<Member> {
 
   Task<Result<Value>> on_request(Caller caller, Value message);
   Task<Result<Answer>> on_poll(Poll poll, std::stop_token hung_up);
-  Task<bool> check_on(Contact member, std::int64_t sequence);
+  Task<bool> check_on(Contact member, std::int64_t sequence, Duration pause);
   Task<bool> on_dissolve(Value reason, WaitOptions wait);
 
   bool is_coordinating() const { return follower_.follows_itself() && !end_; }

@@ -52,11 +52,12 @@ Task<Result<Answer>> Member::on_poll(Poll poll, std::stop_token hung_up) {
     const WaitOptions wait{poll_period(options_), hung_up};
     auto holding = news_.wait([&] { return poll.news != coordinator_.news(); }, wait);
     const Result<> held = co_await holding;
-    if (!held && held.error().code != ErrorCode::timed_out) {
-      if (poll.from.life != follower_.self().life)
-        static_cast<void>(check_on(poll.from, poll.sequence));
-      co_return held.error();
+    const bool has_hung_up = !held && held.error().code != ErrorCode::timed_out;
+    if (poll.from.life != follower_.self().life) {
+      const Duration period = poll_period(options_);
+      static_cast<void>(check_on(poll.from, poll.sequence, has_hung_up ? period / 16 : period));
     }
+    if (has_hung_up) co_return held.error();
   }
   Answer answer = coordinator_.answer(poll, arrival, transport_->now());
   if (!is_coordinating()) answer.redirect = end_ ? follower_.self() : follower_.coordinator();
@@ -64,11 +65,11 @@ Task<Result<Answer>> Member::on_poll(Poll poll, std::stop_token hung_up) {
   co_return answer;
 }
 
-/// A member hangs up when it has something new to say, and when its process dies.
-Task<bool> Member::check_on(Contact member, std::int64_t sequence) {
+/// A member polls again at once, after an answer or after hanging up, unless its process has died.
+Task<bool> Member::check_on(Contact member, std::int64_t sequence, Duration pause) {
   const auto self = shared_from_this();
   const auto is_quiet = [&] { return coordinator_.sequence_of(member.life) == sequence; };
-  const WaitOptions moment{poll_period(options_) / 16, stopping_.get_token()};
+  const WaitOptions moment{pause, stopping_.get_token()};
   auto pausing = transport_->sleep(moment);
   if (!co_await pausing || !is_quiet()) co_return true;
   const RpcOptions options{options_.patience / 4, stopping_.get_token()};
