@@ -143,7 +143,12 @@ class Crowd {
 
   void check(Process& process, const Generation& generation) {
     const Names names = names_in(generation);
-    if (!lists_.contains(generation.id)) before_latest_ = std::exchange(latest_, generation.id);
+    if (!lists_.contains(generation.id)) {
+      before_latest_ = std::exchange(latest_, generation.id);
+      // Under the size rule, replacements can form one that knows nothing of the one before.
+      if (generation.number <= highest_ && 2 * options_.min_size > options_.max_size) latest_ = {};
+      highest_ = std::max(highest_, generation.number);
+    }
     EXPECT_EQ(lists_.emplace(generation.id, names).first->second, names);
     EXPECT_EQ(names.at(generation.rank), process.name);
     EXPECT_GE(std::ssize(names), options_.min_size);
@@ -170,6 +175,7 @@ class Crowd {
   GroupOptions options_;
   std::deque<Process> processes_;
   std::map<std::string, Names> lists_;
+  std::uint64_t highest_ = 0;
   std::string latest_;
   std::string before_latest_;
 };

@@ -101,6 +101,8 @@ class Disk : public testing::Test {
   std::map<fs::path, std::string> contents() const {
     std::map<fs::path, std::string> files;
     for (const auto& file : fs::directory_iterator(folder)) {
+      // An open store deletes its first manifest in the background.
+      if (file.path().filename() == "MANIFEST-000001") continue;
       std::ostringstream bytes;
       bytes << file.last_write_time().time_since_epoch().count()
             << std::ifstream(file.path()).rdbuf();
