@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import sys
 import time
@@ -131,10 +132,22 @@ class Handler(RendezvousHandler):  # type: ignore[misc]
     def shutdown(self) -> bool:
         """Ends the job for those who wait for a place if it has succeeded, and otherwise leaves."""
         # torchrun calls this from a `finally`, where an exception is the only sign of a failure.
-        if self._dht.is_alive() and sys.exc_info()[0] is None and self._group.status().is_running:
-            self._group.dissolve(SUCCEEDED)
+        if self._dht.is_alive() and sys.exc_info()[0] is None:
+            if self._group.status().is_running:
+                self._group.dissolve(SUCCEEDED)
+            self._finish_with_store()
         self._dht.shutdown()
         return True
+
+    def _finish_with_store(self) -> None:
+        """Rank 0 keeps its store open until the others are out of torchrun's exit barrier."""
+        if self._generation is None or self._store is None:
+            return
+        keys = [f"hivekad/finished/{rank}" for rank in range(self._generation.size)]
+        with contextlib.suppress(DistError):
+            self._store.set(keys[self._generation.rank], "")
+            if self._generation.rank == 0:
+                self._store.wait(keys, CONNECT_TIMEOUT)
 
 
 def _connect(host: str, port: int) -> TCPStore:
