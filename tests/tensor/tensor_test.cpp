@@ -122,7 +122,7 @@ TEST(DLPack, DeletesWhatItRefuses) {
 }
 
 TEST(TensorMessage, EveryDTypeSurvivesItAndDLPack) {
-  for (int i = 0; i <= static_cast<int>(DType::complex128); ++i) {
+  for (int i = 0; i <= static_cast<int>(DType::float4_e2m1fn_x2); ++i) {
     Tensor sent = Tensor::zeros({3, 2}, DType{i}).value();
     sent.mutable_bytes().back() = 1;
     for (const bool widen : {false, true}) {

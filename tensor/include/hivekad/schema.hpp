@@ -35,6 +35,14 @@ enum class DType {
   complex32,
   complex64,
   complex128,
+  /// One element is a byte that holds two 4-bit floats. safetensors' F4 is read as this dtype, with
+  /// half as many elements in the last axis, which is how torch loads it.
+  float4_e2m1fn_x2,
+  // torch lacks the next three, whose elements are smaller than a byte. They can be in a schema and
+  // in a model's files, but not in a Tensor.
+  float4_e2m1fn,  ///< safetensors' F4, if the last axis has an odd length.
+  float6_e2m3fn,
+  float6_e3m2fn,
 };
 
 /// Returns the name, such as "float32".
@@ -42,6 +50,7 @@ std::string_view to_string(DType dtype);
 /// Accepts "float32", "torch.float32", and torch's aliases such as "half" and "long".
 Result<DType> parse_dtype(std::string_view text);
 
+/// In bytes, rounded up to 1 for elements of 4 or 6 bits.
 std::size_t element_size(DType dtype);
 /// Whether elements of that dtype may start at that address.
 bool is_aligned(const void* elements, DType dtype);

@@ -15,7 +15,7 @@
 
 namespace hivekad {
 
-/// Returns the dtype of T. Floats of 8 and 16 bits have no C++ type: use Tensor::bytes() for them.
+/// Returns the dtype of T. Floats of 16 bits or fewer have no C++ type: use Tensor::bytes().
 template <class T>
 consteval DType dtype_of() {
   if (std::is_same_v<T, bool>) return DType::boolean;

@@ -13,16 +13,18 @@ namespace {
 
 using tensor::bad_input;
 
-/// DLPack's code for each DType, in that order. Those given as numbers came after release 0.6.
+/// DLPack's code for each DType that a Tensor can have, in that order. Those given as numbers came
+/// after release 0.6.
 constexpr auto kCodes = std::to_array<std::uint8_t>(
-    {6,        kDLUInt,   kDLUInt,  kDLUInt,  kDLUInt,    kDLInt,     kDLInt,
-     kDLInt,   kDLInt,    10,       11,       12,         13,         14,
-     kDLFloat, kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex, kDLComplex});
-static_assert(kCodes.size() == static_cast<std::size_t>(DType::complex128) + 1);
+    {6,        kDLUInt,  kDLUInt,    kDLUInt,    kDLUInt,    kDLInt, kDLInt,   kDLInt,
+     kDLInt,   10,       11,         12,         13,         14,     kDLFloat, kDLBfloat,
+     kDLFloat, kDLFloat, kDLComplex, kDLComplex, kDLComplex, 17});
+static_assert(kCodes.size() == static_cast<std::size_t>(DType::float4_e2m1fn_x2) + 1);
 
 DLDataType type_of(DType dtype) {
-  return {kCodes.at(static_cast<std::size_t>(dtype)),
-          static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
+  const std::uint8_t code = kCodes.at(static_cast<std::size_t>(dtype));
+  if (dtype == DType::float4_e2m1fn_x2) return {.code = code, .bits = 4, .lanes = 2};
+  return {.code = code, .bits = static_cast<std::uint8_t>(8 * element_size(dtype)), .lanes = 1};
 }
 
 Result<TensorDescription> describe(const DLTensor& source) {

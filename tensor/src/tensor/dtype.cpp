@@ -13,7 +13,7 @@ namespace {
 
 struct Spelling {
   DType dtype;
-  std::uint8_t bytes;
+  std::uint8_t bits;
   std::string_view torch;
   std::string_view safetensors;
   std::string_view numpy;
@@ -21,27 +21,31 @@ struct Spelling {
 };
 
 constexpr auto kSpellings = std::to_array<Spelling>({
-    {DType::boolean, 1, "bool", "BOOL", "b1"},
-    {DType::uint8, 1, "uint8", "U8", "u1"},
-    {DType::uint16, 2, "uint16", "U16", "u2"},
-    {DType::uint32, 4, "uint32", "U32", "u4"},
-    {DType::uint64, 8, "uint64", "U64", "u8"},
-    {DType::int8, 1, "int8", "I8", "i1"},
-    {DType::int16, 2, "int16", "I16", "i2", "short"},
-    {DType::int32, 4, "int32", "I32", "i4", "int"},
-    {DType::int64, 8, "int64", "I64", "i8", "long"},
-    {DType::float8_e4m3fn, 1, "float8_e4m3fn", "F8_E4M3"},
-    {DType::float8_e4m3fnuz, 1, "float8_e4m3fnuz", "F8_E4M3FNUZ"},
-    {DType::float8_e5m2, 1, "float8_e5m2", "F8_E5M2"},
-    {DType::float8_e5m2fnuz, 1, "float8_e5m2fnuz", "F8_E5M2FNUZ"},
-    {DType::float8_e8m0fnu, 1, "float8_e8m0fnu", "F8_E8M0"},
-    {DType::float16, 2, "float16", "F16", "f2", "half"},
-    {DType::bfloat16, 2, "bfloat16", "BF16"},
-    {DType::float32, 4, "float32", "F32", "f4", "float"},
-    {DType::float64, 8, "float64", "F64", "f8", "double"},
-    {DType::complex32, 4, "complex32", "", "", "chalf"},
-    {DType::complex64, 8, "complex64", "C64", "c8", "cfloat"},
-    {DType::complex128, 16, "complex128", "", "c16", "cdouble"},
+    {DType::boolean, 8, "bool", "BOOL", "b1"},
+    {DType::uint8, 8, "uint8", "U8", "u1"},
+    {DType::uint16, 16, "uint16", "U16", "u2"},
+    {DType::uint32, 32, "uint32", "U32", "u4"},
+    {DType::uint64, 64, "uint64", "U64", "u8"},
+    {DType::int8, 8, "int8", "I8", "i1"},
+    {DType::int16, 16, "int16", "I16", "i2", "short"},
+    {DType::int32, 32, "int32", "I32", "i4", "int"},
+    {DType::int64, 64, "int64", "I64", "i8", "long"},
+    {DType::float8_e4m3fn, 8, "float8_e4m3fn", "F8_E4M3"},
+    {DType::float8_e4m3fnuz, 8, "float8_e4m3fnuz", "F8_E4M3FNUZ"},
+    {DType::float8_e5m2, 8, "float8_e5m2", "F8_E5M2"},
+    {DType::float8_e5m2fnuz, 8, "float8_e5m2fnuz", "F8_E5M2FNUZ"},
+    {DType::float8_e8m0fnu, 8, "float8_e8m0fnu", "F8_E8M0"},
+    {DType::float16, 16, "float16", "F16", "f2", "half"},
+    {DType::bfloat16, 16, "bfloat16", "BF16"},
+    {DType::float32, 32, "float32", "F32", "f4", "float"},
+    {DType::float64, 64, "float64", "F64", "f8", "double"},
+    {DType::complex32, 32, "complex32", "", "", "chalf"},
+    {DType::complex64, 64, "complex64", "C64", "c8", "cfloat"},
+    {DType::complex128, 128, "complex128", "", "c16", "cdouble"},
+    {DType::float4_e2m1fn_x2, 8, "float4_e2m1fn_x2", "F4"},
+    {DType::float4_e2m1fn, 4, "float4_e2m1fn", "F4"},
+    {DType::float6_e2m3fn, 6, "float6_e2m3fn", "F6_E2M3"},
+    {DType::float6_e3m2fn, 6, "float6_e3m2fn", "F6_E3M2"},
 });
 
 /// torch's own kinds of device that hold tensors, and those of its common plug-ins.
@@ -77,7 +81,7 @@ Result<DType> parse_dtype(std::string_view text) {
 }
 
 std::size_t element_size(DType dtype) {
-  return spelling_of(dtype).bytes;
+  return (spelling_of(dtype).bits + 7U) / 8;
 }
 
 bool is_aligned(const void* elements, DType dtype) {
@@ -91,6 +95,10 @@ bool can_require_grad(DType dtype) {
 }
 
 namespace tensor {
+
+bool is_sub_byte(DType dtype) {
+  return spelling_of(dtype).bits < 8;
+}
 
 std::optional<DType> dtype_from_safetensors(std::string_view name) {
   return find(&Spelling::safetensors, name);
@@ -110,7 +118,7 @@ std::string type_text(const TensorDescription& tensor) {
 }
 
 Result<std::uint64_t> byte_size(const TensorDescription& tensor) {
-  std::int64_t bytes = spelling_of(tensor.dtype).bytes;
+  auto bytes = static_cast<std::int64_t>(element_size(tensor.dtype));
   for (const std::int64_t length : tensor.shape) {
     if (length < 0)
       return fail(ErrorCode::invalid_argument, "the shape has a length of {}", length);
@@ -118,7 +126,17 @@ Result<std::uint64_t> byte_size(const TensorDescription& tensor) {
       return fail(ErrorCode::invalid_argument, "the shape is too large for any tensor");
     }
   }
-  return static_cast<std::uint64_t>(bytes);
+  const auto size = static_cast<std::uint64_t>(bytes);
+  if (!is_sub_byte(tensor.dtype)) return size;
+
+  // So far each element has counted as a byte. Dividing first keeps the product from overflowing.
+  const std::uint64_t bits = spelling_of(tensor.dtype).bits;
+  const std::uint64_t last_bits = size % 8 * bits;
+  if (last_bits % 8 != 0) {
+    return fail(ErrorCode::invalid_argument, "{} elements of {} bits do not fill whole bytes", size,
+                bits);
+  }
+  return size / 8 * bits + last_bits / 8;
 }
 
 Result<std::string> parse_device(std::string_view text) {

@@ -12,6 +12,28 @@ namespace {
 /// The file starts with the length of its JSON header.
 constexpr std::size_t kLengthBytes = 8;
 
+/// A header counts 4-bit floats one by one, and torch counts pairs of them along the last axis. We
+/// follow torch where it can, so that a file has the schema hash of the state dict loaded from it.
+void count_as_torch_does(TensorDescription& tensor) {
+  if (tensor.dtype != DType::float4_e2m1fn_x2) return;
+  if (tensor.shape.empty() || tensor.shape.back() % 2 != 0) {
+    tensor.dtype = DType::float4_e2m1fn;
+  } else {
+    tensor.shape.back() /= 2;
+  }
+}
+
+/// Undoes count_as_torch_does().
+Result<std::vector<std::int64_t>> shape_in_header(const TensorDescription& tensor) {
+  std::vector<std::int64_t> shape = tensor.shape;
+  if (tensor.dtype != DType::float4_e2m1fn_x2) return shape;
+  if (shape.empty() || __builtin_mul_overflow(shape.back(), 2, &shape.back())) {
+    return bad_input("tensor '{}': safetensors has no shape for {}", printable(tensor.name, 200),
+                     type_text(tensor));
+  }
+  return shape;
+}
+
 Result<StoredTensor> describe(const std::string& name, const Json& entry, std::uint64_t data_at) {
   const auto* dtype_name = text_in(entry, "dtype");
   auto shape = sizes_in(entry, "shape");
@@ -27,6 +49,7 @@ Result<StoredTensor> describe(const std::string& name, const Json& entry, std::u
   StoredTensor stored{{.shape = std::move(*shape), .dtype = *dtype, .name = name},
                       data_at + static_cast<std::uint64_t>(range->front()),
                       static_cast<std::uint64_t>(range->back() - range->front())};
+  count_as_torch_does(stored.description);
   const auto bytes = byte_size(stored.description);
   if (!bytes) return bytes.error();
   if (*bytes != stored.bytes) {
@@ -98,10 +121,12 @@ Result<SafetensorsLayout> lay_out_safetensors(const std::vector<TensorDescriptio
   std::uint64_t end = 0;
   for (const std::size_t i : order) {
     const TensorDescription& it = tensors[i];
+    const auto shape = shape_in_header(it);
+    if (!shape) return shape.error();
     layout.offsets[i] = end;
     end += byte_size(it).value();
     text += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
-                        Json(it.name).dump(), safetensors_name(it.dtype), Json(it.shape).dump(),
+                        Json(it.name).dump(), safetensors_name(it.dtype), Json(*shape).dump(),
                         layout.offsets[i], end);
     if (text.size() >= kMaxHeaderBytes) {
       return bad_input("the tensors' names are too long for one safetensors file");

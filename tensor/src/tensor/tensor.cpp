@@ -13,8 +13,17 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "messages and model files hold elements as they are in memory");
 
+Result<std::uint64_t> size_in_memory(const Tensor::Shape& shape, DType dtype) {
+  if (tensor::is_sub_byte(dtype)) {
+    return fail(ErrorCode::invalid_argument,
+                "a tensor in memory cannot hold {}, whose elements are smaller than a byte",
+                to_string(dtype));
+  }
+  return tensor::byte_size({.shape = shape, .dtype = dtype});
+}
+
 Result<> check_size(const Tensor::Shape& shape, DType dtype, std::size_t size) {
-  const auto needed = tensor::byte_size({.shape = shape, .dtype = dtype});
+  const auto needed = size_in_memory(shape, dtype);
   if (!needed) return needed.error();
   if (*needed == size) return {};
   return fail(ErrorCode::invalid_argument, "{} takes {} bytes, and {} were given",
@@ -24,7 +33,7 @@ Result<> check_size(const Tensor::Shape& shape, DType dtype, std::size_t size) {
 }  // namespace
 
 Result<Tensor> Tensor::zeros(Shape shape, DType dtype) {
-  const auto size = tensor::byte_size({.shape = shape, .dtype = dtype});
+  const auto size = size_in_memory(shape, dtype);
   if (!size) return size.error();
   // calloc leaves fresh pages untouched, where new would write to each.
   const std::shared_ptr<void> memory(std::calloc(std::max<std::size_t>(*size, 1), 1), std::free);
