@@ -10,6 +10,7 @@
 #   frozen        Reads while a fifth of the nodes are frozen, beside hivemind
 #   far           Round trips at 100 ms, with and without loss, beside OpenDHT and hivemind
 #   links         Large values at 10 Mbit/s, cold starts, and a stream beside plain TCP
+#   models        A model to 8 and to 24 hosts at 10 Mbit/s, beside libtorrent; takes 30 minutes
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
@@ -19,7 +20,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-parts=(python cpp batches store seed frozen far links calls coordination jobs growth size)
+parts=(python cpp batches store seed frozen far links models calls coordination jobs growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"
@@ -32,6 +33,7 @@ need_python
 need_hivemind
 need_environment "$opendht_env" opendht==4.4.2
 need_environment "$dask_env" distributed cryptography numpy
+need_environment "$libtorrent_env" libtorrent==2.1.1
 build release dhtnode dhttool hivekad_python bench/all
 
 ulimit -n "$(ulimit -Hn)"
@@ -39,4 +41,5 @@ ulimit -n "$(ulimit -Hn)"
 export PYTHONPATH=$root/build/release/python:$root/tests/stress:$root/tests/cli
 export PYTHONDONTWRITEBYTECODE=1 TORCH_CPP_LOG_LEVEL=ERROR
 on_loopback_only python3 bench/compare "$root/build/release" "$python_env/bin/python" \
-  "$hivemind_env/bin/python" "$opendht_env/bin/python" "$dask_env/bin/python" "$@"
+  "$hivemind_env/bin/python" "$opendht_env/bin/python" "$dask_env/bin/python" \
+  "$libtorrent_env/bin/python" "$@"

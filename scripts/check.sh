@@ -3,8 +3,9 @@
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
-#   tsan   The tests of net, node and coordination under ThreadSanitizer
+#   tsan   The tests of net, node, coordination and models under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
+#   pretrained A real model is downloaded, served by name, fetched, and loaded by transformers
 #   wheel  pip installs the checkout into a fresh environment, from which the main job runs
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
@@ -18,7 +19,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model)
+default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model pretrained)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -59,6 +60,8 @@ step_sim() {
   build release simulate coordination_test
   HIVEKAD_SEEDS=1000 build/release/tests/bin/coordination_test --gtest_filter='Simulated*'
   HIVEKAD_SEEDS=5000 build/release/tests/bin/coordination_test --gtest_filter='SimulatedGroup.KeepsItsRules*'
+  build/release/tests/bin/coordination_test --gtest_filter='SimulatedModels.DISABLED*' \
+    --gtest_also_run_disabled_tests
   build/release/tests/bin/simulate chaos 1 2000
   build/release/tests/bin/simulate turnover 10000 30 1
 }
@@ -89,13 +92,22 @@ step_asan() {
 }
 
 step_tsan() {
-  build tsan net_test node_test coordination_test
-  TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" run_tests tsan --tests-regex '^(net|node|coordination)\.'
+  build tsan net_test node_test coordination_test models_test
+  TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" \
+    run_tests tsan --tests-regex '^(net|node|coordination|models)\.'
 }
 
 step_model() {
   build release dhtnode dhttool
   python3 -B tests/cli/big_model.py
+}
+
+step_pretrained() {
+  need_transformers
+  build release dhtnode dhttool
+  local check=("$transformers_env/bin/python" -B tests/cli/pretrained.py) snapshot
+  snapshot=$(HF_HUB_CACHE=$cache/models "${check[@]}")
+  HF_HUB_OFFLINE=1 on_loopback_only "${check[@]}" "$snapshot"
 }
 
 step_tree() {

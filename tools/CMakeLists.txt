@@ -45,6 +45,7 @@ add_executable(dhttool
   dhttool/barrier.cpp
   dhttool/call.cpp
   dhttool/events.cpp
+  dhttool/fetch.cpp
   dhttool/get.cpp
   dhttool/hashes.cpp
   dhttool/inspect/census.cpp
@@ -54,7 +55,7 @@ add_executable(dhttool
   dhttool/inspect/trace.cpp
   dhttool/keys.cpp
   dhttool/main.cpp
-  dhttool/models.cpp
+  dhttool/model_text.cpp
   dhttool/owners.cpp
   dhttool/progress.cpp
   dhttool/records/backup_file.cpp
@@ -78,6 +79,7 @@ add_executable(dhttool
   dhttool/run/supervisor.cpp
   dhttool/run/writer.cpp
   dhttool/secrets.cpp
+  dhttool/serve.cpp
   dhttool/store.cpp
   dhttool/swarm.cpp
   dhttool/watch.cpp)

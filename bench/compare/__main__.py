@@ -1,4 +1,7 @@
-"""The parts of scripts/bench.sh. Usage: compare BUILD HIVEKAD HIVEMIND OPENDHT DASK PART..."""
+"""The parts of scripts/bench.sh.
+
+Usage: compare BUILD HIVEKAD HIVEMIND OPENDHT DASK LIBTORRENT PART...
+"""
 
 import itertools
 import os
@@ -172,6 +175,36 @@ def links(places: Places) -> None:
     publish("links", table(["Work", "Time", "Against"], rows))
 
 
+def models(places: Places) -> None:
+    # libtorrent's best settings for the small model, and those for the large one.
+    subjects = {
+        OURS: OURS,
+        "libtorrent-utp": "libtorrent, uTP",
+        "libtorrent-tcp-super": "libtorrent, TCP, super-seeding",
+    }
+
+    def measure(mib: int, hosts: int, *names: str) -> dict[str, Rounds]:
+        runs = {name: script(places.libtorrent, "models.py", mib, hosts, name) for name in names}
+        return {name: rounds[name] for name, rounds in alternate(runs).items()}
+
+    def cell(rounds: Rounds, one_copy: float) -> str:
+        return (
+            f"{duration(rounds.median())} ±{rounds.spread():.0%}, "
+            f"**{rounds.median() / one_copy:.2f}×** one copy<br>"
+            f"The origin sends {rounds.median('copies'):.2f} copies<br>"
+            f"{rounds.median('cores'):.2f} cores, packets {duration(rounds.median('late'))} late"
+        )
+
+    rows = []
+    for mib in 8, 48:
+        one_copy = measure(mib, 1, "tcp")["tcp"].median()
+        for hosts in 8, 24:
+            results = measure(mib, hosts, *subjects)
+            cells = [cell(results[name], one_copy) for name in subjects]
+            rows.append([f"{mib} MiB to {hosts} hosts", duration(one_copy), *cells])
+    publish("models", table(["", "One copy", *subjects.values()], rows))
+
+
 def calls(places: Places) -> None:
     works = {"SmallCall": "SmallCall", "Message64MiB": "Message64MiB"}
     subjects = {
@@ -281,10 +314,12 @@ def describe_machine() -> str:
     )
 
 
-def main(build: str, hivekad: str, hivemind: str, opendht: str, dask: str, *names: str) -> None:
-    parts = [python, cpp, batches, store, seed, frozen, far, links, calls, coordination]
+def main(
+    build: str, hivekad: str, hivemind: str, opendht: str, dask: str, libtorrent: str, *names: str
+) -> None:
+    parts = [python, cpp, batches, store, seed, frozen, far, links, models, calls, coordination]
     parts += [jobs, growth, size]
-    places = Places(Path(build), hivekad, hivemind, opendht, dask)
+    places = Places(Path(build), hivekad, hivemind, opendht, dask, libtorrent)
     publish("machine", describe_machine())
     for name in names:
         print(f"== {name}", file=sys.stderr)

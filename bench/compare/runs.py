@@ -28,6 +28,7 @@ class Places:
     hivemind: str
     opendht: str
     dask: str
+    libtorrent: str
 
 
 class Rounds(list[Figure]):

@@ -30,7 +30,7 @@ from ._errors import (
 from ._future import Future
 from ._group import Generation, Group, GroupStatus
 from ._launch import JobFile, Launch
-from ._models import ServedModel, fetch_model, list_offers
+from ._models import ModelFollower, ServedModel, fetch_model, list_offers
 from ._native import Tensor
 from ._peer_id import PeerID
 from ._records import Outcomes
@@ -96,6 +96,7 @@ __all__ = [
     "Lease",
     "LocalFailureError",
     "MalformedError",
+    "ModelFollower",
     "ModelInfo",
     "ModelOffer",
     "NotFoundError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any, Literal, NamedTuple
 
 from ._errors import Error
@@ -166,16 +167,23 @@ class TensorDescription(NamedTuple):
 
 
 class ModelInfo(NamedTuple):
-    """One set of weights. `digest` covers the tensors' names, descriptions and elements."""
+    """One version of a model. `digest` covers the paths and the content of all its files.
+
+    `nbytes` counts the tensors' elements. `schema_hash` is empty for files that hold no safetensors
+    model. `owner` is the fingerprint of the key that published it under `name`, if any did.
+    """
 
     schema_hash: bytes
     version: int
     digest: bytes
     nbytes: int
+    file_bytes: int
+    name: str | None
+    owner: str | None
 
 
 class ModelOffer(NamedTuple):
-    """A peer's claim to have a model. Nothing in it is verified until the model is fetched."""
+    """A peer's claim to have a model. An owner's signature is verified, and the claim is not."""
 
     model: ModelInfo
     peer_id: PeerID
@@ -183,8 +191,17 @@ class ModelOffer(NamedTuple):
 
 
 class FetchedModel(NamedTuple):
-    """`tensors` is empty if the model went to a file. `holders` counts the bytes from each peer."""
+    """`tensors` is empty if the model went to a path.
+
+    `holders` counts the bytes from each peer, and `reused` those that were at hand.
+    """
 
     model: ModelInfo
     tensors: dict[str, Tensor]
     holders: dict[PeerID, int]
+    reused: int
+
+    def state_dict(self) -> dict[str, Any]:
+        """The tensors as torch's, for load_state_dict(). They share their elements."""
+        torch = importlib.import_module("torch")
+        return {name: torch.from_dlpack(tensor) for name, tensor in self.tensors.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -23,11 +24,47 @@ class Compression(enum.IntEnum):
 
 
 def describe_tensors(
-    tensors: Any, *, device: str | None = None, requires_grad: bool | None = None
+    tensors: Any,
+    *,
+    device: str | None = None,
+    requires_grad: bool | None = None,
+    variant: str | None = None,
 ) -> list[TensorDescription]:
     """What schema_hash() hashes, in its order. Compare these when two hashes differ."""
+    return _describe_all(tensors, device, requires_grad, variant)
+
+
+def schema_hash(
+    tensors: Any,
+    *,
+    device: str | None = None,
+    requires_grad: bool | None = None,
+    variant: str | None = None,
+) -> bytes:
+    """The 20 bytes that hivemind's compute_schema_hash gives. No elements are read.
+
+    `tensors` is an array, a tensor or a TensorDescription; a sequence of those; a state dict, which
+    is sorted by name; or the path of a model. `device` and `requires_grad` override the tensors'
+    own. `requires_grad` applies only to dtypes that can have a gradient.
+
+    `variant` chooses among a folder's weights: "fp16" for model.fp16.safetensors, or "" for the
+    plain ones. A UserWarning names any other weights in the folder that were left out.
+    """
+    return _native.schema_hash(_describe_all(tensors, device, requires_grad, variant))
+
+
+def _describe_all(
+    tensors: Any, device: str | None, requires_grad: bool | None, variant: str | None
+) -> list[TensorDescription]:
     if isinstance(tensors, str | os.PathLike):
-        return _native.read_schema(tensors, device, requires_grad)
+        descriptions, notices = _native.read_schema(tensors, device, requires_grad, variant)
+        for notice in notices:
+            warnings.warn(notice, stacklevel=3)
+        return descriptions
+    if variant is not None:
+        raise InvalidArgumentError(
+            "variant chooses among the weights in a folder, so it needs a path"
+        )
     named: Iterable[tuple[str, Any]]
     if isinstance(tensors, Mapping):
         named = sorted(tensors.items())
@@ -36,20 +73,6 @@ def describe_tensors(
     else:
         named = (("", tensor) for tensor in tensors)
     return [_override(_describe(name, it), device, requires_grad) for name, it in named]
-
-
-def schema_hash(
-    tensors: Any, *, device: str | None = None, requires_grad: bool | None = None
-) -> bytes:
-    """The 20 bytes that hivemind's compute_schema_hash gives. No elements are read.
-
-    `tensors` is an array, a tensor or a TensorDescription; a sequence of those; a state dict, which
-    is sorted by name; or the path of a model. `device` and `requires_grad` override the tensors'
-    own. `requires_grad` applies only to dtypes that can have a gradient.
-    """
-    return _native.schema_hash(
-        describe_tensors(tensors, device=device, requires_grad=requires_grad)
-    )
 
 
 def _describe(name: str, tensor: Any) -> TensorDescription:

@@ -122,15 +122,19 @@ void bind_messages(nb::module_& module) {
   add(combiner, "finish", [](const TensorCombiner& self) { self.finish().value(); });
 }
 
-nb::object read_descriptions(Arg path, Arg device, Arg requires_grad) {
-  const auto descriptions = without_gil(
-      [where = to_path(path, "path"), options = to_schema_options(device, requires_grad)] {
-        return read_schema(where, options).value();
-      });
-  return list_of(descriptions, [](const TensorDescription& it) {
+/// The descriptions, and the notices about a folder.
+nb::object read_descriptions(Arg path, Arg device, Arg requires_grad, Arg variant) {
+  const SchemaOptions options = to_schema_options(device, requires_grad, variant);
+  std::vector<std::string> notices;
+  const auto descriptions = without_gil([&, where = to_path(path, "path")] {
+    return read_schema(where, options, [&](std::string_view it) { notices.emplace_back(it); })
+        .value();
+  });
+  const auto describe = [](const TensorDescription& it) {
     return named("TensorDescription", shape_of(it.shape), text_of(to_string(it.dtype)),
                  text_of(it.device), it.requires_grad, it.pin_memory, text_of(it.name));
-  });
+  };
+  return nb::make_tuple(list_of(descriptions, describe), list_of(notices, text_of));
 }
 
 }  // namespace
@@ -144,10 +148,11 @@ std::vector<TensorDescription> to_descriptions(Arg descriptions) {
   return all;
 }
 
-SchemaOptions to_schema_options(Arg device, Arg requires_grad) {
+SchemaOptions to_schema_options(Arg device, Arg requires_grad, Arg variant) {
   SchemaOptions options;
   if (!device.is_none()) options.device = to_text(nb::str(device), "device");
   if (!requires_grad.is_none()) options.requires_grad = to_flag(requires_grad);
+  if (!variant.is_none()) options.variant = to_text(variant, "variant");
   return options;
 }
 

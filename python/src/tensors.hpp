@@ -26,6 +26,6 @@ nb::object export_capsule(const Tensor& tensor);
 
 /// From TensorDescription tuples.
 std::vector<TensorDescription> to_descriptions(Arg descriptions);
-SchemaOptions to_schema_options(Arg device, Arg requires_grad);
+SchemaOptions to_schema_options(Arg device, Arg requires_grad, Arg variant);
 
 }  // namespace hivekad::python

@@ -83,6 +83,7 @@ need_browser() {
 }
 
 dask_env=$cache/dask
+libtorrent_env=$cache/libtorrent
 opendht_env=$cache/opendht
 
 # need_environment FOLDER PACKAGE...
@@ -95,6 +96,20 @@ need_environment() {
   python3 -m venv --clear "$folder"
   "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   touch "$folder/complete"
+}
+
+transformers_env=$cache/transformers
+
+# It borrows the torch of hivemind's environment, since a second one would take gigabytes.
+need_transformers() {
+  need_hivemind
+  [[ -e $transformers_env/complete ]] && return
+  say "Installing transformers into $transformers_env"
+  local site='import sysconfig; print(sysconfig.get_path("purelib"))'
+  "$hivemind_env/bin/python" -m venv --clear "$transformers_env"
+  "$transformers_env/bin/pip" install --quiet --disable-pip-version-check transformers >&2
+  "$hivemind_env/bin/python" -c "$site" >"$("$transformers_env/bin/python" -c "$site")/torch.pth"
+  touch "$transformers_env/complete"
 }
 
 # Runs a command in a network namespace that has only loopback, because stock peers look for

@@ -21,7 +21,6 @@ LIMIT_MB = 200
 
 
 def write_model(path):
-    """In the very form that a fetch writes, so that the two files can be compared."""
     size = 4 * ROWS * COLUMNS
     header = {"__metadata__": {"format": "pt"}}
     for i in range(TENSORS):

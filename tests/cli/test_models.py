@@ -9,10 +9,11 @@ import signal
 import struct
 import subprocess
 
-from daemons import BIN, PATIENCE, environment
+from daemons import BIN, PATIENCE, environment, wait_until
 from model_files import WIDTHS, safetensors, weights
 from programs import ProgramTest
 
+CHUNK = 32 << 10  # for a model of this size
 FAULTY_HOLDER = os.environ.get("HIVEKAD_FAULTY_HOLDER", BIN.parent / "tests/bin/faulty_holder")
 
 
@@ -29,6 +30,10 @@ def read_strictly(path):
         tensors[name], end = (entry["dtype"], entry["shape"], content[first:last]), last
     assert end == len(content)
     return tensors
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 class ModelsTest(ProgramTest):
@@ -69,10 +74,13 @@ class ModelsTest(ProgramTest):
         self.assertEqual(self.line(holder.stdout), "now")
         return holder, fetcher
 
+    def assert_target_has(self, seed):
+        self.assertEqual(self.target.read_bytes(), safetensors(weights(seed)))
+
     def assert_nothing_left(self):
         self.assertEqual(list(self.target.parent.iterdir()), [])
 
-    def test_sharding_changes_nothing(self):
+    def sharded(self):
         tensors = weights()
         (self.folder / "sharded").mkdir()
         index = {name: f"part-{i % 2}.safetensors" for i, name in enumerate(reversed(tensors))}
@@ -80,24 +88,75 @@ class ModelsTest(ProgramTest):
             part = {name: tensors[name] for name in index if index[name] == shard}
             self.file(f"sharded/{shard}", safetensors(part))
         self.file("sharded/model.safetensors.index.json", json.dumps({"weight_map": index}))
-        whole, first = self.serve(self.model)
-        _, second = self.serve(self.folder / "sharded")
-        self.assertEqual((second["schema_hash"], second["digest"]), (self.hash, first["digest"]))
-        self.assertCountEqual(self.document("offers", self.hash)["offers"], [first, second])
+        self.file("sharded/config.json", "{}")
+        return self.folder / "sharded"
 
-        whole.send_signal(signal.SIGTERM)
-        self.assertEqual(whole.wait(PATIENCE), 0)
-        line = f"{second['peer_id']}  version 0, 5.0MiB, digest {second['digest']}\n"
+    def key(self, name):
+        path = self.folder / name
+        subprocess.run(["openssl", "genrsa", "-out", path], check=True, capture_output=True)
+        return path
+
+    def test_a_file_arrives_as_it_is(self):
+        server, offer = self.serve(self.model)
+        self.assertEqual(self.document("offers", self.hash)["offers"], [offer])
+        line = f"{offer['peer_id']}  version 0, 5.0MiB, digest {offer['digest']}\n"
         self.assertEqual(self.output("offers", f" 0x{self.hash.upper()}\n"), line)
         self.assertIn("from 1 holder: version 0", self.output(*self.fetch))
-        self.assertEqual(read_strictly(self.target), tensors)
+        self.assert_target_has(1)
+        self.assertIn("has version 0", self.output(*self.fetch))
+        server.send_signal(signal.SIGTERM)
+        self.assertEqual(server.wait(PATIENCE), 0)
+        self.assert_fails(1, "nobody offers", "offers", self.hash)
+
+    def test_shards_arrive_as_a_folder_or_as_one_file(self):
+        source = self.sharded()
+        expected = files_in(source)
+        self.file("sharded/.env", "TOKEN=1")
+        server, offer = self.serve(source)
+        self.assertEqual(self.line(server.stderr), "dhttool: left out '.env': it is hidden")
+        self.assertEqual(offer["schema_hash"], self.hash)
+        self.output("fetch", offer["digest"], "--output", self.folder / "copy")
+        self.assertEqual(files_in(self.folder / "copy"), expected)
+        self.output(*self.fetch)
+        self.assertEqual(read_strictly(self.target), weights())
+
+    def test_an_index_brings_only_its_shards(self):
+        source = self.sharded()
+        self.serve(source / "model.safetensors.index.json")
+        self.output("fetch", self.hash, "--output", self.folder / "copy")
+        (source / "config.json").unlink()
+        self.assertEqual(files_in(self.folder / "copy"), files_in(source))
+
+    def test_a_follower_takes_each_version_of_a_name_and_passes_it_on(self):
+        signed = "--name", "org/policy", "--sign", self.key("owner.pem")
+        follower = self.start(
+            BIN / "dhttool", "fetch", "org/policy", "--output", self.target, "--follow", "--json"
+        )
+        self.assertEqual(self.line(follower.stderr), "dhttool: waiting: nobody offers org/policy")
+        for version in 1, 2:
+            path = self.file(f"{version}.safetensors", safetensors(weights(version)))
+            server, offer = self.serve(path, *signed)
+            taken = json.loads(self.line(follower.stdout))
+            self.assertEqual((taken["version"], taken["owner"]), (version, offer["owner"]))
+            self.assert_target_has(version)
+            server.terminate()
+            server.wait(PATIENCE)
+
+        self.serve(self.model, "--name", "org/policy", "--sign", self.key("rival.pem"))
+        wait_until(lambda: len(self.document("offers", "org/policy")["offers"]) == 2, "two offers")
+        name, copy = f"org/policy@{offer['owner']}", self.folder / "copy"
+        self.assert_fails(5, name, "fetch", "org/policy", "--output", copy)
+        self.assertIn(f"version 2 of {name}", self.output("fetch", name, "--output", copy))
+        self.assertEqual(copy.read_bytes(), path.read_bytes())
+        follower.terminate()
+        self.assertEqual(follower.wait(PATIENCE), 0)
 
     def test_versions_and_digests(self):
         _, old = self.serve(self.model, "--version", 9)
         self.serve(self.file("new.safetensors", safetensors(weights(2))), "--version=10")
         for options, seed in (([], 2), (["--version", 9], 1), (["--digest", old["digest"]], 1)):
             self.output(*self.fetch, *options)
-            self.assertEqual(read_strictly(self.target), weights(seed))
+            self.assert_target_has(seed)
         self.assert_fails(1, "nobody offers version 11", *self.fetch, "--version", 11)
 
     def check_that_another_holder_finishes(self, holder, fetcher):
@@ -106,27 +165,27 @@ class ModelsTest(ProgramTest):
         self.assertFalse(self.target.exists())
         _, good = self.serve(self.model)
         self.assertEqual(fetcher.wait(PATIENCE), 0)
-        self.assertEqual(read_strictly(self.target), weights())
+        self.assert_target_has(1)
         shares = json.loads(fetcher.stdout.read())["holders"]
-        self.assertEqual(sum(shares.values()), good["bytes"])
+        self.assertEqual(sum(shares.values()), good["file_bytes"])
         return reason, shares.get(holder.peer_id, 0)
 
     def test_a_holder_is_killed_in_the_middle(self):
         holder, fetcher = self.fetch_from_faulty("stall")
         holder.send_signal(signal.SIGKILL)
         _, share = self.check_that_another_holder_finishes(holder, fetcher)
-        self.assertLessEqual(share, 2 * 2**20)
+        self.assertLessEqual(share, 2 * CHUNK)
 
     def test_a_holder_corrupts_bytes(self):
         reason, share = self.check_that_another_holder_finishes(*self.fetch_from_faulty("corrupt"))
-        self.assertIn("wrong bytes for chunk 2", reason)
-        self.assertEqual(share, 2 * 2**20)
+        self.assertIn("wrong bytes for chunk", reason)
+        self.assertLessEqual(share, 2 * CHUNK)
 
-    def test_an_interrupted_fetch_leaves_nothing(self):
+    def test_an_interrupted_fetch_leaves_no_output(self):
         _, fetcher = self.fetch_from_faulty("stall")
         fetcher.send_signal(signal.SIGINT)
         self.assertEqual(fetcher.wait(PATIENCE), -signal.SIGINT)
-        self.assert_nothing_left()
+        self.assertFalse(self.target.exists())
 
     def test_a_fetch_without_room_leaves_nothing(self):
         def limit():
@@ -165,14 +224,16 @@ class ModelsTest(ProgramTest):
 
     def test_bad_input(self):
         serve = ["serve", "--listen", "127.0.0.1:0"]
-        description = self.file("list.json", '[{"shape": [1], "dtype": "int8"}]')
         cut = self.file("cut.safetensors", self.model.read_bytes()[:-1])
-        self.assert_fails(2, "not a safetensors file", *serve, description)
+        self.assert_fails(2, "No such file", *serve, self.folder / "none")
+        self.assert_fails(2, "--name and --sign go together", *serve, self.model, "--name", "a")
         self.assert_fails(2, "truncated", *serve, cut)
         self.assert_fails(2, "--version", *serve, self.model, "--version", "-1")
-        self.assert_fails(2, "40 hex digits", "offers", "abcd")
+        self.assert_fails(2, "40 hex digits", "offers", self.hash[:-1])
         self.assert_fails(2, "--output is missing", "fetch", self.hash)
-        self.assert_fails(2, "not a regular file", "fetch", self.hash, "--output", self.folder)
+        self.assert_fails(2, "not a regular file", "fetch", self.hash, "--output", "/dev/null")
+        here = ["fetch", self.hash, "--output", "."]
+        self.assert_fails(2, "Name one inside it", *here, cwd=self.target.parent)
         self.assert_fails(2, "No such file", "fetch", self.hash, "--output", self.folder / "a/b")
         self.assert_fails(1, "nobody offers", *self.fetch)
         self.assert_nothing_left()

@@ -85,6 +85,27 @@ class Schemas(ProgramTest):
         for path in [model, self.folder]:
             self.assertEqual(self.output("id", path, "--key-as", "schema", *flags), key_id + "\n")
 
+    def test_a_variant_is_never_passed_over_in_silence(self):
+        self.file("model.fp16.safetensors", safetensors(1, 4))
+        self.assertEqual(self.output("schema", self.folder), schema_hash([1, 4]) + "\n")
+        self.file("model.safetensors", safetensors(2, 3))
+        done = self.call("schema", self.folder, "--json")
+        self.assertEqual(json.loads(done.stdout)["schema_hash"], schema_hash([2, 3]))
+        self.assertIn("left out model.fp16.safetensors", done.stderr)
+        self.assertIn("left out", self.call("id", self.folder, "--key-as", "schema").stderr)
+        for variant, shape in [("fp16", [1, 4]), ("", [2, 3])]:
+            printed = self.output("schema", self.folder, "--variant", variant)
+            self.assertEqual(printed, schema_hash(shape) + "\n")
+        self.assert_fails(2, "no variant 'bf16'", "schema", self.folder, "--variant", "bf16")
+        self.assert_fails(2, "need --key-as schema", "id", "a", "--variant", "fp16")
+
+    def test_two_models_are_refused(self):
+        for name in ["model.safetensors", "adapter_model.safetensors"]:
+            self.file(name, safetensors(2, 3))
+        self.assert_fails(
+            2, "adapter_model.safetensors and model.safetensors", "schema", self.folder
+        )
+
     def test_what_is_no_model_is_named(self):
         pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n"
         self.assert_fails(2, "Git LFS", "schema", self.file("a.safetensors", pointer))

@@ -4,12 +4,11 @@ hivekad_test(coordination
     events_test.cpp
     example_test.cpp
     group_test.cpp
-    models_test.cpp
     registry_test.cpp
     simulated_barrier_test.cpp
     simulated_events_test.cpp
     simulated_group_test.cpp
+    simulated_models_test.cpp
     simulated_test.cpp
     simulated_transport.cpp
   LIBRARIES hivekad::hivekad hivekad_simulator)
-hivekad_test_program(faulty_holder SOURCES faulty_holder.cpp LIBRARIES hivekad::hivekad)

@@ -1,6 +1,7 @@
 #include "coordination/simulated_transport.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <utility>
 
@@ -13,6 +14,107 @@ const Error kTimedOut{ErrorCode::timed_out, "timed out"};
 
 }  // namespace
 
+/// One end. Messages arrive in order, at the rate of the two nodes' links.
+class SimulatedTransport::Channel final : public service::Channel,
+                                          public std::enable_shared_from_this<Channel> {
+ public:
+  Channel(SimulatedTransport& transport, Node& far_node)
+      : transport_(transport), swarm_(transport.swarm_), node_(transport.node_), far_node_(far_node) {}
+
+  static void connect(const std::shared_ptr<Channel>& a, const std::shared_ptr<Channel>& b) {
+    for (const auto& [near, far] : {std::pair(a, b), std::pair(b, a)}) {
+      near->far_ = far;
+      std::erase_if(near->transport_.channels_, [](const auto& it) { return it.expired(); });
+      near->transport_.channels_.push_back(near);
+    }
+  }
+
+  const PeerId& peer() const override { return far_node_.peer; }
+  std::uint64_t bytes_received() const override { return bytes_received_; }
+
+  Task<Result<>> send(std::string message) override {
+    return transport_.await<Result<>>([&](const auto& done) {
+      if (is_closed_) return done(kClosed);
+      outbox_.push_back({std::move(message), done});
+      if (outbox_.size() == 1) send_piece(0);
+    });
+  }
+
+  Task<Result<std::string>> receive(std::size_t /*max_bytes*/) override {
+    return transport_.await<Result<std::string>>([&](const auto& done) {
+      reader_ = done;
+      wake_reader();
+    });
+  }
+
+  void close() override {
+    if (is_closed_) return;
+    end();
+    swarm_.transmit(node_, far_node_, [far = far_] {
+      if (const auto other = far.lock()) other->end();
+    });
+  }
+
+ private:
+  static constexpr std::size_t kPieceBytes = 8 << 10;
+  /// What the framing, the encryption and TCP add to a piece.
+  static constexpr std::size_t kOverhead = 100;
+  static inline const Error kClosed{ErrorCode::closed, "the stream was closed"};
+
+  struct Outgoing {
+    std::string message;
+    Callback<Result<>> done;
+  };
+
+  void send_piece(std::size_t from) {
+    const std::size_t size = std::min(kPieceBytes, outbox_.front().message.size() - from);
+    swarm_.pass(node_, far_node_, size + kOverhead, [self = shared_from_this(), from, size] {
+      if (!self->is_closed_) self->on_piece_sent(from + size, size);
+    });
+  }
+
+  void on_piece_sent(std::size_t end, std::size_t size) {
+    Outgoing& first = outbox_.front();
+    const bool is_last = end == first.message.size();
+    swarm_.after(swarm_.conditions.latency, [far = far_, size, is_last,
+                                             whole = is_last ? std::move(first.message) : ""]() mutable {
+      const auto other = far.lock();
+      if (!other || other->is_closed_) return;
+      other->bytes_received_ += size;
+      if (is_last) other->inbox_.push_back(std::move(whole));
+      other->wake_reader();
+    });
+    if (!is_last) return send_piece(end);
+    first.done({});
+    outbox_.pop_front();
+    if (!outbox_.empty()) send_piece(0);
+  }
+
+  void wake_reader() {
+    if (!reader_ || (inbox_.empty() && !is_closed_)) return;
+    if (inbox_.empty()) return std::exchange(reader_, {})(kClosed);
+    std::exchange(reader_, {})(std::move(inbox_.front()));
+    inbox_.pop_front();
+  }
+
+  void end() {
+    is_closed_ = true;
+    for (const Outgoing& it : std::exchange(outbox_, {})) it.done(kClosed);
+    wake_reader();
+  }
+
+  SimulatedTransport& transport_;
+  Simulator& swarm_;
+  Node& node_;
+  Node& far_node_;
+  std::weak_ptr<Channel> far_;
+  std::deque<Outgoing> outbox_;
+  std::deque<std::string> inbox_;
+  Callback<Result<std::string>> reader_;
+  std::uint64_t bytes_received_ = 0;
+  bool is_closed_ = false;
+};
+
 SimulatedTransport::SimulatedTransport(Simulator& swarm, Node& node, Directory& directory)
     : swarm_(swarm), node_(node), directory_(&directory) {
   directory[node.peer] = this;
@@ -21,6 +123,10 @@ SimulatedTransport::SimulatedTransport(Simulator& swarm, Node& node, Directory& 
 void SimulatedTransport::kill() {
   if (directory_ != nullptr) std::exchange(directory_, nullptr)->erase(node_.peer);
   handlers_.clear();
+  acceptors_.clear();
+  for (const auto& weak : std::exchange(channels_, {})) {
+    if (const auto channel = weak.lock()) channel->close();
+  }
   while (!pending_.empty()) pending_.extract(pending_.begin());
 }
 
@@ -32,9 +138,9 @@ Task<T> SimulatedTransport::await(const std::function<void(Callback<T>)>& start)
     pending_[id] = kept;
     start([this, &swarm = swarm_, id, weak = std::weak_ptr(kept)](T outcome) {
       if (weak.expired()) return;
-      swarm.after(rest_of_pause(), [this, id, weak, outcome = std::move(outcome)] {
+      swarm.after(rest_of_pause(), [this, id, weak, outcome = std::move(outcome)]() mutable {
         const auto finish = weak.lock();
-        if (finish && pending_.erase(id) != 0) (*finish)(outcome);
+        if (finish && pending_.erase(id) != 0) (*finish)(std::move(outcome));
       });
     });
   });
@@ -190,6 +296,34 @@ Task<Result<Value>> SimulatedTransport::call(const Callee& callee, const std::st
       peer->second->answer(from.peer, name, request, reply);
     });
   });
+}
+
+Result<> SimulatedTransport::accept(const std::string& name, Acceptor acceptor) {
+  acceptors_[name] = std::move(acceptor);
+  return {};
+}
+
+Task<Result<std::shared_ptr<service::Channel>>> SimulatedTransport::open(
+    const Callee& callee, const std::string& name, const RpcOptions& options) {
+  using Opened = std::shared_ptr<service::Channel>;
+  // A dial and its handshakes take three round trips.
+  const auto dial = [&](const Callback<Result<Opened>>& done) {
+    swarm_.after(6 * swarm_.conditions.latency,
+                 [&directory = *directory_, from = self(), to = callee.peer, name, done] {
+                   const auto near = directory.find(from);
+                   const auto far = directory.find(to);
+                   if (near == directory.end() || far == directory.end() ||
+                       !far->second->acceptors_.contains(name)) {
+                     return done(Error{ErrorCode::unreachable, "connection refused"});
+                   }
+                   const auto ours = std::make_shared<Channel>(*near->second, far->second->node_);
+                   const auto theirs = std::make_shared<Channel>(*far->second, near->second->node_);
+                   Channel::connect(ours, theirs);
+                   far->second->acceptors_.at(name)(theirs);
+                   done(Opened(ours));
+                 });
+  };
+  return await_within<Opened>(options.timeout, options.stop, kTimedOut, dial);
 }
 
 void SimulatedTransport::answer(const PeerId& caller, const std::string& name, const Value& request,

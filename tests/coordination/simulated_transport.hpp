@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "service/transport.hpp"
 #include "sim/simulator.hpp"
@@ -48,8 +49,13 @@ class SimulatedTransport final : public service::Transport {
   Result<> serve(const std::string& name, Handler handler) override;
   Task<Result<Value>> call(const Callee& callee, const std::string& name, const Value& request,
                            const RpcOptions& options) override;
+  Result<> accept(const std::string& name, Acceptor acceptor) override;
+  Task<Result<std::shared_ptr<service::Channel>>> open(const Callee& callee, const std::string& name,
+                                              const RpcOptions& options) override;
 
  private:
+  class Channel;
+
   /// Gives `start` a callback, of which only the first call counts. The task ends in a later event.
   template <class T>
   Task<T> await(const std::function<void(Callback<T>)>& start);
@@ -66,6 +72,8 @@ class SimulatedTransport final : public service::Transport {
   Node& node_;
   Directory* directory_;
   std::map<std::string, Handler> handlers_;
+  std::map<std::string, Acceptor> acceptors_;
+  std::vector<std::weak_ptr<Channel>> channels_;
   std::map<std::uint64_t, std::shared_ptr<void>> pending_;
   std::uint64_t last_pending_ = 0;
   UnixTime last_stamp_ = 0;

@@ -1,4 +1,4 @@
-// Tensor and schema files, tensor messages, models' manifests, and the rows of the store.
+// Tensor and schema files, tensor messages, and the rows of the store.
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 #include <hivekad/tensor_message.hpp>
 
 #include "fuzz/harness.hpp"
-#include "models/manifest.hpp"
 #include "storage/format.hpp"
 
 namespace hivekad::fuzz {
@@ -93,25 +92,6 @@ void read_row(std::string_view input) {
   }
 }
 
-void read_manifest(std::string_view input) {
-  const auto manifest = models::Manifest::parse(input);
-  if (!accepted(manifest)) return;
-  require(models::Manifest::parse(manifest->serialize())->tensors().size() ==
-              manifest->tensors().size(),
-          "a manifest survives a round trip");
-  for (std::uint64_t chunk = 0; chunk < manifest->chunks(); ++chunk) {
-    std::size_t covered = 0;
-    for (const models::Piece& piece : manifest->pieces(chunk)) covered += piece.size;
-    require(covered == manifest->chunk_size(chunk), "the pieces of a chunk fill it");
-  }
-}
-
-std::string manifest() {
-  auto manifest = *models::Manifest::of({{.shape = {2, 3}, .dtype = DType::float32, .name = "w"}});
-  manifest.add_hash_of("the elements");
-  return manifest.serialize();
-}
-
 }  // namespace
 
 std::vector<Parser> parsers() {
@@ -139,7 +119,6 @@ std::vector<Parser> parsers() {
         R"( "requires_grad": true, "pin_memory": false}])"}},
       {read_safetensors_header, {model.substr(8, model.size() - 18)}},
       {read_npy_header, {npy}},
-      {read_manifest, {manifest()}},
       {read_row, {storage::encode_record({.value = std::string(40, 'v'), .expiration = 1}, "me")}}};
 }
 

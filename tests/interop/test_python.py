@@ -118,3 +118,17 @@ def test_torch_tensors_cross_to_a_stock_peer_and_between_ours(run, stock_p2p):
             plain, halved = stream.receive_tensors()
         assert plain.requires_grad and torch.equal(torch.from_dlpack(plain), weight)
         assert torch.equal(torch.from_dlpack(halved), weight.bfloat16())
+
+
+def test_a_state_dict_arrives_ready_to_load():
+    def network(seed):
+        torch.manual_seed(seed)
+        layers = [torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 4)]
+        layers[2].weight = layers[0].weight
+        return torch.nn.Sequential(*layers).bfloat16()
+
+    trained, fresh = network(1), network(2)
+    with hivekad.DHT() as first, hivekad.DHT(first.get_visible_maddrs()) as second:
+        served = hivekad.ServedModel(first, trained.state_dict())
+        fresh.load_state_dict(hivekad.fetch_model(second, served.info.digest).state_dict())
+    assert all(map(torch.equal, fresh.state_dict().values(), trained.state_dict().values()))

@@ -89,28 +89,3 @@ def test_a_schema_hash_is_the_same_from_every_form(tmp_path):
     assert [it[2:4] for it in changed] == [("cuda:1", False), ("cuda:1", True)]
     with pytest.raises(TypeError, match="'extra' must be an array"):
         hivekad.schema_hash({"extra": {}})
-
-
-def test_a_model_is_served_and_fetched(pair, tmp_path):
-    holder, fetcher = pair
-    model = {"weight": np.arange(600_000, dtype=np.float32), "bias": np.ones(2)}
-    key = hivekad.schema_hash(model)
-    assert hivekad.list_offers(fetcher, key) == []
-    with hivekad.ServedModel(holder, model, version=7) as served:
-        served.check()
-        assert served.info[:2] == (key, 7)
-        assert hivekad.list_offers(fetcher, key)[0][:2] == (served.info, holder.peer_id)
-        done = []
-        fetched = hivekad.fetch_model(
-            fetcher, key, expected=model, progress=lambda *it: done.append(it)
-        )
-        assert all(np.array_equal(fetched.tensors[name], model[name]) for name in model)
-        assert fetched.holders == {holder.peer_id: 2_400_016} and done[-1] == (2_400_016,) * 2
-        path = tmp_path / "copy.safetensors"
-        with pytest.raises(ZeroDivisionError):
-            hivekad.fetch_model(fetcher, key, path, progress=lambda *it: 1 / 0)
-        assert not path.exists()
-        hivekad.fetch_model(fetcher, key, path, digest=served.info.digest)
-    with pytest.raises(hivekad.NotFoundError):
-        hivekad.fetch_model(fetcher, key)
-    assert hivekad.ServedModel(fetcher, path, version=7).info == served.info

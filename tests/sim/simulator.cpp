@@ -159,23 +159,30 @@ void Simulator::transfer(Node& from, Node& to, std::size_t bytes, std::function<
     return transmit(from, to, std::move(action));
   }
   const std::size_t piece = std::min(bytes, kPieceBytes);
-  const auto pass = [&](Duration& busy_until, double rate) {
-    const std::chrono::duration<double> time(rate == 0 ? 0 : static_cast<double>(piece) / rate);
+  pass(from, to, piece,
+       [=, this, &from, &to, is_wanted = std::move(is_wanted), action = std::move(action)]() mutable {
+         if (bytes == piece) return transmit(from, to, std::move(action));
+         if (from.is_running() && is_wanted()) {
+           transfer(from, to, bytes - piece, std::move(is_wanted), std::move(action));
+         }
+       });
+}
+
+void Simulator::pass(Node& from, Node& to, std::size_t bytes, std::function<void()> action) {
+  const auto occupy = [&](Duration& busy_until, double rate) {
+    const std::chrono::duration<double> time(rate == 0 ? 0 : static_cast<double>(bytes) / rate);
     return busy_until = std::max(busy_until, elapsed_) + std::chrono::duration_cast<Duration>(time);
   };
-  const Duration through = std::max(pass(from.link.up_until, from.setup.bytes_per_second),
-                                    pass(to.link.down_until, to.setup.bytes_per_second));
-  after(through - elapsed_, [=, this, &from, &to, is_wanted = std::move(is_wanted),
-                             action = std::move(action)]() mutable {
+  const Duration through = std::max(occupy(from.link.up_until, from.setup.bytes_per_second),
+                                    occupy(to.link.down_until, to.setup.bytes_per_second));
+  after(through - elapsed_, [bytes, &from, &to, action = std::move(action)] {
     if (from.side == to.side && to.is_running()) {
-      from.link.bytes_sent += piece;
-      to.link.bytes_received += piece;
-      from.link.bytes_moved[to.index] += piece;
-      to.link.bytes_moved[from.index] += piece;
+      from.link.bytes_sent += bytes;
+      to.link.bytes_received += bytes;
+      from.link.bytes_moved[to.index] += bytes;
+      to.link.bytes_moved[from.index] += bytes;
     }
-    if (bytes == piece) return transmit(from, to, std::move(action));
-    if (from.is_running() && is_wanted())
-      transfer(from, to, bytes - piece, std::move(is_wanted), std::move(action));
+    action();
   });
 }
 

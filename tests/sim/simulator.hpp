@@ -169,6 +169,9 @@ class Simulator {
   /// and one stops once `is_wanted` is false.
   void transfer(Node& from, Node& to, std::size_t bytes, std::function<bool()> is_wanted,
                 std::function<void()> action);
+  /// Runs the action when both nodes' links have passed that many bytes, after all that they were
+  /// given before.
+  void pass(Node& from, Node& to, std::size_t bytes, std::function<void()> action);
 
   void run_for(Duration duration);
   /// Returns whether the condition, which is tested at that interval, came true in time.

@@ -8,7 +8,7 @@ foreach(name IN ITEMS no_interfaces slow_disk)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endforeach()
 
-foreach(name IN ITEMS addresses crashes disks jobs links networks pressure stops)
+foreach(name IN ITEMS addresses crashes disks jobs links models networks pressure stops)
   add_test(NAME stress.${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh -m unittest test_${name})
   set_tests_properties(stress.${name} PROPERTIES

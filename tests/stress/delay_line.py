@@ -61,6 +61,8 @@ class DelayLine:
     def __init__(self, count, round_trip, mtu=9000):
         self.machines = [Host(number, mtu) for number in range(count)]
         self.addresses = [host.address for host in self.machines]
+        # How well the thread keeps up: the packets delivered, and the sum of their lateness.
+        self.packets, self.seconds_late = 0, 0
         self._is_open = True
         self._thread = threading.Thread(target=self._carry, args=[round_trip / 2, mtu])
         self._thread.start()
@@ -93,6 +95,8 @@ class DelayLine:
                 due, _, has_arrived, packet = heapq.heappop(under_way)
                 receiver = self.machines[packet[19] - 1]
                 if has_arrived:
+                    self.packets += 1
+                    self.seconds_late += time.monotonic() - due
                     os.write(receiver.device, packet)
                 elif due := receiver.down.carry(packet, due, choose):
                     heapq.heappush(under_way, (due, next(order), True, packet))

@@ -253,7 +253,7 @@ TEST_F(Files, IncompleteOrAmbiguousModelsAreRefused) {
   write("pair/._a.safetensors", "metadata");
   EXPECT_EQ(hash_of(dir / "pair"), kMatrixHash);
   write_safetensors("pair/b.safetensors", {});
-  EXPECT_TRUE(refused(dir / "pair", "both a.safetensors and b.safetensors"));
+  EXPECT_TRUE(refused(dir / "pair", "models: a.safetensors and b.safetensors"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <hivekad/item.hpp>
 #include <hivekad/text.hpp>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 
 namespace hivekad::tools {
@@ -64,13 +65,21 @@ Options SchemaArguments::options() {
        into(options_.device, any_text)},
       {"--requires-grad", "", "For a schema hash: the tensors take gradients",
        into(options_.requires_grad, parse_bool)},
+      {"--variant", "NAME", "For a schema hash: which of a folder's weights, such as fp16",
+       into(options_.variant, any_text)},
   };
+}
+
+Result<std::vector<TensorDescription>> SchemaArguments::read(
+    const std::filesystem::path& file) const {
+  return read_schema(file, options_,
+                     [](std::string_view notice) { print_notice("dhttool", notice); });
 }
 
 Result<Bytes> SchemaArguments::hash(const std::vector<std::filesystem::path>& files) const {
   std::vector<TensorDescription> tensors;
   for (const auto& file : files) {
-    const auto described = read_schema(file, options_);
+    const auto described = read(file);
     if (!described) return described.error();
     tensors.insert(tensors.end(), described->begin(), described->end());
   }
@@ -87,7 +96,8 @@ Options KeyArgument::options() {
 
 Result<Id> KeyArgument::read() const {
   if (schema_.any_given() && form_ != Form::schema) {
-    return fail(ErrorCode::invalid_argument, "--device and --requires-grad need --key-as schema");
+    return fail(ErrorCode::invalid_argument,
+                "--device, --requires-grad and --variant need --key-as schema");
   }
   const auto id = read_id();
   return id ? id : id.error().within("KEY");

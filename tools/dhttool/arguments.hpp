@@ -18,12 +18,14 @@ namespace hivekad::tools {
 
 enum class Form { text, literal, hex, file, schema, id };
 
-/// --device and --requires-grad, which change a schema hash.
+/// --device, --requires-grad and --variant, which change a schema hash.
 class SchemaArguments {
  public:
   Options options();
-  bool any_given() const { return options_.device || options_.requires_grad; }
+  bool any_given() const { return options_.device || options_.requires_grad || options_.variant; }
   const SchemaOptions& given() const { return options_; }
+  /// Both say on standard error which of a folder's weights they left out.
+  Result<std::vector<TensorDescription>> read(const std::filesystem::path& file) const;
   Result<Bytes> hash(const std::vector<std::filesystem::path>& files) const;
 
  private:

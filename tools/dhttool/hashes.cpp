@@ -55,6 +55,7 @@ Command id_command(Report& report) {
 Command schema_command(Report& report) {
   return command_of<PrintSchemaHash>("schema", "Print the schema hash of tensor files, offline",
                                      R"(  dhttool schema model.safetensors
+  dhttool schema my-pipeline --variant fp16
   dhttool schema weight.npy bias.npy --device cuda:0 --requires-grad)",
                                      report);
 }

@@ -38,17 +38,27 @@ void ProgressBar::show(std::uint64_t done, std::uint64_t total) {
   if (!is_enabled_ || total == 0 || (is_shown_ && done < total && now - drawn_ < kRedrawPeriod)) {
     return;
   }
-  const double rate = static_cast<double>(done) / std::max(to_seconds(now - began_), 1e-3);
+  if (!began_ || done < done_at_first_) {
+    began_ = now;
+    done_at_first_ = done;
+  }
+  const double rate =
+      static_cast<double>(done - done_at_first_) / std::max(to_seconds(now - *began_), 1e-3);
   std::string line = fmt::format(
       "{} [{:{}}] {:3}% of {}, {}/s", label_, std::string(kBarWidth * done / total, '#'), kBarWidth,
       100 * done / total, format_size(total), format_size(static_cast<std::uint64_t>(rate)));
-  if (done > 0 && done < total) {
+  if (done > done_at_first_ && done < total) {
     line += ", " + format_seconds(static_cast<double>(total - done) / rate) + " left";
   }
   // A line that wraps cannot be redrawn.
   std::fputs((std::string(kEraseLine) + line.substr(0, columns() - 1)).c_str(), stderr);
   is_shown_ = true;
   drawn_ = now;
+}
+
+void ProgressBar::reset() {
+  erase();
+  began_.reset();
 }
 
 void ProgressBar::erase() {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace hivekad::tools {
@@ -17,6 +18,8 @@ class ProgressBar {
   void show(std::uint64_t done, std::uint64_t total);
   /// Call before printing anything else.
   void erase();
+  /// Erases it, and makes the next show() the start of another job.
+  void reset();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -24,7 +27,9 @@ class ProgressBar {
   std::string label_;
   bool is_enabled_;
   bool is_shown_ = false;
-  Clock::time_point began_ = Clock::now();
+  /// The rate counts from the first show().
+  std::optional<Clock::time_point> began_;
+  std::uint64_t done_at_first_ = 0;
   Clock::time_point drawn_;
 };
 

@@ -21,6 +21,7 @@ class Swarm {
 
   /// For a command that others must be able to dial. It still holds nothing.
   Options listening_options();
+  void listen_only_if_asked() { listens_ = false; }
 
   /// Whether --peer itself was given, so that an option which stands in for it is a mistake.
   bool has_peer_flag() const;

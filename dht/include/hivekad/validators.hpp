@@ -40,6 +40,11 @@ class SigningKey {
   Value owner_tag(std::string_view prefix = {}) const;
   /// Returns "SHA256:...", as `ssh-keygen -l` prints it.
   std::string fingerprint() const;
+  /// Returns "ssh-rsa AAAA...".
+  const std::string& public_key() const;
+  /// Returns the base64 of an RSA-PSS signature with SHA-256. Start the message with a text of your
+  /// own, so that it cannot pass for a record or for another program's message.
+  std::string sign(std::string_view message) const;
 
  private:
   friend class dht::Validators;

@@ -129,6 +129,8 @@ class Node {
   /// The validator applies as soon as this returns. Records that the node already holds stay until
   /// they expire, but its reads leave out those that the validator rejects.
   void add_validator(Validator validator);
+  /// Adds to NodeOptions::signing_keys, for as long as the node runs.
+  void add_signing_key(SigningKey key);
 
   /// Ends pending calls with `cancelled`, removes the records of the node's leases, hands its other
   /// records over until each is on a node that is staying, and frees its ports and data folder.

@@ -11,7 +11,6 @@
 #include <hivekad/node_options.hpp>
 
 #include "core/crypto.hpp"
-#include "dht/validators/validators.hpp"
 #include "node/listening.hpp"
 #include "routing/contact.hpp"
 
@@ -169,8 +168,6 @@ Result<Setup> prepare(const NodeOptions& options) {
       .request_timeout = options.request_timeout,
       .seed_retry = options.seed_retry,
       .limits = *limits,
-      .sign = [keys = options.signing_keys](
-                  Record record) { return dht::Validators::sign(keys, std::move(record)); },
       .log = log};
   for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
   return Setup{.folder = folder,

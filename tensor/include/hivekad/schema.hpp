@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -79,12 +80,20 @@ struct SchemaOptions {
   std::optional<std::string> device;
   /// Applies to floating-point and complex tensors, since no others can have a gradient.
   std::optional<bool> requires_grad;
+  /// Which of a folder's weights to read: "fp16" for model.fp16.safetensors, or "" for the plain
+  /// ones. If it is unset, the plain weights are read, or else the only variant.
+  std::optional<std::string> variant;
 };
 
 /// Describes the tensors in a safetensors file, a sharded model's index, a model's folder, a .npy
 /// file or a JSON list. A model's tensors are sorted bytewise by name, and a list keeps its order.
 /// Only headers are read. Every failure is an `invalid_argument`.
-Result<std::vector<TensorDescription>> read_schema(const std::filesystem::path& path,
-                                                   const SchemaOptions& options = {});
+///
+/// A folder with two models is refused. If it holds other weights beside those that
+/// from_pretrained() would load, or is a pipeline that lacks a component, the call succeeds and
+/// first gives `on_notice` a line that says so. Show that line to the user.
+Result<std::vector<TensorDescription>> read_schema(
+    const std::filesystem::path& path, const SchemaOptions& options = {},
+    const std::function<void(std::string_view)>& on_notice = {});
 
 }  // namespace hivekad

@@ -98,6 +98,12 @@ Result<JsonForm> read_weight_map(const Json& map) {
   return shards;
 }
 
+Result<Json> read_json(InputFile& file) {
+  const auto text = file.read_header(0, file.size());
+  if (!text) return text.error();
+  return parse_json(as_utf8(*text));
+}
+
 }  // namespace
 
 bool looks_like_json(std::string_view head) {
@@ -105,9 +111,7 @@ bool looks_like_json(std::string_view head) {
 }
 
 Result<JsonForm> read_json_form(InputFile& file) {
-  const auto text = file.read_header(0, file.size());
-  if (!text) return text.error();
-  auto json = parse_json(as_utf8(*text));
+  auto json = read_json(file);
   if (!json) return json.error();
   if (json->contains("weight_map")) return read_weight_map(json->at("weight_map"));
 
@@ -120,6 +124,25 @@ Result<JsonForm> read_json_form(InputFile& file) {
   Json one = Json::array();
   one.push_back(std::move(list));
   return read_list(one);
+}
+
+Result<std::vector<std::string>> read_pipeline_components(InputFile& file) {
+  const auto json = read_json(file);
+  if (!json) return json.error();
+  if (!json->is_object()) return bad_input("the JSON is not an object");
+  std::vector<std::string> names;
+  for (const auto& [name, value] : json->get_ref<const Json::object_t&>()) {
+    // A component is [library, class], or [null, null] if it is unset. The rest are settings.
+    if (name.starts_with('_') || !value.is_array() || value.empty() || !value[0].is_string())
+      continue;
+    // The name becomes a subfolder, and a prefix that keeps the components' tensors apart.
+    if (name.find_first_of("./") != name.npos) {
+      return bad_input("a component's name cannot have a dot or a slash: '{}'",
+                       printable(name, 200));
+    }
+    names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace hivekad::tensor

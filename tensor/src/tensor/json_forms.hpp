@@ -22,4 +22,7 @@ bool looks_like_json(std::string_view head);
 /// Reads a list of tensors or an index, in UTF-8 or UTF-16.
 Result<JsonForm> read_json_form(InputFile& file);
 
+/// The names of the components in a pipeline's model_index.json, without those that are unset.
+Result<std::vector<std::string>> read_pipeline_components(InputFile& file);
+
 }  // namespace hivekad::tensor

@@ -29,6 +29,14 @@ std::string SigningKey::fingerprint() const {
   return fingerprint_of(key_->openssh());
 }
 
+const std::string& SigningKey::public_key() const {
+  return key_->openssh();
+}
+
+std::string SigningKey::sign(std::string_view message) const {
+  return key_->sign(message);
+}
+
 namespace dht {
 namespace {
 

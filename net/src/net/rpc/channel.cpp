@@ -77,6 +77,7 @@ void Channel::read(std::string& out, std::size_t least, std::size_t most, Done d
 }
 
 void Channel::on_data(std::string_view data) {
+  bytes_received_ += data.size();
   // While a read is waiting the inbox is empty, so the bytes go straight to their place.
   while (reading_ && !data.empty()) {
     reading_->take(data);

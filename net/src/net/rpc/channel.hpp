@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,6 +27,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   Channel(Loop& loop, Stream stream);
 
   const PeerId& peer() const { return peer_; }
+  std::uint64_t bytes_received() const { return bytes_received_; }
 
   /// For a stream that we opened: when the peer has accepted its protocol, or it has failed.
   void when_open(Done done) { on_open_ = std::move(done); }
@@ -79,6 +81,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   const PeerId peer_;
   Timer retry_;
   ByteQueue inbox_;
+  std::uint64_t bytes_received_ = 0;
   std::optional<Reading> reading_;
   std::optional<Writing> writing_;
   std::optional<Error> ended_;

@@ -83,6 +83,10 @@ void Node::add_validator(Validator validator) {
   });
 }
 
+void Node::add_signing_key(SigningKey key) {
+  impl_->add_signing_key(std::move(key));
+}
+
 Status Node::status() const {
   Status status{.problem = "the node has stopped"};
   impl_->run([&](const node::Runtime* runtime) {

@@ -29,7 +29,7 @@ Result<Record> record_for(node::NodeImpl& impl, const Key& key, const Value& val
   auto record =
       node::to_record(key.id, value, terms.subkey,
                       terms.expiration ? *terms.expiration : impl.expiration_after(terms.ttl));
-  return record ? dht::Validators::sign(impl.signing_keys, std::move(*record)) : record;
+  return record ? impl.sign(std::move(*record)) : record;
 }
 
 /// By the position of their records.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dht/validators/validators.hpp"
 #include "node/api/records.hpp"
 
 namespace hivekad::node {
@@ -17,10 +18,22 @@ std::unique_ptr<net::Loop> make_loop(const NodeOptions& options) {
 }  // namespace
 
 NodeImpl::NodeImpl(const NodeOptions& options)
-    : signing_keys(options.signing_keys),
-      has_own_thread_(options.io_context == nullptr),
+    : has_own_thread_(options.io_context == nullptr),
       stop_timeout_(options.stop_timeout),
-      loop_(make_loop(options)) {}
+      loop_(make_loop(options)),
+      signing_keys_(options.signing_keys) {}
+
+void NodeImpl::add_signing_key(SigningKey key) {
+  const std::lock_guard lock(keys_mutex_);
+  if (std::ranges::count(signing_keys_, key.public_key(), &SigningKey::public_key) == 0) {
+    signing_keys_.push_back(std::move(key));
+  }
+}
+
+Result<Record> NodeImpl::sign(Record record) {
+  const std::shared_lock lock(keys_mutex_);
+  return dht::Validators::sign(signing_keys_, std::move(record));
+}
 
 std::string NodeImpl::warn_about(const Value& value) {
   std::string warning = stock_trouble_with(value);
@@ -36,6 +49,7 @@ Result<> NodeImpl::start(Setup setup) {
   peer_id = setup.dht.peer_id;
   node_id = setup.store->node_id();
   limits = setup.limits;
+  setup.dht.sign = [this](Record record) { return sign(std::move(record)); };
   Result<> outcome;
   loop_->run([&] {
     auto runtime = Runtime::start(*loop_, std::move(setup));

@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <utility>
 #include <vector>
 
@@ -117,13 +118,16 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   /// two stores in quick succession the second wins.
   UnixTime expiration_after(Duration ttl);
 
+  void add_signing_key(SigningKey key);
+  /// Signs the record if one of the node's keys owns it.
+  Result<Record> sign(Record record);
+
   net::Loop& loop() { return *loop_; }
   bool has_own_thread() const { return has_own_thread_; }
 
   PeerId peer_id;
   Id node_id;
   Limits limits;
-  const std::vector<SigningKey> signing_keys;
 
  private:
   static RuntimeOrError or_stopped(Runtime* runtime) {
@@ -140,6 +144,9 @@ class NodeImpl : public std::enable_shared_from_this<NodeImpl> {
   const Duration stop_timeout_;
   std::unique_ptr<net::Loop> loop_;
   std::atomic<UnixTime> last_stamp_ = 0;
+
+  std::shared_mutex keys_mutex_;
+  std::vector<SigningKey> signing_keys_;
 
   std::mutex mutex_;
   std::vector<Task> posted_;

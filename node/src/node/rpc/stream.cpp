@@ -58,6 +58,10 @@ const PeerId& Stream::peer() const {
   return impl_->peer();
 }
 
+std::uint64_t Stream::bytes_received() const {
+  return impl_->bytes_received();
+}
+
 Result<> Stream::write(std::string_view bytes, const CallOptions& options) {
   return impl_->wait_for(sending(*impl_, Kind::bytes, {bytes, nullptr}, options));
 }

@@ -23,6 +23,12 @@ StreamImpl::~StreamImpl() {
   });
 }
 
+std::uint64_t StreamImpl::bytes_received() const {
+  std::uint64_t bytes = 0;
+  node->loop().run([&] { bytes = channel_->bytes_received(); });
+  return bytes;
+}
+
 Call<Result<>> StreamImpl::sending(Send message, const CallOptions& options) {
   return [self = shared_from_this(), message = std::move(message), options](
              const RuntimeOrError& runtime, Callback<Result<>> done) mutable {

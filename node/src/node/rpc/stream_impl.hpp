@@ -61,6 +61,7 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
     return Handle(Stream(shared_from_this()));
   }
   const PeerId& peer() const { return channel_->peer(); }
+  std::uint64_t bytes_received() const;
   Call<Result<>> sending(Send message, const CallOptions& options);
   Call<Result<Received>> receiving(Receive request, const CallOptions& options);
   template <class T>

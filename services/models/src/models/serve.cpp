@@ -1,144 +1,80 @@
-#include <condition_variable>
-#include <mutex>
-#include <thread>
-
-#include <hivekad/endpoint.hpp>
 #include <hivekad/errors.hpp>
 #include <hivekad/models.hpp>
 
-#include "models/offers.hpp"
-#include "models/source.hpp"
+#include "models/content/source.hpp"
+#include "models/keeper.hpp"
+#include "models/offers/publishing.hpp"
 
 namespace hivekad {
 namespace {
 
-using namespace std::chrono_literals;
+using models::Publication;
+using models::Source;
 
-/// Each has a thread and a chunk in memory. Further fetchers wait, or go to other holders.
-constexpr std::size_t kMaxTransfers = 32;
-/// A fetcher that neither asks nor reads for this long loses its place.
-constexpr Duration kFetcherTimeout = 2min;
-constexpr std::uint64_t kMaxRequestBytes = 64;
-/// How often the files and the node's addresses are looked at.
-constexpr Duration kWatchPeriod = 500ms;
-/// For changes to the offer. If one fails, the old offer lapses by itself.
-constexpr Duration kUpdateTimeout = 2s;
+Result<> check_call(Node& node, const ServeOptions& options) {
+  if (options.name.empty() == options.sign.has_value()) {
+    return fail(ErrorCode::invalid_argument, "a name needs a key to sign with, and a key a name");
+  }
+  if (auto sound = options.sign ? models::check_name(options.name) : Result<>(); !sound) {
+    return sound;
+  }
+  if (node.addresses().empty()) {
+    return fail(ErrorCode::invalid_argument, "a node must listen to serve a model");
+  }
+  return node.block_on([](const auto& done) { done(); });
+}
+
+Result<Publication> publication_of(Node& node, const Source& source, const ServeOptions& options) {
+  ModelInfo model = source.manifest->info(models::hash_of(source.manifest_bytes));
+  if (options.sign) return models::number_and_sign(node, std::move(model), *options.sign, options);
+  model.version = options.version.value_or(0);
+  return Publication{{std::move(model)}};
+}
 
 }  // namespace
 
-class ServedModel::Impl {
- public:
-  Impl(Node& node, models::Source source, Duration ttl)
-      : node_(node.share()),
-        source_(std::move(source)),
-        offer_{source_.info(), node.peer_id()},
-        ttl_(ttl),
-        endpoint_(node, {.max_threads = kMaxTransfers}) {}
+struct ServedModel::Impl {
+  ModelInfo info;
+  std::vector<LeftOut> left_out;
+  std::unique_ptr<models::Keeper> keeper;
 
-  static Result<ServedModel> start(Node& node, Result<models::Source> source,
-                                   const ServeOptions& options) {
-    if (!source) return source.error();
-    auto impl = std::make_unique<Impl>(node, std::move(*source), options.ttl);
-    if (auto begun = impl->begin({options.timeout, options.stop}); !begun) return begun.error();
+  static Result<ServedModel> start(Node& node, Result<Source> source, const ServeOptions& options) {
+    const auto publication = source ? publication_of(node, *source, options) : source.error();
+    if (!publication) return publication.error();
+    const models::Release& release = publication->release;
+
+    auto transfer = std::make_unique<models::Transfer>(node, release.model.digest);
+    transfer->hold_manifest(std::move(source->manifest_bytes));
+    transfer->hold(source->manifest, std::move(source->content),
+                   models::Bits(source->manifest->chunks.size()).set());
+    const auto door = transfer->open_door();
+    if (!door) return door.error().within("cannot serve the model");
+
+    auto impl = std::make_unique<Impl>(Impl{release.model, std::move(source->left_out)});
+    const auto check_files = [kept = std::move(*source)] { return kept.check_files(); };
+    impl->keeper = std::make_unique<models::Keeper>(
+        node, std::move(transfer),
+        models::Keeper::Terms{release, *door, options.ttl, check_files, options.on_offer});
+    const CallOptions limits{options.timeout, options.stop};
+    Result<> begun = impl->keeper->offer(limits);
+    if (begun && options.sign && publication->is_latest) {
+      begun = models::publish_as_latest(node, release, *options.sign, limits);
+    }
+    if (!begun) return begun.error();
     return ServedModel(std::move(impl));
   }
-
-  const ModelInfo& info() const { return source_.info(); }
-
-  Result<> status() const {
-    const std::lock_guard lock(mutex_);
-    return status_;
-  }
-
- private:
-  Result<> begin(const CallOptions& options) {
-    if (node_.addresses().empty()) {
-      return fail(ErrorCode::invalid_argument, "a node must listen to serve a model");
-    }
-    auto added = endpoint_.add_stream_handler(
-        models::handler_name(info()), [this](const Caller&, Stream& stream) { answer(stream); });
-    if (!added) return added.error().within("cannot serve the model");
-    if (auto announced = announce(options); !announced) return announced;
-    watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
-    return {};
-  }
-
-  Result<> announce(const CallOptions& options) {
-    ModelOffer offer = offer_;
-    offer.addresses = node_.addresses();
-    auto lease =
-        node_.keep_alive(info().schema_hash, models::value_of(offer),
-                         {ttl_, models::subkey_of(offer), options.timeout, false, options.stop});
-    if (!lease) return lease.error().within("cannot announce the model");
-    lease_ = std::move(*lease);
-    offer_ = std::move(offer);
-    return {};
-  }
-
-  /// Keeps the offer true, and withdraws it at the end.
-  void watch(const std::stop_token& stop) {
-    while (is_sound_after_a_while(stop)) {
-      if (auto same = source_.check_files(); !same) {
-        give_up(same.error());
-      } else if (node_.addresses() != offer_.addresses) {
-        // A failure is tried again in the next round.
-        static_cast<void>(announce({kUpdateTimeout}));
-      }
-    }
-    lease_.cancel();
-    endpoint_.close();
-  }
-
-  bool is_sound_after_a_while(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    const bool failed = failure_.wait_for(lock, stop, kWatchPeriod, [&] { return !status_; });
-    return !failed && !stop.stop_requested();
-  }
-
-  void give_up(const Error& error) {
-    const std::lock_guard lock(mutex_);
-    if (status_) status_ = error;
-    failure_.notify_all();
-  }
-
-  /// Returning closes the stream, which is the answer to all that cannot be served.
-  void answer(Stream& stream) {
-    std::string data;
-    while (const auto request = stream.receive({kMaxRequestBytes, kFetcherTimeout})) {
-      if (!request->is_none()) {
-        const auto* number = request->get_if<std::int64_t>();
-        if (!number || *number < 0 || std::cmp_greater_equal(*number, source_.chunks())) return;
-        const auto done = source_.read(static_cast<std::uint64_t>(*number), data);
-        if (!done) return give_up(done.error());
-      }
-      const std::string& reply = request->is_none() ? source_.manifest_bytes() : data;
-      if (!stream.send_bytes(reply, {kFetcherTimeout})) return;
-    }
-  }
-
-  Node node_;
-  const models::Source source_;
-  ModelOffer offer_;
-  Duration ttl_;
-  Lease lease_;
-
-  mutable std::mutex mutex_;
-  std::condition_variable_any failure_;
-  Result<> status_;
-
-  // Their threads use all that is above.
-  Endpoint endpoint_;
-  std::jthread watcher_;
 };
 
 Result<ServedModel> ServedModel::start(Node& node, const std::filesystem::path& path,
                                        const ServeOptions& options) {
-  return Impl::start(node, models::Source::open(path, options), options);
+  if (auto sound = check_call(node, options); !sound) return sound.error();
+  return Impl::start(node, Source::open(path, options), options);
 }
 
 Result<ServedModel> ServedModel::start(Node& node, const NamedTensors& tensors,
                                        const ServeOptions& options) {
-  return Impl::start(node, models::Source::share(tensors, options), options);
+  if (auto sound = check_call(node, options); !sound) return sound.error();
+  return Impl::start(node, Source::share(tensors, options), options);
 }
 
 ServedModel::ServedModel(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -147,11 +83,19 @@ ServedModel& ServedModel::operator=(ServedModel&& other) noexcept = default;
 ServedModel::~ServedModel() = default;
 
 const ModelInfo& ServedModel::info() const {
-  return impl_->info();
+  return impl_->info;
+}
+
+const std::vector<LeftOut>& ServedModel::left_out() const {
+  return impl_->left_out;
 }
 
 Result<> ServedModel::status() const {
-  return impl_->status();
+  return impl_->keeper->status();
+}
+
+Result<> ServedModel::offer_status() const {
+  return impl_->keeper->offer_status();
 }
 
 }  // namespace hivekad

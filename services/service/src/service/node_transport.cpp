@@ -8,6 +8,29 @@ std::uint64_t fresh_seed() {
   return std::uniform_int_distribution<std::uint64_t>()(device);
 }
 
+class StreamChannel final : public Channel {
+ public:
+  explicit StreamChannel(Stream stream) : stream_(std::move(stream)) {}
+
+  const PeerId& peer() const override { return stream_.peer(); }
+  std::uint64_t bytes_received() const override { return stream_.bytes_received(); }
+
+  Task<Result<>> send(std::string message) override {
+    return Task<Result<>>::from_callback(
+        [&](auto done) { stream_.async_send_bytes(std::move(message), {kForever}, done); });
+  }
+
+  Task<Result<std::string>> receive(std::size_t max_bytes) override {
+    return Task<Result<std::string>>::from_callback(
+        [&](auto done) { stream_.async_receive_bytes({max_bytes, kForever}, done); });
+  }
+
+  void close() override { stream_.close(); }
+
+ private:
+  Stream stream_;
+};
+
 }  // namespace
 
 NodeTransport::NodeTransport(Node& node)
@@ -63,6 +86,24 @@ Task<Result<Value>> NodeTransport::call(const Callee& callee, const std::string&
                                         const Value& request, const RpcOptions& options) {
   return Task<Result<Value>>::from_callback(
       [&](auto done) { endpoint_.async_call(callee, name, request, options, done); });
+}
+
+Result<> NodeTransport::accept(const std::string& name, Acceptor acceptor) {
+  return endpoint_.add_async_stream_handler(
+      name, [acceptor = std::move(acceptor)](const Caller& /*caller*/, Stream& stream) {
+        acceptor(std::make_shared<StreamChannel>(std::move(stream)));
+      });
+}
+
+Task<Result<std::shared_ptr<Channel>>> NodeTransport::open(const Callee& callee,
+                                                           const std::string& name,
+                                                           const RpcOptions& options) {
+  return Task<Result<std::shared_ptr<Channel>>>::from_callback([&](auto done) {
+    endpoint_.async_open_stream(callee, name, options, [done](Result<Stream> stream) {
+      if (!stream) return done(stream.error());
+      done(std::make_shared<StreamChannel>(std::move(*stream)));
+    });
+  });
 }
 
 }  // namespace hivekad::service

@@ -73,6 +73,9 @@ class NodeTransport final : public Transport {
   Result<> serve(const std::string& name, Handler handler) override;
   Task<Result<Value>> call(const Callee& callee, const std::string& name, const Value& request,
                            const RpcOptions& options) override;
+  Result<> accept(const std::string& name, Acceptor acceptor) override;
+  Task<Result<std::shared_ptr<Channel>>> open(const Callee& callee, const std::string& name,
+                                              const RpcOptions& options) override;
 
  private:
   template <class T>
