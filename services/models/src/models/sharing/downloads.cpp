@@ -208,7 +208,7 @@ Result<> Downloads::on_gained(Link& link, const std::vector<ChunkNumber>& chunks
 Result<> Downloads::on_reply(const LinkPtr& link, Say kind, std::string bytes) {
   if (link->pipeline.empty()) return broke_protocol();
   const Instant now = transport_.now();
-  const auto [chunk, asked] = link->pipeline.pop(now, !link->has_all && links_.size() >= kManyLinks);
+  const auto [chunk, asked] = link->pipeline.pop(now, links_.size() >= kManyLinks);
   link->last_heard = link->last_useful = now;
   if (kind == Say::busy) {
     bytes_under_way_ -= stock_->shelf->size_of(chunk);

@@ -14,7 +14,7 @@ constexpr std::size_t kSuggestionsForOneOther = 8;
 
 /// What is under way is of no use to the crowd yet, so it has to stay a small part of the model.
 std::size_t most_turns(std::size_t chunks) {
-  return std::clamp<std::size_t>(chunks / 20, 8, 64);
+  return std::clamp<std::size_t>(chunks / 24, 8, 64);
 }
 
 }  // namespace
