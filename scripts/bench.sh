@@ -10,7 +10,7 @@
 #   frozen        Reads while a fifth of the nodes are frozen, beside hivemind
 #   far           Round trips at 100 ms, with and without loss, beside OpenDHT and hivemind
 #   links         Large values at 10 Mbit/s, cold starts, and a stream beside plain TCP
-#   models        A model to 8 and to 24 hosts at 10 Mbit/s, beside libtorrent; takes 30 minutes
+#   models        A model to 8 and to 24 hosts at 5 Mbit/s, beside libtorrent; takes 20 minutes
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes

@@ -185,18 +185,18 @@ def models(places: Places) -> None:
 
     def measure(mib: int, hosts: int, *names: str) -> dict[str, Rounds]:
         runs = {name: script(places.libtorrent, "models.py", mib, hosts, name) for name in names}
-        return {name: rounds[name] for name, rounds in alternate(runs).items()}
+        # The links set the time, and a round takes a quarter of an hour.
+        return {name: rounds[name] for name, rounds in alternate(runs, rounds=1).items()}
 
     def cell(rounds: Rounds, one_copy: float) -> str:
         return (
-            f"{duration(rounds.median())} ±{rounds.spread():.0%}, "
-            f"**{rounds.median() / one_copy:.2f}×** one copy<br>"
+            f"{duration(rounds.median())}, **{rounds.median() / one_copy:.2f}×** one copy<br>"
             f"The origin sends {rounds.median('copies'):.2f} copies<br>"
             f"{rounds.median('cores'):.2f} cores, packets {duration(rounds.median('late'))} late"
         )
 
     rows = []
-    for mib in 8, 48:
+    for mib in 8, 32:
         one_copy = measure(mib, 1, "tcp")["tcp"].median()
         for hosts in 8, 24:
             results = measure(mib, hosts, *subjects)
