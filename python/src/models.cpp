@@ -144,10 +144,10 @@ nb::object follow(const NodeHandle& node, Arg model, Arg output, Arg given) {
   const std::stop_source closing;
   FetchOptions options = to_fetch_options(given);
   options.stop = closing.get_token();
-  auto follower = without_gil([&, &host = *node.get(), wanted = to_model(model),
-                               path = to_path(output, "output")] {
-    return ModelFollower::start(host, wanted, path, options);
-  });
+  auto follower = without_gil(
+      [&, &host = *node.get(), wanted = to_model(model), path = to_path(output, "output")] {
+        return ModelFollower::start(host, wanted, path, options);
+      });
   return handle_of(share(Following{std::move(follower).value(), closing}));
 }
 

@@ -148,15 +148,17 @@ void expect_time_of_about_one_copy(std::size_t fetchers, std::size_t size) {
   Crowd crowd(fetchers, size);
   crowd.add_fetchers(fetchers);
   const double time = crowd.finish();
-  std::printf("%zu fetchers of %zu MiB: %.2f copies' time, %.2f copies from the origin, %zu reads\n",
-              fetchers, size / kMiB, time, crowd.copies_from_origin(), crowd.searches());
+  std::printf(
+      "%zu fetchers of %zu MiB: %.2f copies' time, %.2f copies from the origin, %zu reads\n",
+      fetchers, size / kMiB, time, crowd.copies_from_origin(), crowd.searches());
   EXPECT_LT(time, 1.5);
   EXPECT_LT(crowd.copies_from_origin(), 1.5);
   EXPECT_LE(crowd.searches(), 3 * fetchers);
 }
 
 TEST(SimulatedModels, ReachACrowdInAboutTheTimeOfOneCopy) {
-  for (const std::size_t fetchers : {1, 2, 8, 24}) expect_time_of_about_one_copy(fetchers, 8 * kMiB);
+  for (const std::size_t fetchers : {1, 2, 8, 24})
+    expect_time_of_about_one_copy(fetchers, 8 * kMiB);
 }
 
 // `scripts/check.sh sim` runs it.

@@ -19,7 +19,10 @@ class SimulatedTransport::Channel final : public service::Channel,
                                           public std::enable_shared_from_this<Channel> {
  public:
   Channel(SimulatedTransport& transport, Node& far_node)
-      : transport_(transport), swarm_(transport.swarm_), node_(transport.node_), far_node_(far_node) {}
+      : transport_(transport),
+        swarm_(transport.swarm_),
+        node_(transport.node_),
+        far_node_(far_node) {}
 
   static void connect(const std::shared_ptr<Channel>& a, const std::shared_ptr<Channel>& b) {
     for (const auto& [near, far] : {std::pair(a, b), std::pair(b, a)}) {
@@ -76,14 +79,15 @@ class SimulatedTransport::Channel final : public service::Channel,
   void on_piece_sent(std::size_t end, std::size_t size) {
     Outgoing& first = outbox_.front();
     const bool is_last = end == first.message.size();
-    swarm_.after(swarm_.conditions.latency, [far = far_, size, is_last,
-                                             whole = is_last ? std::move(first.message) : ""]() mutable {
-      const auto other = far.lock();
-      if (!other || other->is_closed_) return;
-      other->bytes_received_ += size;
-      if (is_last) other->inbox_.push_back(std::move(whole));
-      other->wake_reader();
-    });
+    swarm_.after(
+        swarm_.conditions.latency,
+        [far = far_, size, is_last, whole = is_last ? std::move(first.message) : ""]() mutable {
+          const auto other = far.lock();
+          if (!other || other->is_closed_) return;
+          other->bytes_received_ += size;
+          if (is_last) other->inbox_.push_back(std::move(whole));
+          other->wake_reader();
+        });
     if (!is_last) return send_piece(end);
     first.done({});
     outbox_.pop_front();

@@ -50,8 +50,9 @@ class SimulatedTransport final : public service::Transport {
   Task<Result<Value>> call(const Callee& callee, const std::string& name, const Value& request,
                            const RpcOptions& options) override;
   Result<> accept(const std::string& name, Acceptor acceptor) override;
-  Task<Result<std::shared_ptr<service::Channel>>> open(const Callee& callee, const std::string& name,
-                                              const RpcOptions& options) override;
+  Task<Result<std::shared_ptr<service::Channel>>> open(const Callee& callee,
+                                                       const std::string& name,
+                                                       const RpcOptions& options) override;
 
  private:
   class Channel;

@@ -53,7 +53,8 @@ void read_offer(std::string_view input) {
 
 void read_receipt(std::string_view input) {
   const auto receipt = models::Receipt::parse(input);
-  if (accepted(receipt)) require(accepted(models::Receipt::parse(receipt->serialize())), "it survives");
+  if (accepted(receipt))
+    require(accepted(models::Receipt::parse(receipt->serialize())), "it survives");
 }
 
 Manifest manifest() {

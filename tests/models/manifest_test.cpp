@@ -62,7 +62,8 @@ TEST(Manifest, KeepsItsTensorsInsideItsFiles) {
     Manifest manifest = with_files({"a", "b"});
     for (const auto& [begin, length] : places) {
       const std::string name = std::to_string(manifest.tensors.size());
-      manifest.tensors.push_back({{begin}, {.shape = {length}, .dtype = DType::int8, .name = name}});
+      manifest.tensors.push_back(
+          {{begin}, {.shape = {length}, .dtype = DType::int8, .name = name}});
     }
     return manifest;
   };

@@ -209,7 +209,8 @@ TEST_F(Names, AreOfferedByAFewOfTheirFollowersWhoHaveAllTheFiles) {
   std::optional served = publish(1);
   std::list<ModelFollower> followers;
   const auto follow = [&](const fs::path& place, std::size_t offers) {
-    followers.push_back(ModelFollower::start(nodes.emplace_back(holder_node()), "m", place).value());
+    followers.push_back(
+        ModelFollower::start(nodes.emplace_back(holder_node()), "m", place).value());
     followers.back().next().value();
     return eventually([&] { return list_offers(fetcher, "m")->size() == offers; });
   };

@@ -1,11 +1,12 @@
 // A model's way from its holders to a fetcher, and what can go wrong on it.
 
+#include "models/transfer.hpp"
+
 #include <atomic>
 #include <future>
 
 #include "models/fixture.hpp"
 #include "models/output/memory_output.hpp"
-#include "models/transfer.hpp"
 
 namespace hivekad::test {
 namespace {

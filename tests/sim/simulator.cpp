@@ -160,7 +160,8 @@ void Simulator::transfer(Node& from, Node& to, std::size_t bytes, std::function<
   }
   const std::size_t piece = std::min(bytes, kPieceBytes);
   pass(from, to, piece,
-       [=, this, &from, &to, is_wanted = std::move(is_wanted), action = std::move(action)]() mutable {
+       [=, this, &from, &to, is_wanted = std::move(is_wanted),
+        action = std::move(action)]() mutable {
          if (bytes == piece) return transmit(from, to, std::move(action));
          if (from.is_running() && is_wanted()) {
            transfer(from, to, bytes - piece, std::move(is_wanted), std::move(action));

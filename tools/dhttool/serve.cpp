@@ -139,11 +139,12 @@ struct ListOffers {
 }  // namespace
 
 Command serve_command(Report& report) {
-  return command_of<ServeModel>("serve", "Offer a model's file or folder, until stopped",
-                                R"(  dhttool serve checkpoints/step-900 --name policy --sign owner.pem
+  return command_of<ServeModel>(
+      "serve", "Offer a model's file or folder, until stopped",
+      R"(  dhttool serve checkpoints/step-900 --name policy --sign owner.pem
   dhttool serve model.safetensors --version 120
   dhttool serve models/bert --exclude '*.bin' --listen 4002)",
-                                report);
+      report);
 }
 
 Command offers_command(Report& report) {

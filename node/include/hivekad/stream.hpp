@@ -96,7 +96,8 @@ class Stream {
   ~Stream() { close(); }
 
   const PeerId& peer() const;
-  /// All that has arrived, read or not. It tells a slow sender of a long message from a stalled one.
+  /// All that has arrived, read or not. It tells a slow sender of a long message from a stalled
+  /// one.
   std::uint64_t bytes_received() const;
 
   /// Raw bytes, with no framing. read() waits for at least one byte, and returns what has arrived.

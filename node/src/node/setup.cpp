@@ -160,15 +160,14 @@ Result<Setup> prepare(const NodeOptions& options) {
   if (folder.exists()) (*store)->bind_to(identity->peer_id(), is_new_identity);
   gater->member = *identity;
 
-  dht::Config config{
-      .peer_id = identity->peer_id(),
-      .random_seed = random_u64(),
-      .client_only = options.client_only || listen->empty(),
-      .replicas = options.replicas,
-      .request_timeout = options.request_timeout,
-      .seed_retry = options.seed_retry,
-      .limits = *limits,
-      .log = log};
+  dht::Config config{.peer_id = identity->peer_id(),
+                     .random_seed = random_u64(),
+                     .client_only = options.client_only || listen->empty(),
+                     .replicas = options.replicas,
+                     .request_timeout = options.request_timeout,
+                     .seed_retry = options.seed_retry,
+                     .limits = *limits,
+                     .log = log};
   for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
   return Setup{.folder = folder,
                .store = std::move(*store),

@@ -199,8 +199,8 @@ Result<FetchedModel> fetch_tensors(Node& node, const ModelRef& model,
 /// time. It may outlive its node.
 class ModelFollower {
  public:
-  /// Fetches nothing yet. With an empty `output`, each version comes as new tensors in memory, which
-  /// are served to others until they are changed.
+  /// Fetches nothing yet. With an empty `output`, each version comes as new tensors in memory,
+  /// which are served to others until they are changed.
   static Result<ModelFollower> start(Node& node, const ModelRef& model,
                                      const std::filesystem::path& output,
                                      const FetchOptions& options = {});

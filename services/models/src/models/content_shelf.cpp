@@ -22,7 +22,8 @@ template <class T>
 Task<T> ContentShelf::offload(std::function<T()> work) {
   return Task<T>::from_callback([&](Callback<T> done) {
     boost::asio::post(*threads_, [this, work = std::move(work), done = std::move(done)]() mutable {
-      node_.post([outcome = work(), done = std::move(done)]() mutable { done(std::move(outcome)); });
+      node_.post(
+          [outcome = work(), done = std::move(done)]() mutable { done(std::move(outcome)); });
     });
   });
 }

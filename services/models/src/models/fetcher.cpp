@@ -66,8 +66,8 @@ Result<Fetcher::Outcome> Fetcher::bring(const Choice& choice, Output& output) co
                 "one, so name the version to go back to",
                 model.version);
   }
-  const Result<> done =
-      content ? keep(choice, std::move(*content), output, *outcome) : download(choice, output, *outcome);
+  const Result<> done = content ? keep(choice, std::move(*content), output, *outcome)
+                                : download(choice, output, *outcome);
   if (!done) return done.error();
   return outcome;
 }
@@ -83,7 +83,8 @@ Result<Fetcher::Outcome> Fetcher::start(const Release& release) const {
   return outcome;
 }
 
-Result<> Fetcher::keep(const Choice& choice, Content content, Output& output, Outcome& outcome) const {
+Result<> Fetcher::keep(const Choice& choice, Content content, Output& output,
+                       Outcome& outcome) const {
   Receipt receipt = *output.receipt();
   const ModelInfo& model = outcome.release.model;
   if (auto fit = check(*receipt.manifest, model); !fit) return about(model, fit.error());

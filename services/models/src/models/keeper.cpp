@@ -37,8 +37,8 @@ Result<> Keeper::offer(const CallOptions& options) {
 
 void Keeper::volunteer() {
   const bool is_in_crowd = transfer_->has_met_crowd();
-  next_count_ = Instant::clock::now() +
-                Duration(is_in_crowd ? random_u64() % kFirstCountSpread.count() : 0);
+  next_count_ =
+      Instant::clock::now() + Duration(is_in_crowd ? random_u64() % kFirstCountSpread.count() : 0);
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 

@@ -46,21 +46,27 @@ Bits Content::chunks_in(const Manifest& manifest) const {
 }
 
 Result<> Content::read(std::uint64_t begin, std::span<char> into) const {
-  return for_each_piece({begin, into.size()}, [&](const Extent& extent, std::uint64_t there,
-                                                  std::size_t here, std::size_t size) -> Result<> {
-    if (extent.file) return extent.file->read(extent.offset + there, into.subspan(here, size));
-    std::copy_n(extent.memory.get() + there, size, &into[here]);
-    return {};
-  });
+  return for_each_piece({begin, into.size()},
+                        [&](const Extent& extent, std::uint64_t there, std::size_t here,
+                            std::size_t size) -> Result<> {
+                          if (extent.file)
+                            return extent.file->read(extent.offset + there,
+                                                     into.subspan(here, size));
+                          std::copy_n(extent.memory.get() + there, size, &into[here]);
+                          return {};
+                        });
 }
 
 Result<> Content::write(std::uint64_t begin, std::string_view bytes) const {
-  return for_each_piece({begin, bytes.size()}, [&](const Extent& extent, std::uint64_t there,
-                                                   std::size_t here, std::size_t size) -> Result<> {
-    if (extent.file) return extent.file->write(extent.offset + there, bytes.substr(here, size));
-    bytes.copy(extent.memory.get() + there, size, here);
-    return {};
-  });
+  return for_each_piece({begin, bytes.size()},
+                        [&](const Extent& extent, std::uint64_t there, std::size_t here,
+                            std::size_t size) -> Result<> {
+                          if (extent.file)
+                            return extent.file->write(extent.offset + there,
+                                                      bytes.substr(here, size));
+                          bytes.copy(extent.memory.get() + there, size, here);
+                          return {};
+                        });
 }
 
 Result<> Content::read_checked(const Manifest& manifest, const Manifest::Chunk& chunk,

@@ -46,7 +46,8 @@ Result<> DiskFile::read(std::uint64_t offset, std::span<char> into) const {
   if (!file && (errno == EMFILE || errno == ENFILE)) {
     return Error{ErrorCode::refused, disk_failure("read", path, errno).message};
   }
-  if (!file) return errno == ENOENT ? changed_while_served(path) : disk_failure("read", path, errno);
+  if (!file)
+    return errno == ENOENT ? changed_while_served(path) : disk_failure("read", path, errno);
   while (!into.empty()) {
     const ssize_t size = ::pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
     if (size < 0 && errno == EINTR) continue;

@@ -81,7 +81,8 @@ std::uint64_t Manifest::tensor_bytes() const {
 }
 
 ModelInfo Manifest::info(std::string digest) const {
-  ModelInfo model{.digest = Bytes(std::move(digest)), .bytes = tensor_bytes(), .file_bytes = size()};
+  ModelInfo model{
+      .digest = Bytes(std::move(digest)), .bytes = tensor_bytes(), .file_bytes = size()};
   if (!tensors.empty()) model.schema_hash = schema_hash(descriptions());
   return model;
 }
@@ -107,8 +108,8 @@ Result<> check_path(std::string_view path) {
 Result<std::uint64_t> checked_size(const TensorDescription& it) {
   Result<std::uint64_t> size = tensor::byte_size(it);
   if (it.name.size() > kMaxNameBytes || !is_utf8(it.name) || it.name == "__metadata__") {
-    size = bad_input("a name must be UTF-8 of at most {} bytes, and not __metadata__",
-                     kMaxNameBytes);
+    size =
+        bad_input("a name must be UTF-8 of at most {} bytes, and not __metadata__", kMaxNameBytes);
   } else if (tensor::safetensors_name(it.dtype).empty()) {
     size = bad_input("safetensors has no {}", to_string(it.dtype));
   }

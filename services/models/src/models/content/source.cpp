@@ -64,8 +64,9 @@ Result<> index(Plan plan, const ServeOptions& options, Source& source) {
 Result<std::vector<StoredTensor>> weights_of(const fs::path& path, const ServeOptions& options) {
   auto stored = tensor::locate_tensors(path, options.schema.variant);
   if (stored || options.schema.variant) return stored;
-  const bool is_named_as_one = path.extension() == ".safetensors" ||
-                               path.filename().native().find(".safetensors.index") != std::string::npos;
+  const bool is_named_as_one =
+      path.extension() == ".safetensors" ||
+      path.filename().native().find(".safetensors.index") != std::string::npos;
   const bool is_damaged =
       fs::is_directory(path) ? stored.error().code == ErrorCode::invalid_argument : is_named_as_one;
   return is_damaged ? stored : std::vector<StoredTensor>();

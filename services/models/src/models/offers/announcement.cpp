@@ -23,10 +23,7 @@ const SigningKey& holder_key() {
 }  // namespace
 
 Announcement::Announcement(Node& node, Offer offer, Duration ttl)
-    : node_(node.share()),
-      offer_(std::move(offer)),
-      ttl_(ttl),
-      endpoint_(node) {
+    : node_(node.share()), offer_(std::move(offer)), ttl_(ttl), endpoint_(node) {
   offer_.holder.peer = node.peer_id();
   node_.add_signing_key(holder_key());
   turn_away_older_peers(endpoint_, offer_.model());
@@ -45,8 +42,8 @@ Announcement::~Announcement() {
 }
 
 std::vector<Write> Announcement::writes_for(const Offer& offer) const {
-  const Value subkey =
-      holder_key().owner_tag(fmt::format("{}/{}", offer.holder.peer.to_string(), offer.holder.door));
+  const Value subkey = holder_key().owner_tag(
+      fmt::format("{}/{}", offer.holder.peer.to_string(), offer.holder.door));
   std::vector<Write> writes;
   for (const Id& key : keys_of(offer.model())) {
     writes.push_back({.key = key, .value = offer.to_value(), .subkey = subkey});

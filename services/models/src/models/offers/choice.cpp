@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t kMaxChoicesShown = 8;
 
-/// The models at the highest version of each name and owner. The unsigned ones count as one owner's.
+/// The models at the highest version of each name and owner. The unsigned ones count as one
+/// owner's.
 std::vector<Release> highest_in(const std::vector<Offer>& offers) {
   std::map<std::string, std::uint64_t> versions;
   std::set<std::pair<std::string, Bytes>> seen;

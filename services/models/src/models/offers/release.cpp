@@ -18,7 +18,8 @@ constexpr std::string_view kPunctuation = "._-/+:";
 constexpr std::size_t kShortestHash = 16;
 
 List fields_of(const ModelInfo& model) {
-  return {model.name, model.version, model.digest, model.schema_hash, model.bytes, model.file_bytes};
+  return {model.name,        model.version, model.digest,
+          model.schema_hash, model.bytes,   model.file_bytes};
 }
 
 std::string signed_text_of(const ModelInfo& model) {

@@ -41,7 +41,8 @@ bool has_older_holders(Node& node, const Bytes& schema_hash, const GetOptions& o
   const GetResult found = node.get(schema_hash, options);
   return found && std::ranges::any_of(found->items, [](const Item& item) {
            const auto* fields = item.value.get_if<Map>();
-           return fields && fields->find("digest") && fields->find("peer") && !fields->find("moved");
+           return fields && fields->find("digest") && fields->find("peer") &&
+                  !fields->find("moved");
          });
 }
 

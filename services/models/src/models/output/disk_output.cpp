@@ -23,11 +23,13 @@ template <class Action>
 auto on_disk(const fs::path& output, const Action& action) -> decltype(action()) try {
   return action();
 } catch (const fs::filesystem_error& error) {
-  return disk_failure("write", error.path1().empty() ? output : error.path1(), error.code().value());
+  return disk_failure("write", error.path1().empty() ? output : error.path1(),
+                      error.code().value());
 }
 
 Error unfit(const fs::path& output, std::string_view why) {
-  return fail(ErrorCode::invalid_argument, "cannot write '{}': {}", printable(output.string()), why);
+  return fail(ErrorCode::invalid_argument, "cannot write '{}': {}", printable(output.string()),
+              why);
 }
 
 bool is_mount_point(const fs::path& folder) {
@@ -99,7 +101,8 @@ class DiskOutput final : public Output {
       return fail(ErrorCode::refused, "'{}' is a folder, and the model is one file. Name a file",
                   printable(path_.string()));
     }
-    const bool as_one_file = !is_folder && (fs::exists(path_) || path_.extension() == ".safetensors");
+    const bool as_one_file =
+        !is_folder && (fs::exists(path_) || path_.extension() == ".safetensors");
     auto layout = Layout::of(*manifest, as_one_file);
     if (!layout) return layout.error();
     draft_ = {sidecar_.draft(), path_, std::move(*layout)};

@@ -40,7 +40,8 @@ void copy_permissions(const Draft& draft, const std::string& relative, fs::perms
   const fs::path path = path_in(draft.path, relative);
   const fs::file_status old = fs::status(path_in(draft.output, relative), ignored);
   if (old.type() != fs::status(path).type()) return;
-  const fs::perms kept = fs::perms::all | (is_directory(old) ? fs::perms::set_gid : fs::perms::none);
+  const fs::perms kept =
+      fs::perms::all | (is_directory(old) ? fs::perms::set_gid : fs::perms::none);
   fs::permissions(path, (old.permissions() & kept) | at_least, ignored);
 }
 
@@ -58,7 +59,9 @@ bool link_to_output(const Draft& draft, const std::string& relative) {
 
 Result<> create_file(const Draft& draft, const std::string& relative, const Layout::File& file) {
   const fs::path path = path_in(draft.path, relative);
-  const auto failure = [&] { return disk_failure("write", path_in(draft.output, relative), errno); };
+  const auto failure = [&] {
+    return disk_failure("write", path_in(draft.output, relative), errno);
+  };
   const Descriptor opened(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
   if (!opened) return failure();
   copy_permissions(draft, relative, fs::perms::owner_read | fs::perms::owner_write);

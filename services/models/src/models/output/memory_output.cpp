@@ -20,8 +20,8 @@ Result<Filling> MemoryOutput::prepare(const std::shared_ptr<const Manifest>& man
   const std::uint64_t bytes = manifest->tensor_bytes();
   const auto memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
   if (bytes > memory) {
-    return fail(ErrorCode::local_failure, "its tensors have {} bytes, and this machine {} of memory",
-                bytes, memory);
+    return fail(ErrorCode::local_failure,
+                "its tensors have {} bytes, and this machine {} of memory", bytes, memory);
   }
   draft_ = {};
   std::vector<Extent> extents;

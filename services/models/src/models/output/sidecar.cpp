@@ -53,9 +53,10 @@ Result<std::optional<Receipt>> read_receipt(const fs::path& path) {
   if (!bytes) return bytes.error();
   auto receipt = Receipt::parse(*bytes);
   if (receipt) return std::optional(std::move(*receipt));
-  return fail(ErrorCode::local_failure,
-              "cannot read '{}': {}. Without that file, the output's owner and version are forgotten",
-              printable(path.string()), receipt.error().message);
+  return fail(
+      ErrorCode::local_failure,
+      "cannot read '{}': {}. Without that file, the output's owner and version are forgotten",
+      printable(path.string()), receipt.error().message);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 namespace hivekad::models {
 
 /// The hidden folder beside an output, with its receipt and the draft of its next model. Whenever
-/// the process dies, the output has one whole model, and open() finishes the rest. These calls throw
-/// filesystem_error.
+/// the process dies, the output has one whole model, and open() finishes the rest. These calls
+/// throw filesystem_error.
 class Sidecar {
  public:
   explicit Sidecar(std::filesystem::path output);

@@ -81,7 +81,8 @@ void Downloads::release_the_useless() {
       if (is_only_source(*link)) continue;
       unlink(link);
       holders_.on_failed(link->contact.key(), now, transport_.random());
-    } else if (may_replace && now - link->last_useful > (is_starving_ ? kStarvation : kLongestIdle) &&
+    } else if (may_replace &&
+               now - link->last_useful > (is_starving_ ? kStarvation : kLongestIdle) &&
                holders_.choose(now, false, 0) != nullptr) {
       may_replace = false;
       unlink(link);
@@ -94,7 +95,8 @@ void Downloads::release_the_useless() {
 void Downloads::seek_more_if_behind() {
   const auto at_work = static_cast<std::size_t>(
       std::ranges::count_if(links_, [](const LinkPtr& it) { return !it->pipeline.empty(); }));
-  if (links_.size() < links_to_seek_ || at_work + 1 < links_.size()) behind_since_ = transport_.now();
+  if (links_.size() < links_to_seek_ || at_work + 1 < links_.size())
+    behind_since_ = transport_.now();
   if (transport_.now() - behind_since_ < kBehindFor) return;
   behind_since_ = transport_.now();
   links_to_seek_ = std::min(links_.size() + 1, options_.max_holders);

@@ -82,8 +82,9 @@ bool Feeder::admit(Fetcher fetcher, ChunkNumber chunk, bool is_sharer) {
   if (state != fetchers_.end() && state->second.suggested.erase(chunk) > 0) return true;
   const auto turn = turns_.find(fetcher);
   const bool may_choose = turn != turns_.end() && turn->second.may_choose;
-  const bool is_feeding =
-      !waiting_.empty() && std::ranges::any_of(turns_, [](auto& it) { return !it.second.may_choose; });
+  const bool is_feeding = !waiting_.empty() && std::ranges::any_of(turns_, [](auto& it) {
+    return !it.second.may_choose;
+  });
   if (is_sharer && is_feeding && !may_choose) {
     if (credit_ < kSuggestionsForOneOther) return false;
     credit_ -= kSuggestionsForOneOther;

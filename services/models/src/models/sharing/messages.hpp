@@ -35,8 +35,8 @@ std::string handler_name(std::string_view digest, std::uint32_t door);
 
 enum class Say : char {
   // The fetcher's.
-  hello = 1,         ///< Its own contact, if it shares.
-  send_peers,        ///< Also shows that it is alive.
+  hello = 1,   ///< Its own contact, if it shares.
+  send_peers,  ///< Also shows that it is alive.
   send_manifest,
   start,             ///< The set of chunks that it does not need.
   send_chunks,       ///< Their numbers. Each is answered in turn, with `chunk` or `busy`.
@@ -50,10 +50,9 @@ enum class Say : char {
   suggestions,   ///< The numbers of chunks that it has given to nobody yet.
   choose,        ///< It has no more of those.
   chunk,
-  busy,          ///< It has no memory or time to spare just now.
-  leaving,       ///< It will end once its fetchers have let go.
+  busy,     ///< It has no memory or time to spare just now.
+  leaving,  ///< It will end once its fetchers have let go.
 };
-
 
 inline constexpr std::size_t kMaxChunkBytes = std::size_t{1} << 20;
 inline constexpr std::size_t kMaxMessageBytes = 1 + kMaxChunkBytes;

@@ -108,7 +108,7 @@ Task<Result<>> Uploads::read_from(LinkPtr link) {
     const Result<std::string> bytes = co_await link->channel->receive(kMaxMessageBytes);
     const auto message = bytes ? Message::parse(*bytes) : std::nullopt;
     link->last_heard = transport_.now();
-    !link->is_closed && message && heed(*link, *message) ? wake(link) : drop(link);
+    !link->is_closed&& message&& heed(*link, *message) ? wake(link) : drop(link);
     start_turns();
   }
   co_return {};
@@ -173,7 +173,8 @@ void Uploads::wake_all() {
 
 void Uploads::start_turns() {
   for (const Feeder::Fetcher number : feeder_.start_turns(transport_.now())) {
-    const auto link = std::ranges::find(links_, number, [](const LinkPtr& it) { return it->number; });
+    const auto link =
+        std::ranges::find(links_, number, [](const LinkPtr& it) { return it->number; });
     if (link != links_.end()) wake(LinkPtr(*link));
   }
 }
@@ -231,7 +232,8 @@ std::optional<std::string> Uploads::take_news(Link& link) {
     return message_of(Say::manifest, part);
   }
   if (!link.gained.empty()) {
-    const auto from = link.gained.end() - std::min<std::ptrdiff_t>(std::ssize(link.gained), kMaxNumbers);
+    const auto from =
+        link.gained.end() - std::min<std::ptrdiff_t>(std::ssize(link.gained), kMaxNumbers);
     const std::vector<ChunkNumber> chunks(from, link.gained.end());
     link.gained.erase(from, link.gained.end());
     return message_of(Say::has, chunks);
