@@ -95,6 +95,10 @@ FetchOptions to_fetch_options(Arg given) {
       .max_holders = to_count(given["max_holders"], "max_holders"),
       .timeout = to_timeout(given["timeout"]),
       .progress = to_progress(given["progress"]),
+      .on_drop =
+          [](const PeerId& holder, const Error& why) {
+            post_log(kWarning, "dropped the holder " + holder.to_string() + ": " + why.message);
+          },
       .share = to_flag(given["share"]),
       .on_wait = [](const std::string& reason) { post_log(kInfo, "a fetch waits: " + reason); }};
   if (!given["version"].is_none()) options.version = to_count(given["version"], "version");

@@ -107,6 +107,9 @@ TEST_F(Folders, KeepSecretsBack) {
   ASSERT_TRUE(succeeds(fetch()));
   const Tree usual = model + Tree{{"alias.json", "{}"}};
   EXPECT_EQ(tree_at(output), usual);
+  served = serve(source, {.include = {"*_*", "*.key", ".en?"}, .exclude = {"*.bin", "./*.txt"}});
+  ASSERT_TRUE(succeeds(fetch()));
+  EXPECT_EQ(tree_at(output), (usual + Tree{{".env", "token"}}));
   served = serve(source, {.include = {".env", "to_file"}, .exclude = {"*.bin"}});
   ASSERT_TRUE(succeeds(fetch()));
   EXPECT_EQ(tree_at(output), (usual + Tree{{".env", "token"}, {"to_file", "secret"}}));
@@ -126,6 +129,55 @@ TEST_F(Folders, MayBeASnapshotInTheHuggingFaceCache) {
   EXPECT_TRUE(served->left_out().empty());
   ASSERT_TRUE(succeeds(fetch()));
   EXPECT_EQ(tree_at(output), files);
+}
+
+TEST_F(Folders, ThatOnlyLookLikeASnapshotLeakNothing) {
+  plant(folder.path(), {{"blobs/secret", "secret"}, {"snapshots/run/config.json", "{}"}});
+  fs::create_symlink("../../blobs", folder / "snapshots/run/all");
+  fs::create_symlink("../../blobs/secret", folder / "snapshots/run/one");
+  EXPECT_EQ(serve(folder / "snapshots/run").left_out().size(), 2U);
+}
+
+TEST_F(Folders, AreRefusedOnlyForWeightsThatWouldArriveBroken) {
+  const std::string shard = "model-00001-of-00002.safetensors";
+  const std::string index = "model.safetensors.index.json";
+  EXPECT_TRUE(offer({{shard, file_of(weights(1))}, {"model_index.json", "1"}}).schema_hash.empty());
+  const fs::path source = folder / "source";
+  plant(source, {{shard, "a pointer"}, {"config.json", "{}"}});
+  EXPECT_TRUE(fails(try_to_serve(source), kInvalid, shard));
+  EXPECT_TRUE(succeeds(try_to_serve(source, {.exclude = {shard}})));
+  plant(source, {{shard, file_of(weights(1))},
+                 {index, R"({"weight_map": {"w": "model-00002-of-00002.safetensors"}})"}});
+  EXPECT_TRUE(fails(try_to_serve(source), kInvalid, "00002-of"));
+  EXPECT_TRUE(succeeds(try_to_serve(source, {.exclude = {index}})));
+}
+
+TEST_F(Folders, TrustNoFileThatWasChangedDuringTheFetch) {
+  ASSERT_TRUE(succeeds(bring(model)));
+  const Tree next = model + Tree{{"model.safetensors", file_of(weights(2))}};
+  offer(next);
+  Descriptor reader(::open(sidecar.c_str(), O_RDONLY));
+  ASSERT_EQ(::flock(reader.get(), LOCK_SH), 0);
+  const auto on_wait = [&](const std::string& /*reason*/) {
+    plant(output, {{"config.json", "mine"}});
+    fs::rename(output / "config.json", output / "mine.json");
+    reader = Descriptor();
+  };
+  EXPECT_TRUE(fails(fetch({.on_wait = on_wait}), kRefused, "config.json' was changed"));
+  ASSERT_TRUE(succeeds(fetch()));
+  EXPECT_EQ(tree_at(output), (next + Tree{{"mine.json", "mine"}}));
+}
+
+TEST_F(Folders, AreMendedByTheirFollower) {
+  Node node = holder_node();
+  const Bytes hash = offer(model).schema_hash;
+  auto follower = ModelFollower::start(node, hash, output).value();
+  ASSERT_TRUE(succeeds(follower.next()));
+  fs::remove(output / "config.json");
+  // A new offer makes it look at once.
+  const ServedModel mirror = serve(folder / "1", {version});
+  ASSERT_TRUE(succeeds(follower.next()));
+  EXPECT_EQ(tree_at(output), model);
 }
 
 TEST_F(Folders, ReuseWhatIsThereThoughItHasShifted) {

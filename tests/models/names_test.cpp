@@ -148,6 +148,21 @@ TEST_F(Names, NeverGoBackUnlessAVersionIsNamed) {
   }
 }
 
+TEST_F(Names, DoNotLetASchemaHashGoBack) {
+  const auto fetch_offered = [&](unsigned weights_seed, const ServeOptions& options) {
+    const ServedModel served = serve(weights(weights_seed), options);
+    return fetch(served.info().schema_hash);
+  };
+  ASSERT_TRUE(succeeds(fetch_offered(1, {2})));
+  EXPECT_EQ(fetch_offered(2, {.version = 1, .name = "m", .sign = key(1)})->model.version, 2U);
+  EXPECT_TRUE(output_has(1));
+  ASSERT_TRUE(succeeds(fetch_offered(3, {.version = 5, .name = "m", .sign = key(0)})));
+  EXPECT_EQ(fetch_offered(4, {.name = "base", .sign = key(0)})->model.version, 5U);
+  EXPECT_TRUE(fails(fetch_offered(5, {.version = 9, .name = "base", .sign = key(0)}), kRefused,
+                    "Ask for it by name"));
+  EXPECT_TRUE(output_has(3));
+}
+
 TEST_F(Names, OfNobodyLeaveNoChoiceToChance) {
   const ServedModel served[] = {serve(weights(1), {1}), serve(weights(2), {2}),
                                 serve(weights(3), {2}), serve(weights(3), {2})};

@@ -49,8 +49,14 @@ Result<Choice> Fetcher::choose_for(const Output& output) const {
   const ModelInfo& present = held->release.model;
   // What others call the same content must not make the output forget its version.
   if (query_.has_digest() && query_.matches(present)) return Choice{held->release, choice->holders};
-  if (query_.is_exact() || !is_step_back(present, choice->release.model)) return choice;
-  return Choice{held->release};
+  if (query_.is_exact()) return choice;
+  const ModelInfo& offered = choice->release.model;
+  if (is_step_back(present, offered, query_)) return Choice{held->release};
+  const bool is_owners_other_model = !held->owner.empty() && present.owner == offered.owner &&
+                                     present.name != offered.name && query_.matches(present);
+  if (!is_owners_other_model) return choice;
+  return fail(ErrorCode::refused, "the output has {}, and only {} is offered. Ask for it by name",
+              present.name, full_name_of(offered));
 }
 
 Result<Fetcher::Outcome> Fetcher::bring(const Choice& choice, Output& output) const {

@@ -94,8 +94,8 @@ class ModelFollower::Impl {
     models::Output& output = disk ? *disk : memory_;
     const auto choice = choose_for(output);
     if (!choice) return choice.error();
-    const bool is_removed = output.receipt() == nullptr;
-    if (is_current(choice->release.model) && !is_removed) return std::optional<FetchedModel>();
+    const bool is_sound = !disk || (output.content_if_intact() && (!keeper_ || keeper_->status()));
+    if (is_current(choice->release.model) && is_sound) return std::optional<FetchedModel>();
 
     auto outcome = fetcher_.value().bring(*choice, output);
     if (!outcome) return outcome.error();

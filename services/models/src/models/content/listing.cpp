@@ -29,9 +29,16 @@ bool matches(const auto& patterns, const fs::path& relative) {
   return std::ranges::any_of(patterns, [&](std::string pattern) {
     while (pattern.ends_with('/')) pattern.pop_back();
     const bool is_from_top = pattern.starts_with("./");
-    return ::fnmatch(pattern.c_str() + (is_from_top ? 2 : 0), relative.c_str(), 0) == 0 ||
+    return ::fnmatch(pattern.c_str() + (is_from_top ? 2 : 0), relative.c_str(), FNM_PATHNAME) ==
+               0 ||
            ::fnmatch(pattern.c_str(), relative.filename().c_str(), 0) == 0;
   });
+}
+
+/// A wildcard is easily wider than its user thinks, so only these can add a secret.
+std::vector<std::string> without_wildcards(std::vector<std::string> patterns) {
+  std::erase_if(patterns, [](const auto& it) { return it.find_first_of("*?[") != it.npos; });
+  return patterns;
 }
 
 bool is_hidden(const fs::path& name) {
@@ -48,14 +55,17 @@ bool is_key(const fs::path& file) {
 }
 
 bool is_inside(const fs::path& path, const fs::path& folder) {
-  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 /// A snapshot in the Hugging Face cache is made of links into the `blobs` beside `snapshots`.
 fs::path blobs_of(const fs::path& folder) {
   for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
-    if (above.parent_path().filename() == "snapshots") {
-      return above.parent_path().parent_path() / "blobs";
+    const fs::path repository = above.parent_path().parent_path();
+    // The cache's folders have names such as "models--gpt2".
+    if (above.parent_path().filename() == "snapshots" &&
+        repository.filename().native().find("s--") != std::string::npos) {
+      return repository / "blobs";
     }
   }
   return {};
@@ -110,9 +120,12 @@ class Lister {
     if (real.empty()) return "it is a link to nothing";
     if (!entry.is_regular_file() && !entry.is_directory()) return "it is not a file or a folder";
     if (std::ranges::count(entered_, real) > 0) return "it is a link to a folder that it is in";
-    if (matches(options_.include, relative) || weights_.contains(relative)) return {};
-    if (is_hidden(relative.filename())) return "it is hidden";
-    if (entry.is_symlink() && !is_inside(real, blobs_)) {
+    if (matches(named_, relative) || weights_.contains(relative)) return {};
+    if (is_hidden(relative.filename()) && !matches(options_.include, relative)) {
+      return "it is hidden";
+    }
+    const bool is_blob = real.parent_path() == blobs_ && entry.is_regular_file();
+    if (entry.is_symlink() && !is_blob) {
       if (!is_inside(real, top_)) return "it is a link that leads out of the model";
       if (is_kept_back(real.lexically_relative(top_))) return "it is a link to what is left out";
     }
@@ -135,6 +148,7 @@ class Lister {
   fs::path blobs_;
   const std::set<std::string>& weights_;
   const ServeOptions& options_;
+  std::vector<std::string> named_ = without_wildcards(options_.include);
   std::vector<fs::path> entered_;
   Listing listing_;
 };

@@ -60,15 +60,26 @@ Result<> index(Plan plan, const ServeOptions& options, Source& source) {
   return source.check_files();
 }
 
+bool is_index_name(const fs::path& path) {
+  return path.filename().native().find(".safetensors.index") != std::string::npos;
+}
+
+/// Whether an index would travel with all the shards that are there, and so promise a whole model.
+bool promises_a_model(const fs::path& folder, const ServeOptions& options) {
+  const auto listing = list_folder(folder, {}, options);
+  const auto is_shard = [](const LeftOut& it) { return it.path.ends_with(".safetensors"); };
+  return listing && std::ranges::any_of(listing->files, is_index_name) &&
+         std::ranges::none_of(listing->left_out, is_shard);
+}
+
 /// The tensors that give a model its schema hash. Files that are no model have none.
 Result<std::vector<StoredTensor>> weights_of(const fs::path& path, const ServeOptions& options) {
   auto stored = tensor::locate_tensors(path, options.schema.variant);
   if (stored || options.schema.variant) return stored;
-  const bool is_named_as_one =
-      path.extension() == ".safetensors" ||
-      path.filename().native().find(".safetensors.index") != std::string::npos;
   const bool is_damaged =
-      fs::is_directory(path) ? stored.error().code == ErrorCode::invalid_argument : is_named_as_one;
+      fs::is_directory(path)
+          ? stored.error().code == ErrorCode::invalid_argument && promises_a_model(path, options)
+          : path.extension() == ".safetensors" || is_index_name(path);
   return is_damaged ? stored : std::vector<StoredTensor>();
 }
 
@@ -79,6 +90,9 @@ Result<Listing> list(const fs::path& path, const fs::path& top,
   for (const StoredTensor& it : weights) names.insert(fs::path(it.file).lexically_proximate(top));
   if (fs::is_directory(path)) return list_folder(path, names, options);
   if (top == path) return Listing{{""}};
+  if (!options.include.empty() || !options.exclude.empty()) {
+    return fail(ErrorCode::invalid_argument, "to include or exclude files, serve their folder");
+  }
   names.insert(path.filename());
   return Listing{{names.begin(), names.end()}};
 }

@@ -88,10 +88,10 @@ Result<Choice> choose(const std::vector<Offer>& offers, const Query& query,
   return choice;
 }
 
-bool is_step_back(const ModelInfo& held, const ModelInfo& offered) {
-  if (full_name_of(held) != full_name_of(offered)) return false;
-  if (held.name.empty()) {
-    return held.schema_hash == offered.schema_hash && offered.version < held.version;
+bool is_step_back(const ModelInfo& held, const ModelInfo& offered, const Query& query) {
+  if (held.name.empty() || full_name_of(held) != full_name_of(offered)) {
+    return held.schema_hash == query.schema_hash && query.name.empty() &&
+           offered.version < held.version;
   }
   // Anybody could offer two releases with one number in turn.
   return offered.version < held.version ||

@@ -20,7 +20,8 @@ struct Choice {
 Result<Choice> choose(const std::vector<Offer>& offers, const Query& query,
                       const std::string& remembered_owner);
 
-/// Whether an output that has `held` would go back by taking `offered`.
-bool is_step_back(const ModelInfo& held, const ModelInfo& offered);
+/// Whether an output that has `held` would go back by taking `offered`. A name means only its own
+/// versions, and a schema hash those of every model with that schema, whatever they are called.
+bool is_step_back(const ModelInfo& held, const ModelInfo& offered, const Query& query);
 
 }  // namespace hivekad::models

@@ -152,6 +152,7 @@ class DiskOutput final : public Output {
       receipt.files[relative] = {Stamp::of(path_in(draft_.path, relative)),
                                  !found->adopted.contains(relative)};
     }
+    if (auto unchanged = draft_.check_linked(); !unchanged) return unchanged;
     // These are then never missing. Any that cannot be linked is moved just after the swap.
     for (const std::string& relative : found->beside) {
       std::error_code ignored;

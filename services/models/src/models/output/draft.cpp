@@ -91,18 +91,19 @@ Result<> check_room(const Draft& draft, const std::vector<std::string>& to_write
 }  // namespace
 
 Result<Filling> Draft::create(const std::shared_ptr<const Manifest>& manifest,
-                              const std::set<std::string>& same,
-                              const FetchOptions& options) const {
+                              const std::set<std::string>& same, const FetchOptions& options) {
   prune(*this, {});
+  linked.clear();
   if (layout.is_folder()) create_folder(*this, "");
   for (const std::string& folder : layout.folders) create_folder(*this, folder);
 
-  std::vector<Range> linked;
+  std::vector<Range> trusted;
   std::vector<Range> begun;
   std::vector<std::string> to_write;
   for (const auto& [relative, file] : layout.files) {
     if (same.contains(relative) && link_to_output(*this, relative)) {
-      linked.insert(linked.end(), file.pieces.begin(), file.pieces.end());
+      linked[relative] = Stamp::of(path_in(path, relative));
+      trusted.insert(trusted.end(), file.pieces.begin(), file.pieces.end());
       continue;
     }
     if (fs::exists(path_in(path, relative))) {
@@ -124,11 +125,20 @@ Result<Filling> Draft::create(const std::shared_ptr<const Manifest>& manifest,
   auto content = layout.content_at(path, O_RDWR);
   if (!content) return content.error();
   Filling filling(manifest, std::move(*content), options);
-  for (const Range& range : linked) filling.trust(range);
+  for (const Range& range : trusted) filling.trust(range);
   for (const Range& range : begun) {
     if (auto checked = filling.check(range); !checked) return checked.error();
   }
   return filling;
+}
+
+Result<> Draft::check_linked() const {
+  for (const auto& [relative, stamp] : linked) {
+    if (Stamp::of(path_in(path, relative)) == stamp) continue;
+    return fail(ErrorCode::refused, "'{}' was changed during the fetch. Fetch again",
+                printable(path_in(output, relative).string()));
+  }
+  return {};
 }
 
 Result<> Draft::sync() const {
@@ -137,9 +147,8 @@ Result<> Draft::sync() const {
   ::clock_gettime(CLOCK_REALTIME, &now);
   const std::array times{now, now};
   for (const auto& [relative, file] : layout.files) {
-    const fs::path whole = path_in(path, relative);
-    if (fs::hard_link_count(whole) > 1) continue;
-    const Descriptor opened = DiskFile{whole}.open(O_RDONLY);
+    if (linked.contains(relative)) continue;
+    const Descriptor opened = DiskFile{path_in(path, relative)}.open(O_RDONLY);
     if (opened) ::futimens(opened.get(), times.data());
     if (!opened || ::fsync(opened.get()) != 0) {
       return disk_failure("write", path_in(output, relative), errno);

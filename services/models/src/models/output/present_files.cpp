@@ -1,6 +1,7 @@
 #include "models/output/present_files.hpp"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include <hivekad/errors.hpp>
@@ -75,6 +76,9 @@ void PresentFiles::hand_over(const fs::path& successor, const Manifest& next) {
 
 void PresentFiles::hand_over(const fs::path& relative, const fs::path& successor,
                              const Manifest& next) {
+  // Its user may have made it read-only.
+  std::error_code ignored;
+  fs::permissions(folder_ / relative, fs::perms::owner_all, fs::perm_options::add, ignored);
   for (const fs::directory_entry& entry : entries_of(folder_ / relative)) {
     const std::string path = relative / entry.path().filename();
     const Stamp old = own_stamp_of(entry);

@@ -165,15 +165,19 @@ void Downloads::ask_for_manifest() {
   if (!stock_->manifest.empty()) return;
   const Instant now = transport_.now();
   const bool spares_origin = is_crowded_ && now < spares_origin_until_ && has_company();
+  // A holder that only trickles gets company too, after a wait that doubles with each one asked.
+  const auto asked = std::ranges::count_if(links_, [](auto& it) { return it->owes_manifest; });
+  const bool drags_on = now - last_asked_for_manifest_ >
+                        kLongestManifestWait * (1 << std::min<std::ptrdiff_t>(asked, 8));
   Link* best = nullptr;
   for (const LinkPtr& link : links_) {
-    if (link->owes_manifest && now - link->last_heard < kManifestPatience) return;
+    if (link->owes_manifest && now - link->last_heard < kManifestPatience && !drags_on) return;
     if (!link->is_greeted || link->owes_manifest || (link->has_all && spares_origin)) continue;
     if (best == nullptr || link->has_all) best = link.get();
   }
   if (best == nullptr) return;
   best->owes_manifest = true;
-  best->last_heard = now;
+  best->last_heard = last_asked_for_manifest_ = now;
   say(*best, message_of(Say::send_manifest));
 }
 

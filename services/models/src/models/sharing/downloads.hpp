@@ -153,6 +153,7 @@ class Downloads : public std::enable_shared_from_this<Downloads> {
   /// Until then a crowd gets even the manifest from its own members.
   Instant spares_origin_until_;
   Instant last_asked_for_peers_;
+  Instant last_asked_for_manifest_;
   std::optional<Instant> last_search_;
   unsigned searches_in_vain_ = 0;
   bool is_searching_ = false;
