@@ -33,6 +33,7 @@ hivekad_library(models PUBLIC_HEADERS_ONLY
   sharing/holders.cpp
   sharing/messages.cpp
   sharing/picker.cpp
+  sharing/seats.cpp
   sharing/sharing.cpp
   sharing/uploads.cpp
   transfer.cpp)

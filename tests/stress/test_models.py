@@ -1,5 +1,7 @@
 """A model goes to many hosts over slow links. These count its bytes; the benchmark has times."""
 
+import contextlib
+import os
 import random
 import signal
 
@@ -8,6 +10,7 @@ from model_swarm import MIB, ModelSwarm, write_model
 from rig import StressTest
 
 MB = 1_000_000
+BLOCK = 4096
 # For the tests with one fetcher, whose model must be large beside the chunks that are in flight.
 LARGE, FAST = 32 * MIB, 40e6
 
@@ -31,16 +34,26 @@ class Models(StressTest):
         self.report(f"the origin sent {copies:.2f} copies")
         self.assertLess(copies, 1.5)
 
-    def test_fetchers_finish_without_the_origin_once_it_has_sent_a_copy(self):
-        swarm = self.start_swarm(8, 4 * MIB)
+    def test_fetchers_finish_without_the_origin_once_all_chunks_are_out(self):
+        swarm = self.start_swarm(8, 8 * MIB)
         origin = swarm.serve()
         fetches = [swarm.fetch(host) for host in swarm.fetchers]
 
         def finished():
             return sum(swarm.output(host).exists() for host in swarm.fetchers)
 
-        # An origin that wastes nothing never gets to 1.1 copies.
-        wait_until(lambda: swarm.origin.up.bytes > 1.1 * swarm.size or finished(), "a copy is out")
+        model = swarm.model.read_bytes()
+        unseen = set(range(0, len(model), BLOCK))
+
+        def all_is_out():
+            for draft in swarm.folder.glob("*/.*.hivekad/draft"):
+                with contextlib.suppress(FileNotFoundError), draft.open("rb") as file:
+                    for at in list(unseen):
+                        if os.pread(file.fileno(), BLOCK, at) == model[at : at + BLOCK]:
+                            unseen.remove(at)
+            return not unseen or finished()
+
+        wait_until(all_is_out, "each chunk has reached some fetcher")
         origin.kill()
         copies, left = swarm.origin.up.bytes / swarm.size, len(fetches) - finished()
         self.report(f"killed after {copies:.2f} copies, with {left} fetchers unfinished")
@@ -86,11 +99,10 @@ class Models(StressTest):
         self.assertGreater(result["reused"], 0)
 
     def test_a_busy_holder_is_not_taken_for_stalled(self):
-        # The 48 copies take 20 s, so most fetchers wait for much longer than their stall timeout.
-        swarm = self.start_swarm(48, MIB // 2, 10e6)
+        # The 48 copies take over 40 s, which is longer than the stall timeout.
+        swarm = self.start_swarm(48, MIB, 10e6)
         swarm.serve()
-        options = "--no-share", "--stall-timeout", "5s"
-        results = swarm.finish([swarm.fetch(host, *options) for host in swarm.fetchers])
+        results = swarm.finish([swarm.fetch(host, "--no-share") for host in swarm.fetchers])
         swarm.check_outputs()
         # A fetch reports a dropped holder on its standard error.
         self.assertEqual([errors for _, errors in results if errors], [])

@@ -108,7 +108,8 @@ Task<Result<>> Uploads::read_from(LinkPtr link) {
     const Result<std::string> bytes = co_await link->channel->receive(kMaxMessageBytes);
     const auto message = bytes ? Message::parse(*bytes) : std::nullopt;
     link->last_heard = transport_.now();
-    !link->is_closed&& message&& heed(*link, *message) ? wake(link) : drop(link);
+    const bool is_sound = !link->is_closed && message && heed(*link, *message);
+    is_sound ? wake(link) : drop(link);
     start_turns();
   }
   co_return {};
@@ -211,11 +212,12 @@ Task<Result<>> Uploads::write_to(LinkPtr link) {
 void Uploads::read_ahead(Link& link) {
   if (link.is_closed || link.wanted.empty() || !link.replies.empty()) return;
   const ChunkNumber chunk = take_front(link.wanted);
+  const std::size_t size = stock_->shelf->size_of(chunk);
   if (*bytes_in_memory_ >= kMaxBytesInMemory ||
+      (!link.contact && !seats_.admit(link.number, size, transport_.now())) ||
       !feeder_.admit(link.number, chunk, link.contact.has_value())) {
     return link.replies.push_back({at_once(message_of(Say::busy))});
   }
-  const std::size_t size = stock_->shelf->size_of(chunk);
   *bytes_in_memory_ += size;
   const auto give_back = [total = bytes_in_memory_, size](void* /*none*/) { *total -= size; };
   link.replies.push_back({stock_->shelf->read(chunk), {nullptr, give_back}});
@@ -280,6 +282,7 @@ void Uploads::drop(const LinkPtr& link) {
   link->replies.clear();
   link->channel->close();
   feeder_.on_gone(link->number);
+  seats_.on_gone(link->number);
   changed_.notify();
 }
 

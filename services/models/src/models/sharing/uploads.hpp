@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "models/sharing/feeder.hpp"
+#include "models/sharing/seats.hpp"
 #include "models/sharing/stock.hpp"
 #include "service/condition.hpp"
 
@@ -98,6 +99,7 @@ class Uploads : public std::enable_shared_from_this<Uploads> {
   std::optional<Error> failure_;
 
   Feeder feeder_;
+  Seats seats_;
   Feeder::Fetcher last_number_ = 0;
   std::shared_ptr<std::size_t> bytes_in_memory_ = std::make_shared<std::size_t>();
   bool is_announcing_ = false;
