@@ -1,6 +1,7 @@
 hivekad_library(node
   api/address.cpp
   api/calls.cpp
+  api/descriptor_watch.cpp
   api/inspector.cpp
   api/lease.cpp
   api/node.cpp
@@ -14,6 +15,7 @@ hivekad_library(node
   links/identity_check.cpp
   links/native_server.cpp
   links/network.cpp
+  links/seed_dialler.cpp
   links/stock_exchange.cpp
   links/stock_server.cpp
   listening.cpp

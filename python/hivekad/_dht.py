@@ -29,6 +29,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         starts a new swarm.
     :param start: if false, nothing happens before run_in_background().
     :param client_mode: if true, the node can store and read, but holds no records for others.
+    :param transport_only: if true, the node has calls and streams, and takes no part in the DHT.
     :param host_maddrs: where to listen. By default that is where the swarm is: on loopback, and
         on all interfaces once the node has a peer on another machine.
     :param announce_maddrs: addresses to give peers instead, as when behind a forwarded port.
@@ -48,6 +49,8 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     :param relay_service: if true, the node relays for peers that cannot be dialled.
     :param use_auto_relay: if true, a node that cannot be dialled is reached through relays.
     :param trusted_relays: relays to try first.
+    :param hold_when_relayed: if true, a node that is reached through a relay holds records for
+        others, even with `no_listen`.
     :param force_reachability: "public" or "private", instead of asking peers to dial back.
     :param await_ready: if false, the node joins in the background.
     :param ensure_bootstrap_success: if false, a failed join does not raise, and is retried.
@@ -63,6 +66,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         *,
         start: bool = True,
         client_mode: bool = False,
+        transport_only: bool = False,
         host_maddrs: Texts | None = None,
         announce_maddrs: Texts | None = None,
         identity_path: Path | None = None,
@@ -81,6 +85,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         relay_service: bool = False,
         use_auto_relay: bool = False,
         trusted_relays: Texts | None = None,
+        hold_when_relayed: bool = False,
         force_reachability: str | None = None,
         await_ready: bool = True,
         ensure_bootstrap_success: bool = True,
@@ -96,11 +101,12 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         if allowed_peers is not None and not allowed:
             raise InvalidArgumentError("allowed_peers is empty; None lets every peer in")
         self.initial_peers = _options.texts(initial_peers)
-        self.client_mode = bool(client_mode or no_listen or not listen)
+        self.client_mode = bool(client_mode or ((no_listen or not listen) and not hold_when_relayed))
         self.shutdown_timeout = shutdown_timeout
         self._options = {
             "initial_peers": self.initial_peers,
             "client_mode": self.client_mode,
+            "transport_only": transport_only,
             "host_maddrs": [] if no_listen else listen,
             "announce_maddrs": _options.texts(announce_maddrs),
             "identity_path": identity_path,
@@ -120,6 +126,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
             "relay_service": relay_service,
             "use_auto_relay": use_auto_relay,
             "trusted_relays": _options.texts(trusted_relays),
+            "hold_when_relayed": hold_when_relayed,
             "is_public": _options.is_public(force_reachability),
         }
         self._must_join = ensure_bootstrap_success

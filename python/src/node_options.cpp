@@ -86,6 +86,7 @@ NodeOptions to_node_options(Arg given) {
       .swarm_key_file = read(to_path, "swarm_key_file"),
       .swarm_key = read(to_text, "swarm_key"),
       .client_only = to_flag(given["client_mode"]),
+      .transport_only = to_flag(given["transport_only"]),
       // DHT() waits for the join itself, so that Ctrl-C can end that.
       .wait_for_join = false,
       .replicas = read(to_count, "num_replicas"),
@@ -94,7 +95,8 @@ NodeOptions to_node_options(Arg given) {
       .relay = {.enabled = to_flag(given["use_relay"]),
                 .serve = to_flag(given["relay_service"]),
                 .auto_relay = to_flag(given["use_auto_relay"]),
-                .relays = read(to_texts, "trusted_relays")},
+                .relays = read(to_texts, "trusted_relays"),
+                .hold_when_relayed = to_flag(given["hold_when_relayed"])},
       .log = [](LogLevel level, std::string_view line) { post_log(number_of(level), line); },
       .log_level = level_of(read(to_integer, "log_level")),
       .stop_timeout = read(to_duration, "stop_timeout"),

@@ -238,6 +238,13 @@ void Host::connect(const PeerId& peer, const Connected& done, std::string_view e
   impl_->connect(peer, done, enough);
 }
 
+void Host::disconnect(const PeerId& peer) {
+  impl_->later([impl = impl_.get(), peer] {
+    impl->connections.disconnect(
+        peer, fail(ErrorCode::unreachable, "we closed the connection to {}", peer.to_string()));
+  });
+}
+
 void Host::disconnect_if_silent(const PeerId& peer, Duration timeout) {
   impl_->connections.close_if_silent(peer, timeout);
 }

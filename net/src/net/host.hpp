@@ -100,6 +100,8 @@ class Host {
   void connect(const Multiaddr& address, const Connected& done, std::string_view enough = {});
   /// The same, through the address book.
   void connect(const PeerId& peer, const Connected& done, std::string_view enough = {});
+  /// Closes the peer's connections at the end of the turn.
+  void disconnect(const PeerId& peer);
   /// Pings each connection to the peer, and closes those on which nothing comes in that time.
   void disconnect_if_silent(const PeerId& peer, Duration timeout);
   /// While the handle lives, the peer's direct connections are neither evicted nor timed out, and

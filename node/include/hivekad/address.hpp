@@ -16,6 +16,8 @@ namespace hivekad {
 struct Address {
   /// Parses a multiaddr, HOST:PORT or [IPv6]:PORT. Each may be followed by /p2p/ID.
   static Result<Address> parse(std::string_view text);
+  /// Parses a multiaddr in the binary form that peers exchange.
+  static Result<Address> from_bytes(std::string_view bytes);
 
   /// Resolves the host name, which blocks, and returns one Address for each of its IP addresses. If
   /// the host is an IP address already, the one result has just that address and the port.
@@ -25,6 +27,8 @@ struct Address {
   std::string text;
   /// `text` without its final peer id.
   std::string location;
+  /// `location` in the binary form.
+  std::string location_bytes;
   std::optional<PeerId> peer;
 
   /// An IP address, or the name of a host or a /dnsaddr. Empty unless the address can be dialled

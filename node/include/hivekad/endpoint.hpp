@@ -98,7 +98,8 @@ class Endpoint {
   /// Calls close().
   ~Endpoint();
 
-  /// A node has one handler for each name. Adding a second fails with `invalid_argument`.
+  /// A node has one handler for each name. Adding a second fails with `invalid_argument`. Only the
+  /// node's own "ReachabilityProtocol.rpc_check" gives way, until the new handler is removed.
   Result<> add_handler(const std::string& name, Handler handler);
   Result<> add_unary_handler(const std::string& name, UnaryHandler handler);
   Result<> add_stream_handler(const std::string& name, StreamHandler handler);

@@ -157,6 +157,9 @@ class Node {
   std::vector<Peer> peers() const;
   /// Returns one for each connected peer, including those that hold no records.
   std::vector<Connection> connections() const;
+  /// Closes every connection to the peer, which fails their calls and streams. Either side may dial
+  /// again, and the DHT will if the peer is in its routing table.
+  void disconnect(const PeerId& peer);
 
   Status status() const;
 

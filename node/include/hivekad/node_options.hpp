@@ -24,7 +24,7 @@ namespace hivekad {
 enum class Reachability {
   unknown,      ///< No peer could check yet, as on one machine. It is treated as `direct`.
   direct,       ///< A peer on another machine has dialled the node.
-  relayed,      ///< Only through relays. The node holds no records for others.
+  relayed,      ///< Only through relays. By default the node holds no records for others.
   unreachable,  ///< Not at all. The node can store and read, but holds no records for others.
 };
 
@@ -54,6 +54,10 @@ struct RelayOptions {
 
   /// Relays to try before the connected peers that offer to relay. Naming any implies `auto_relay`.
   std::vector<std::string> relays;
+
+  /// If true, a node holds records for others while it is reached through a relay, even with an
+  /// empty NodeOptions::listen. Stock hivemind does so. The relay then carries the DHT's traffic.
+  bool hold_when_relayed = false;
 };
 
 /// In NodeOptions::listen, this makes a node listen where its swarm is: on a free port of loopback,
@@ -66,7 +70,8 @@ struct NodeOptions {
   /// starts a new swarm.
   std::vector<std::string> initial_peers;
 
-  /// Where to accept connections. Port 0 picks a free one. An empty list implies `client_only`.
+  /// Where to accept connections. Port 0 picks a free one. An empty list implies `client_only`,
+  /// unless RelayOptions::hold_when_relayed is set.
   std::vector<std::string> listen = {kListenAuto};
 
   /// Addresses to give peers instead of the listening ones, as when behind a forwarded port.
@@ -90,6 +95,11 @@ struct NodeOptions {
 
   /// A client can store and read, but holds no records for others and is in no routing table.
   bool client_only = false;
+
+  /// If true, the node takes no part in the DHT, and leaves the names of its handlers free for
+  /// another implementation. It has calls, streams and relays, and finds peers by their ids. It has
+  /// joined once a seed is connected. Its stores and reads fail with `unreachable`.
+  bool transport_only = false;
 
   /// Whether Node::start waits for the join, and fails if none of `initial_peers` answers.
   /// Otherwise it returns at once, and the node keeps trying.

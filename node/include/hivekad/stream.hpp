@@ -75,6 +75,10 @@ struct Payload {
   std::shared_ptr<const void> owner;
 };
 
+/// Takes bytes from the front of a view that lasts for the call, and returns how many it took. It
+/// runs on the node's loop, and must not block.
+using ByteSink = std::function<std::size_t(std::string_view bytes)>;
+
 namespace node {
 class StreamImpl;
 }
@@ -96,6 +100,8 @@ class Stream {
   ~Stream() { close(); }
 
   const PeerId& peer() const;
+  /// The far end of the stream's connection, as a multiaddr.
+  std::string remote_address() const;
   /// All that has arrived, read or not. It tells a slow sender of a long message from a stalled
   /// one.
   std::uint64_t bytes_received() const;
@@ -125,6 +131,9 @@ class Stream {
   void async_write(Payload bytes, const CallOptions& options, Callback<Result<>> done);
   void async_read(std::size_t max_bytes, const CallOptions& options,
                   Callback<Result<std::string>> done);
+  /// Gives raw bytes to `sink` as they arrive, without copying them. It succeeds as soon as the
+  /// sink leaves some, which the next read gets. It has no timeout, and fails when the stream ends.
+  void async_read_into(ByteSink sink, Callback<Result<>> done);
   void async_send_bytes(Payload message, const CallOptions& options, Callback<Result<>> done);
   void async_receive_bytes(const ReceiveOptions& options, Callback<Result<std::string>> done);
   void async_send(const Value& value, const CallOptions& options, Callback<Result<>> done);

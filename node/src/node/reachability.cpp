@@ -74,6 +74,7 @@ Result<ReachabilityPlan> plan_reachability(const NodeOptions& options) {
   }
   ReachabilityPlan plan{.auto_relay = relay.auto_relay || !relays->empty(),
                         .relays = std::move(*relays),
+                        .holds_when_relayed = relay.hold_when_relayed,
                         .listens = !options.listen.empty(),
                         .announces = !options.announce.empty(),
                         .log = {options.log, options.log_level}};
@@ -147,10 +148,14 @@ void ReachabilityManager::act() {
     reservations_.reset();
     if (plan_.serving && !service_) service_.emplace(loop_, host_, *plan_.serving, plan_.log);
   }
-  // Not through a relay either: a stock one may cut a circuit after 128 KiB, and every lookup that
-  // passed here would spend some relay's bandwidth.
-  set_holding_(!is_hidden && !(check_ && check_->is_in_doubt()));
   publish();
+}
+
+bool ReachabilityManager::is_fit_to_hold() const {
+  if (dialable() != Dialable::no) return !(check_ && check_->is_in_doubt());
+  // By default not through a relay either: a stock one may cut a circuit after 128 KiB, and every
+  // lookup that passed here would spend some relay's bandwidth.
+  return plan_.holds_when_relayed && reservations_ && !reservations_->addresses().empty();
 }
 
 void ReachabilityManager::publish() {
@@ -158,6 +163,7 @@ void ReachabilityManager::publish() {
   if (reservations_) discovered = reservations_->addresses();
   if (check_ && !check_->confirmed().empty()) discovered.push_back(check_->confirmed());
   host_.own_addresses().set_discovered(discovered);
+  set_holding_(is_fit_to_hold());
 
   Reachability state = dialable() == Dialable::yes ? Reachability::direct : Reachability::unknown;
   if (dialable() == Dialable::no)

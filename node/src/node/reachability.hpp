@@ -21,6 +21,7 @@ struct ReachabilityPlan {
   bool auto_relay = false;
   std::vector<net::Multiaddr> relays;
   net::Dialable assumed = net::Dialable::unknown;
+  bool holds_when_relayed = false;
   bool listens = false;
   bool announces = false;
   Logger log;
@@ -50,6 +51,7 @@ class ReachabilityManager {
  private:
   net::Dialable dialable() const;
   bool is_out_of_reach() const;
+  bool is_fit_to_hold() const;
   void act();
   void publish();
   void log_state(const std::vector<net::Multiaddr>& discovered) const;

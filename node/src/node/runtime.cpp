@@ -7,17 +7,24 @@
 #include <hivekad/errors.hpp>
 
 #include "dht/wire/native.hpp"
+#include "net/rpc/operation.hpp"
 #include "node/listening.hpp"
 
 namespace hivekad::node {
 
 Result<std::unique_ptr<Runtime>> Runtime::start(net::Loop& loop, Setup setup) {
   const Logger log = setup.dht.log;
+  const Duration seed_retry = setup.dht.seed_retry;
   auto runtime = std::make_unique<Runtime>(loop, setup);
   const auto listening = listen(runtime->host_, setup.listen, setup.folder, log);
   if (!listening) return listening.error();
   runtime->reachability_.start(runtime->router_);
-  runtime->dht_.start(runtime->saved_peers_.peers());
+  if (setup.is_transport_only) {
+    runtime->seed_dialler_.emplace(loop, runtime->host_, runtime->network_, setup.seeds.size(),
+                                   seed_retry);
+  }
+  runtime->dht_.start(setup.is_transport_only ? std::vector<PeerId>()
+                                              : runtime->saved_peers_.peers());
   return runtime;
 }
 
@@ -27,7 +34,7 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
       folder_(setup.folder),
       may_listen_everywhere_(setup.may_listen_everywhere),
       store_(std::move(setup.store)),
-      host_(loop, setup.identity, with_events(setup.host)),
+      host_(loop, setup.identity, host_options(setup)),
       budget_(loop, host_, setup.limits.max_buffered_bytes, setup.dht.request_timeout,
               [this] { return dht_.unwritten_bytes(); }),
       router_(loop, host_),
@@ -49,6 +56,13 @@ Runtime::Runtime(net::Loop& loop, Setup& setup)
 Runtime::~Runtime() {
   reachability_.stop();
   network_.close();
+}
+
+void Runtime::join(Duration timeout, Callback<Result<>> done) {
+  if (!seed_dialler_) return dht_.join(timeout, std::move(done));
+  const auto joining = net::Operation<void>::begin(loop_, timeout, {}, &pending_, std::move(done));
+  joining->describe_wait = [] { return "with no answer from a seed"; };
+  seed_dialler_->join(net::finisher_of(joining));
 }
 
 void Runtime::leave(Duration timeout, std::function<void()> done) {
@@ -148,11 +162,17 @@ std::vector<Connection> Runtime::connections() const {
   return connections;
 }
 
-net::HostOptions Runtime::with_events(net::HostOptions options) {
-  options.early_protocols = {std::string(dht::native::kProtocol),
-                             std::string(dht::native::kBulkProtocol),
-                             std::string(net::kPipelineProtocol)};
-  options.events.on_addresses_changed = [this] { reachability_.on_addresses_changed(); };
+net::HostOptions Runtime::host_options(const Setup& setup) {
+  net::HostOptions options = setup.host;
+  if (!setup.is_transport_only) {
+    options.early_protocols = {std::string(dht::native::kProtocol),
+                               std::string(dht::native::kBulkProtocol)};
+  }
+  options.early_protocols.emplace_back(net::kPipelineProtocol);
+  options.events.on_addresses_changed = [this] {
+    reachability_.on_addresses_changed();
+    network_.on_addresses_changed();
+  };
   options.events.on_identified = [this](const net::PeerInfo& peer) {
     network_.on_identified(peer);
     reachability_.on_identified(peer);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "dht/validators/validators.hpp"
 #include "net/rpc/pipeline.hpp"
 #include "node/links/network.hpp"
+#include "node/links/seed_dialler.hpp"
 #include "node/saved_peers.hpp"
 #include "node/setup.hpp"
 
@@ -39,6 +41,9 @@ class Runtime {
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
+
+  /// As Node::join.
+  void join(Duration timeout, Callback<Result<>> done);
 
   /// Cancels the pending calls, and hands the records over for at most that long. A later call can
   /// only bring the end forward.
@@ -72,7 +77,7 @@ class Runtime {
 
  private:
   bool is_leaving() const { return leave_by_ != net::Clock::time_point::max(); }
-  net::HostOptions with_events(net::HostOptions options);
+  net::HostOptions host_options(const Setup& setup);
   void on_remote_swarm();
   void on_contact(const dht::Contact& contact, dht::Contacts::Change change);
 
@@ -89,6 +94,8 @@ class Runtime {
   SavedPeers saved_peers_;
   Network network_;
   dht::Dht dht_;
+  /// It joins in place of the DHT, on a node that is only a transport.
+  std::optional<SeedDialler> seed_dialler_;
   ReachabilityManager reachability_;
   net::AbortList pending_;
   std::list<std::function<bool()>> peer_watchers_;

@@ -160,15 +160,19 @@ Result<Setup> prepare(const NodeOptions& options) {
   if (folder.exists()) (*store)->bind_to(identity->peer_id(), is_new_identity);
   gater->member = *identity;
 
+  const bool is_client =
+      options.client_only || (listen->empty() && !options.relay.hold_when_relayed);
   dht::Config config{.peer_id = identity->peer_id(),
                      .random_seed = random_u64(),
-                     .client_only = options.client_only || listen->empty(),
+                     .client_only = is_client || options.transport_only,
                      .replicas = options.replicas,
                      .request_timeout = options.request_timeout,
                      .seed_retry = options.seed_retry,
                      .limits = *limits,
                      .log = log};
-  for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
+  if (!options.transport_only) {
+    for (const Multiaddr& seed : *seeds) config.seeds.push_back(seed.to_string());
+  }
   return Setup{.folder = folder,
                .store = std::move(*store),
                .identity = std::move(*identity),
@@ -176,6 +180,8 @@ Result<Setup> prepare(const NodeOptions& options) {
                .seeds = std::move(*seeds),
                .listen = std::move(*listen),
                .may_listen_everywhere = is_auto && !has_remote_seed,
+               .is_transport_only = options.transport_only,
+               .serves_peer_routing = !is_client,
                .host = {.announce = std::move(*announce),
                         .agent = fmt::format("hivekad/{}", version()),
                         .circuits = options.relay.enabled,

@@ -24,6 +24,9 @@ struct Setup {
   std::vector<net::Multiaddr> listen;
   /// Whether to listen everywhere once a peer of the swarm turns out to be on another machine.
   bool may_listen_everywhere = false;
+  bool is_transport_only = false;
+  /// Whether to answer searches for peers' addresses.
+  bool serves_peer_routing = false;
   net::HostOptions host;
   ReachabilityPlan reachability;
   dht::Config dht;

@@ -194,6 +194,11 @@ auto async_read(Stream& stream, std::size_t max_bytes, CallOptions options, Toke
 }
 
 template <class Token>
+auto async_read_into(Stream& stream, ByteSink sink, Token&& token) {
+  return detail::initiate(&Stream::async_read_into, stream, std::forward<Token>(token), sink);
+}
+
+template <class Token>
 auto async_send_bytes(Stream& stream, Payload message, CallOptions options, Token&& token) {
   return detail::initiate(&Stream::async_send_bytes, stream, std::forward<Token>(token), message,
                           options);

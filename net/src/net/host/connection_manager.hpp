@@ -39,6 +39,7 @@ class ConnectionManager {
   /// As Host::close_stalled.
   void close_stalled(Duration grace_period);
   void close_if_silent(const PeerId& peer, Duration timeout);
+  void disconnect(const PeerId& peer, const Error& why);
   void close();
 
  private:
@@ -61,7 +62,6 @@ class ConnectionManager {
   /// Shared, since closing one may close others.
   std::vector<std::shared_ptr<Connection>> connections_that(
       const std::function<bool(const Peer&, const Connection&)>& match) const;
-  void disconnect(const PeerId& peer, const Error& why);
   void share_descriptors();
   void schedule_sweep();
   void sweep();

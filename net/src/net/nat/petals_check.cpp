@@ -56,7 +56,7 @@ Result<> serve_petals_check(Loop& loop, Host& host, Router& router, DialBacks& d
       identified ? check(*identified, call) : call.answer(identified.error());
     });
   };
-  return router.add(std::string(kPetalsCheck), CallKind::unary, on_call);
+  return router.add_default(std::string(kPetalsCheck), on_call);
 }
 
 }  // namespace hivekad::net

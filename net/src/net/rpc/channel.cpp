@@ -18,6 +18,11 @@ constexpr Duration kRetryDelay = std::chrono::milliseconds(2);
 }  // namespace
 
 void Channel::Reading::take(std::string_view& data) {
+  if (sink) {
+    if (!data.empty()) data.remove_prefix(sink(data));
+    if (!data.empty()) least = 0;  // The sink is full, which completes the read.
+    return;
+  }
   const std::string_view taken = data.substr(0, most - got);
   data.remove_prefix(taken.size());
   got += taken.size();
@@ -73,6 +78,11 @@ void Channel::read(std::vector<std::span<char>> buffers, Done done) {
 void Channel::read(std::string& out, std::size_t least, std::size_t most, Done done) {
   out.reserve(out.size() + least);
   reading_ = {.out = &out, .least = least, .most = most, .done = std::move(done)};
+  shared_from_this()->serve_reading();
+}
+
+void Channel::read(Sink sink, Done done) {
+  reading_ = {.sink = std::move(sink), .least = 1, .done = std::move(done)};
   shared_from_this()->serve_reading();
 }
 

@@ -22,11 +22,15 @@ namespace hivekad::net {
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
   using Done = std::function<void(Result<>)>;
+  /// Returns how many of the bytes it took. It must not call the channel.
+  using Sink = std::function<std::size_t(std::string_view)>;
 
   static std::shared_ptr<Channel> on(Loop& loop, Stream stream);
   Channel(Loop& loop, Stream stream);
 
   const PeerId& peer() const { return peer_; }
+  /// Empty unless the stream is open.
+  Multiaddr remote_address() const { return stream_ ? stream_.remote_address() : Multiaddr(); }
   std::uint64_t bytes_received() const { return bytes_received_; }
 
   /// For a stream that we opened: when the peer has accepted its protocol, or it has failed.
@@ -38,6 +42,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void read(std::vector<std::span<char>> buffers, Done done);
   /// Appends between `least` and `most` bytes, touching memory only as they come.
   void read(std::string& out, std::size_t least, std::size_t most, Done done);
+  /// Offers bytes to the sink as they come, and succeeds once it leaves some.
+  void read(Sink sink, Done done);
 
   /// Sends the parts in order. Small ones leave in this turn's one write, and large ones are
   /// encrypted from where they are.
@@ -56,6 +62,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
     std::vector<std::span<char>> buffers;
     std::size_t next = 0;
     std::string* out = nullptr;
+    Sink sink;
     std::size_t least = 0;
     std::size_t most = 0;
     std::size_t got = 0;

@@ -13,6 +13,7 @@ Router::Router(Loop& loop, Host& host) : loop_(loop), host_(host) {
 
 Result<> Router::add(const std::string& name, CallKind kind, CallHandler handler,
                      std::uint64_t max_request_bytes) {
+  withdraw_default(name);
   auto added =
       kind == CallKind::unary
           ? add_unary_handler(host_, name, std::bind_front(&Router::accept_unary, this, handler))
@@ -22,12 +23,28 @@ Result<> Router::add(const std::string& name, CallKind kind, CallHandler handler
 }
 
 Result<> Router::add_stream(const std::string& name, StreamHandler handler) {
+  withdraw_default(name);
   return host_.add_handler(name, [this, handler = std::move(handler)](Stream stream) {
     handler(Channel::on(loop_, std::move(stream)));
   });
 }
 
+Result<> Router::add_default(const std::string& name, CallHandler handler) {
+  auto added = add(name, CallKind::unary, handler);
+  if (added) defaults_[name] = {std::move(handler)};
+  return added;
+}
+
 void Router::remove(const std::string& name) {
+  host_.remove_handler(name);
+  handlers_.erase(name);
+  const auto found = defaults_.find(name);
+  if (found != defaults_.end()) add_default(name, found->second.handler).value();
+}
+
+void Router::withdraw_default(const std::string& name) {
+  const auto found = defaults_.find(name);
+  if (found == defaults_.end() || !std::exchange(found->second.is_serving, false)) return;
   host_.remove_handler(name);
   handlers_.erase(name);
 }

@@ -41,6 +41,8 @@ class Router {
   Result<> add(const std::string& name, CallKind kind, CallHandler handler,
                std::uint64_t max_request_bytes = kMaxUnaryMessageBytes);
   Result<> add_stream(const std::string& name, StreamHandler handler);
+  /// Adds a unary handler that serves the name whenever no other handler does.
+  Result<> add_default(const std::string& name, CallHandler handler);
   void remove(const std::string& name);
   /// Null unless the name has a handler of that kind.
   const CallHandler* find(std::string_view name, CallKind kind) const;
@@ -50,6 +52,12 @@ class Router {
   bool is_native(const PeerId& peer) const;
 
  private:
+  struct Default {
+    CallHandler handler;
+    bool is_serving = true;
+  };
+
+  void withdraw_default(const std::string& name);
   void accept(const CallHandler& handler, std::uint64_t max_request_bytes,
               const std::shared_ptr<Channel>& channel);
   void accept_unary(const CallHandler& handler, std::string_view request, const UnaryReply& reply);
@@ -59,6 +67,7 @@ class Router {
   /// For the requests that are arriving, waiting or being handled.
   Quota request_bytes_{std::uint64_t{2} << 30, "bytes of requests under way", "the limit"};
   std::map<std::string, std::pair<CallKind, CallHandler>, std::less<>> handlers_;
+  std::map<std::string, Default> defaults_;
 };
 
 }  // namespace hivekad::net

@@ -21,6 +21,7 @@ Address parts_of(const net::Multiaddr& address) {
   const auto target = address.tcp();
   return {.text = address.to_string(),
           .location = address.without_peer().to_string(),
+          .location_bytes = address.without_peer().bytes(),
           .peer = address.peer(),
           .host = target ? host_of(*target) : address.dnsaddr().value_or(""),
           .port = target ? target->port : std::uint16_t{0},
@@ -33,6 +34,11 @@ Address parts_of(const net::Multiaddr& address) {
 
 Result<Address> Address::parse(std::string_view text) {
   const auto address = net::Multiaddr::parse(text);
+  return address ? Result<Address>(parts_of(*address)) : address.error();
+}
+
+Result<Address> Address::from_bytes(std::string_view bytes) {
+  const auto address = net::Multiaddr::from_bytes(bytes);
   return address ? Result<Address>(parts_of(*address)) : address.error();
 }
 

@@ -108,7 +108,7 @@ Call<Result<>> joining(const CallOptions& options) {
   // The DHT keeps the deadline, since it knows what each seed has said by then.
   return operation<void>(kForever, options.stop,
                          [timeout = options.timeout](Runtime& runtime, const auto& waiting) {
-                           runtime.dht().join(timeout, net::finisher_of(waiting));
+                           runtime.join(timeout, net::finisher_of(waiting));
                          });
 }
 

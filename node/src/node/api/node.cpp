@@ -160,6 +160,12 @@ std::vector<Connection> Node::connections() const {
   return connections;
 }
 
+void Node::disconnect(const PeerId& peer) {
+  impl_->run([&](node::Runtime* runtime) {
+    if (runtime != nullptr) runtime->host().disconnect(peer);
+  });
+}
+
 std::vector<Peer> Node::peers() const {
   std::vector<Peer> peers;
   impl_->run([&](node::Runtime* runtime) {

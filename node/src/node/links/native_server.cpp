@@ -169,6 +169,7 @@ NativeServer::NativeServer(net::Loop& loop, net::Host& host, dht::Dht& dht,
       max_message_bytes_(*setup.limits.max_message_bytes),
       request_timeout_(setup.dht.request_timeout),
       next_reassurance_(loop) {
+  if (setup.is_transport_only) return;
   for (const std::string_view protocol : {dht::native::kProtocol, dht::native::kBulkProtocol}) {
     const auto accept = [this, protocol](net::Stream stream) {
       const auto session = std::make_shared<Session>(*this, stream.peer());

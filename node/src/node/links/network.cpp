@@ -25,7 +25,8 @@ Network::Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht
       dht_(dht),
       seeds_(setup.seeds),
       request_timeout_(setup.dht.request_timeout),
-      early_protocol_(setup.dht.client_only ? dht::native::kProtocol : std::string_view()),
+      early_protocol_(setup.dht.client_only && !setup.is_transport_only ? dht::native::kProtocol
+                                                                        : std::string_view()),
       may_listen_everywhere_(setup.may_listen_everywhere),
       stranger_options_(setup.host),
       wake_up_(loop),
@@ -37,9 +38,8 @@ Network::Network(net::Loop& loop, net::Host& host, net::Router& router, dht::Dht
       next_advertisement_(loop),
       on_remote_swarm_(loop, std::move(on_remote_swarm)),
       is_identity_ours_(!setup.is_identity_from_file) {
-  if (setup.dht.client_only) return;
-  stock_server_.emplace(loop, host, router, dht, budget, setup.dht.log);
-  peer_routing_.serve();
+  if (!setup.dht.client_only) stock_server_.emplace(loop, host, router, dht, budget, setup.dht.log);
+  if (setup.serves_peer_routing) peer_routing_.serve();
 }
 
 net::SessionClient::Protocol Network::native_protocol(std::string_view name) {
@@ -77,6 +77,10 @@ void Network::be_findable() {
   if (host_.addresses().empty() || host_.connection_count() == 0) return;
   if (!next_advertisement_.pending())
     next_advertisement_.start(kFirstAdvertisement, [this] { advertise(); });
+}
+
+void Network::on_addresses_changed() {
+  if (wants_finding_) be_findable();
 }
 
 void Network::on_disconnected(const PeerId& peer, net::Disconnect how) {

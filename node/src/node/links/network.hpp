@@ -39,6 +39,8 @@ class Network : public dht::Environment {
 
   /// Makes this node known to those who will be asked for its addresses, now or once it has peers.
   void be_findable();
+  /// Notes where a peer of the swarm is, which may lead to `on_remote_swarm`.
+  void note_whereabouts(const net::PeerInfo& peer);
 
   /// Sends one request of the caller's own, which the DHT does not hear of. It goes the way that
   /// the DHT's would. The result cancels it.
@@ -49,6 +51,7 @@ class Network : public dht::Environment {
 
   // The host's events.
   void on_identified(const net::PeerInfo& peer);
+  void on_addresses_changed();
   void on_disconnected(const PeerId& peer, net::Disconnect how);
   void find_addresses(const PeerId& peer, net::PeerRouting::Found done);
 
@@ -78,7 +81,6 @@ class Network : public dht::Environment {
   using Waiting = std::vector<std::pair<dht::RequestId, dht::Request>>;
 
   net::SessionClient::Protocol native_protocol(std::string_view name);
-  void note_whereabouts(const net::PeerInfo& peer);
   void on_connected(const PeerId& peer, const Result<PeerId>& outcome);
   void send_connected(const PeerId& to, dht::RequestId id, const dht::Request& request);
   void send_native(const PeerId& to, dht::RequestId id, const dht::Request& request);

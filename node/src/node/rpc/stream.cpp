@@ -58,6 +58,10 @@ const PeerId& Stream::peer() const {
   return impl_->peer();
 }
 
+std::string Stream::remote_address() const {
+  return impl_->remote_address.to_string();
+}
+
 std::uint64_t Stream::bytes_received() const {
   return impl_->bytes_received();
 }
@@ -95,6 +99,14 @@ void Stream::async_read(std::size_t max_bytes, const CallOptions& options,
                         Callback<Result<std::string>> done) {
   impl_->launch(receiving(*impl_, Kind::bytes, {max_bytes, options.timeout, options.stop}),
                 std::move(done));
+}
+
+void Stream::async_read_into(ByteSink sink, Callback<Result<>> done) {
+  const auto outcome_of = [](const Result<StreamImpl::Received>& received) {
+    return received ? Result<>() : received.error();
+  };
+  auto call = impl_->receiving({.kind = Kind::sink, .sink = std::move(sink)}, {kForever});
+  impl_->launch(node::then(std::move(call), outcome_of), std::move(done));
 }
 
 void Stream::async_send_bytes(Payload message, const CallOptions& options,

@@ -1,5 +1,6 @@
 #include "node/rpc/stream_impl.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace hivekad::node {
@@ -8,6 +9,7 @@ StreamImpl::StreamImpl(std::shared_ptr<NodeImpl> host, std::shared_ptr<net::Chan
                        Role part, bool is_native, net::AbortList& owner)
     : node(std::move(host)),
       role(part),
+      remote_address(channel->remote_address()),
       channel_(std::move(channel)),
       is_native_(is_native),
       ticket_(owner.add([this](const Error& why) {
@@ -170,6 +172,16 @@ void StreamImpl::read(Receive request) {
         done(read ? Result<std::string>(std::move(*bytes)) : read.error());
       });
     }
+    case Kind::sink: {
+      auto guarded = [&loop = node->loop(), sink = std::move(request.sink)](std::string_view data) {
+        std::size_t taken = 0;
+        loop.guard([&] { taken = std::min(sink(data), data.size()); });
+        return taken;
+      };
+      return channel_->read(std::move(guarded), [done](const Result<>& read) {
+        done(read ? Result<std::monostate>(std::monostate()) : read.error());
+      });
+    }
     case Kind::message:
       return net::read_message(channel_, request.max_bytes, done);
     case Kind::item:
@@ -220,7 +232,7 @@ bool StreamImpl::is_end_of_items(const Error& error) const {
 }
 
 void StreamImpl::note_use(Kind kind) {
-  (kind == Kind::bytes ? has_raw_bytes_ : has_messages_) = true;
+  (kind == Kind::bytes || kind == Kind::sink ? has_raw_bytes_ : has_messages_) = true;
 }
 
 }  // namespace hivekad::node

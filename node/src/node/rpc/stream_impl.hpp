@@ -25,7 +25,7 @@ namespace hivekad::node {
 class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
  public:
   enum class Role { stream, item_caller, item_handler };
-  enum class Kind { bytes, message, item, frame_heads, frame_bodies };
+  enum class Kind { bytes, sink, message, item, frame_heads, frame_bodies };
 
   struct Send {
     Kind kind;
@@ -40,9 +40,11 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
     std::uint64_t max_bytes = 0;
     /// For frame_bodies: the memory to fill.
     std::vector<Frame> frames;
+    ByteSink sink;
   };
 
-  /// Nothing stands for the end of the items, or for frame heads that an earlier receive has read.
+  /// Nothing stands for the end of the items, for frame heads that an earlier receive has read, or
+  /// for a sink that is full.
   using Received =
       std::variant<std::monostate, std::string, std::vector<net::FrameHead>, std::vector<Frame>>;
 
@@ -79,6 +81,7 @@ class StreamImpl : public std::enable_shared_from_this<StreamImpl> {
 
   const std::shared_ptr<NodeImpl> node;
   const Role role;
+  const net::Multiaddr remote_address;
   const std::shared_ptr<FrameMemory> memory = std::make_shared<FrameMemory>();
 
  private:
