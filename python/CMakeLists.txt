@@ -11,7 +11,7 @@ find_package(nanobind 2.5 CONFIG REQUIRED)
 
 set(sources call.cpp coordination.cpp endpoint.cpp exchange.cpp interpreter.cpp models.cpp
   module.cpp node.cpp node_options.cpp records.cpp streams.cpp tensors.cpp validators.cpp
-  value_size.cpp values.cpp)
+  value_size.cpp values.cpp control.cpp)
 list(TRANSFORM sources PREPEND src/)
 nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
 hivekad_configure(hivekad_python PUBLIC_HEADERS_ONLY)
@@ -24,10 +24,12 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/hivekad)
 set_target_properties(hivekad_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS hivekad/*.py hivekad/*.pyi hivekad/py.typed)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/hivekad
+  hivekad/*.py hivekad/*.pyi hivekad/py.typed hivekad/p2pd)
 foreach(module IN LISTS modules)
-  get_filename_component(name ${module} NAME)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+  get_filename_component(folder ${package}/${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hivekad/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
 # What pip makes of pyproject.toml's entry point, so that torchrun finds this build too.

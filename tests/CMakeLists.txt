@@ -26,7 +26,7 @@ function(hivekad_test name)
 endfunction()
 
 foreach(folder IN ITEMS core tensor dht storage net sim node coordination models cli stress interop
-    fuzz)
+    fuzz hivemind)
   add_subdirectory(${folder})
 endforeach()
 if(HIVEKAD_INSTALL)

@@ -157,6 +157,14 @@ class Watch:
 class StopToken:
     def requested(self) -> bool: ...
 
+class ControlServer:
+    """Serves the control socket of hivemind's daemon until close(), or until the node stops."""
+
+    def __init__(self, node: Node, path: _Path) -> None: ...
+    def sessions(self) -> tuple[int, int]:
+        """How many persistent connections are open, and how many there have been."""
+    def close(self) -> None: ...
+
 def open_endpoint(node: Node, threads: int, waiting: int, max_bytes: int, /) -> Endpoint: ...
 
 class Endpoint:

@@ -31,6 +31,7 @@ void add(nb::class_<T, Extra...>& type, const char* name, auto method) {
 }
 
 void bind_calls(nb::module_& module);
+void bind_control(nb::module_& module);
 void bind_coordination(nb::module_& module);
 void bind_endpoint(nb::module_& module);
 void bind_interpreter(nb::module_& module);

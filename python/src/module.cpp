@@ -52,6 +52,7 @@ NB_MODULE(_native, module) {
   bind_tensors(module);
   bind_streams(module);
   bind_endpoint(module);
+  bind_control(module);
   bind_coordination(module);
   bind_models(module);
 }

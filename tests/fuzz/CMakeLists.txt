@@ -1,8 +1,9 @@
 # Each NAME_fuzz.cpp is one program. Without HIVEKAD_FUZZERS they are only compiled, which keeps
 # them in step with the code and in reach of clang-tidy.
-set(fuzzers addresses backup config dht files handshake messages models values yamux)
+set(fuzzers addresses backup config control dht files handshake messages models values yamux)
 set(addresses_uses hivekad::net)
 set(backup_uses hivekad::dht OpenSSL::Crypto)
+set(control_uses hivekad::net)
 set(dht_uses hivekad::storage)
 set(files_uses hivekad::storage hivekad::tensor)
 set(handshake_uses hivekad::net)
@@ -14,7 +15,8 @@ function(hivekad_fuzz_sources target)
   hivekad_configure(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools
     ${PROJECT_SOURCE_DIR}/node/include ${PROJECT_SOURCE_DIR}/services/models/src
-    ${PROJECT_SOURCE_DIR}/services/models/include ${PROJECT_SOURCE_DIR}/services/service/src)
+    ${PROJECT_SOURCE_DIR}/services/models/include ${PROJECT_SOURCE_DIR}/services/service/src
+    ${PROJECT_SOURCE_DIR}/services/hivemind/src)
   target_link_libraries(${target} PRIVATE hivekad::core hivekad_deps::sodium ${ARGN})
 endfunction()
 
@@ -43,7 +45,8 @@ endforeach()
 foreach(name IN ITEMS common/record_pages dhttool/records/backup_file)
   target_sources(backup_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/${name}.cpp)
 endforeach()
-# Nor hivekad::models, for the same reason.
+# Nor hivekad::hivemind or hivekad::models, for the same reason.
+target_sources(control_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/services/hivemind/src/hivemind/messages.cpp)
 foreach(name IN ITEMS content/content content/disk content/manifest content/manifest_format
     offers/offer offers/release output/layout output/receipt sharing/messages)
   target_sources(models_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/services/models/src/models/${name}.cpp)

@@ -13,10 +13,14 @@ assert Path(hivekad.__file__).is_relative_to(sys.prefix) and BIN.is_relative_to(
 assert hivekad.__version__ == importlib.metadata.version("hivekad")
 files = [file for file in importlib.metadata.files("hivekad") if "dist-info" not in str(file)]
 others = {file.name for file in files if file.suffix not in (".py", ".pyc", ".so")}
-assert others == {"dhtnode", "dhttool", "py.typed", "_native.pyi"}, others
+assert others == {"dhtnode", "dhttool", "p2pd", "py.typed", "_native.pyi"}, others
 
 [handler] = importlib.metadata.entry_points(group="torchrun.handlers", name="hivekad")
 assert importlib.util.find_spec(handler.module).origin.startswith(sys.prefix)
+
+p2pd = [Path(hivekad.__file__).parent / "hivemind/_daemon/p2pd", "-idleTimeout=1ms"]
+p2pd.append(f"-listen=/unix{Path.cwd()}/control")
+assert "Peer ID:" in subprocess.check_output(p2pd, text=True, env={"HIVEKAD_PYTHON": sys.executable})
 
 key = hivekad.schema_hash(hivekad.TensorDescription((768, 768)))
 with Daemon("--data-dir", "state") as seed, Daemon("--peer", seed.address) as second:

@@ -5,6 +5,8 @@
 
 #include <hivekad/address.hpp>
 #include <hivekad/barrier.hpp>
+#include <hivekad/control_server.hpp>
+#include <hivekad/descriptor_watch.hpp>
 #include <hivekad/endpoint.hpp>
 #include <hivekad/events.hpp>
 #include <hivekad/group.hpp>
