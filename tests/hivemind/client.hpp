@@ -109,7 +109,7 @@ class Listener {
 
   std::string address() const {
     std::string bytes = "\x90\x03";
-    append_prefixed(bytes, path_.native());
+    append_prefixed(bytes, path_);
     return bytes;
   }
 
