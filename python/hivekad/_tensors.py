@@ -16,11 +16,14 @@ from ._streams import MAX_BYTES
 
 
 class Compression(enum.IntEnum):
-    """The values of hivemind's CompressionType that can be encoded. All of them can be decoded."""
+    """The values of hivemind's CompressionType."""
 
     NONE = 0
     MEANSTD_16BIT = 1
     FLOAT16 = 2
+    QUANTILE_8BIT = 3
+    UNIFORM_8BIT = 4
+    BLOCKWISE_8BIT = 5
 
 
 def describe_tensors(

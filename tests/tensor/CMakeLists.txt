@@ -1,3 +1,3 @@
 hivekad_test(tensor
-  SOURCES folder_test.cpp packed_test.cpp schema_test.cpp tensor_test.cpp
+  SOURCES arithmetic_test.cpp folder_test.cpp packed_test.cpp schema_test.cpp tensor_test.cpp
   LIBRARIES hivekad::tensor hivekad::dht hivekad_deps::dlpack)

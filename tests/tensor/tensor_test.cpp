@@ -232,7 +232,6 @@ TEST(TensorMessage, RefusesWhatDisagreesWithItself) {
 
 TEST(TensorMessage, SaysWhatItCannotEncode) {
   const auto zeros = [](DType dtype) { return Tensor::zeros({2}, dtype).value(); };
-  EXPECT_TRUE(fails(encode_tensor(matrix(), {Compression::uniform_8bit}), kInvalid, "8-bit"));
   EXPECT_TRUE(fails(encode_tensor(zeros(DType::int8), {Compression::float16}), kInvalid, "int8"));
   EXPECT_TRUE(fails(encode_tensor(zeros(DType::bfloat16), {Compression::float16}), kInvalid));
   EXPECT_TRUE(fails(encode_tensor(*Tensor::zeros({0, 1LL << 32}, DType::int8)), kInvalid, "32"));

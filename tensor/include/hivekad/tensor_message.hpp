@@ -14,18 +14,18 @@
 
 namespace hivekad {
 
-/// The numbers are hivemind's. All six can be decoded, but only the first three can be encoded.
+/// The numbers are hivemind's.
 enum class Compression {
   none = 0,
-  meanstd_16bit = 1,  ///< float16, after each row of the last axis is centred and scaled.
-  float16 = 2,        ///< Clamped to the finite range.
-  quantile_8bit = 3,
-  uniform_8bit = 4,
-  blockwise_8bit = 5,
+  meanstd_16bit = 1,   ///< float16, after each row of the last axis is centred and scaled.
+  float16 = 2,         ///< Clamped to the finite range.
+  quantile_8bit = 3,   ///< 256 buckets that hold about equally many elements.
+  uniform_8bit = 4,    ///< 256 buckets of equal width, over six deviations.
+  blockwise_8bit = 5,  ///< 256 fixed codes, and a scale for each 4096 elements.
 };
 
 struct EncodeOptions {
-  /// Any compression other than `none` needs float16, float32 or float64 elements.
+  /// Any compression other than `none` needs floats. Those of 16 bits do not take bfloat16.
   Compression compression = Compression::none;
   /// Sends bfloat16 as float32, as stock hivemind peers do by default. They read either form.
   bool widen_bfloat16 = true;

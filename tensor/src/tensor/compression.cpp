@@ -1,41 +1,22 @@
 #include "tensor/compression.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <limits>
+#include <vector>
 
 #include "tensor/dtype.hpp"
 #include "tensor/floats.hpp"
 #include "tensor/input_file.hpp"
+#include "tensor/quantization.hpp"
+#include "tensor/simd.hpp"
 
 namespace hivekad::tensor {
 namespace {
 
-/// Elements that share a scale in blockwise compression.
-constexpr std::size_t kBlock = 4096;
-/// An element is one byte, so it can name no more codes.
-constexpr std::size_t kMaxCodes = 256;
 constexpr std::size_t kCountBytes = sizeof(std::int64_t);
 /// More than any machine holds. Sums and small multiples of such counts cannot overflow.
 constexpr std::uint64_t kMaxCount = std::uint64_t{1} << 56;
-
-/// Data in a message is not aligned.
-template <class T>
-double load(std::string_view bytes, std::size_t index) {
-  T number;
-  std::memcpy(&number, bytes.data() + index * sizeof(T), sizeof(T));
-  return static_cast<double>(number);
-}
-
-template <class T>
-void store(char* bytes, std::size_t index, double value) {
-  const auto number = static_cast<T>(value);
-  std::memcpy(bytes + index * sizeof(T), &number, sizeof(T));
-}
-
-void store_clamped(char* bytes, std::size_t index, double value) {
-  store<Half>(bytes, index, std::clamp<double>(value, -Half::kMax, Half::kMax));
-}
 
 /// Of the first `axes` axes, for a shape that byte_size() accepts.
 std::uint64_t product(const Tensor::Shape& shape, std::size_t axes) {
@@ -48,7 +29,7 @@ struct Counts {
   explicit Counts(const Tensor::Shape& shape)
       : elements(product(shape, shape.size())),
         rows(product(shape, std::max<std::size_t>(shape.size(), 1) - 1)),
-        blocks((elements + kBlock - 1) / kBlock) {}
+        blocks((elements + kScaledBlock - 1) / kScaledBlock) {}
 
   std::uint64_t elements;
   /// Of the last axis.
@@ -56,56 +37,77 @@ struct Counts {
   std::uint64_t blocks;
 };
 
+/// Elements of a row that are normalized at a time, on the stack.
+constexpr std::size_t kRowPiece = 1024;
+
 /// The arithmetic is in float32, as a stock peer's is.
-template <class T>
-void normalize_rows(const Tensor& tensor, char* out) {
-  const Counts counts(tensor.shape());
-  const auto width = static_cast<std::size_t>(tensor.shape().back());
-  const auto element = [&](std::size_t i) { return float(load<T>(tensor.bytes(), i)); };
+void normalize_rows(std::span<const float> numbers, const Tensor::Shape& shape, char* out) {
+  const Counts counts(shape);
+  const auto width = static_cast<std::size_t>(shape.back());
   char* statistics = out + counts.elements * sizeof(Half);
+  std::array<float, kRowPiece> piece{};
   for (std::size_t row = 0; row < counts.rows; ++row) {
-    const std::size_t first = row * width;
-    double sum = 0;
-    for (std::size_t i = first; i < first + width; ++i) sum += element(i);
-    const auto mean = static_cast<float>(sum / static_cast<double>(width));
-    double squares = 0;
-    for (std::size_t i = first; i < first + width; ++i) squares += std::pow(element(i) - mean, 2);
-    const float deviation = std::max(float(std::sqrt(squares / static_cast<double>(width))),
+    const Moments moments = moments_of(numbers.subspan(row * width, width));
+    const float deviation = std::max(float(std::sqrt(moments.squares / static_cast<double>(width))),
                                      std::numeric_limits<float>::epsilon());
-    for (std::size_t i = first; i < first + width; ++i) {
-      store_clamped(out, i, (element(i) - mean) / deviation);
+    for (std::size_t first = row * width, end = first + width; first < end; first += kRowPiece) {
+      const std::size_t count = std::min(kRowPiece, end - first);
+      vectorised([=, mean = moments.mean, from = &numbers[first], to = piece.data()] {
+        for (std::size_t i = 0; i < count; ++i) to[i] = (from[i] - mean) / deviation;
+      });
+      convert({DType::float16, {out + first * sizeof(Half), count * sizeof(Half)}, true},
+              floats_in({piece.data(), count}));
     }
-    store<float>(statistics, row, mean);
-    store<float>(statistics, counts.rows + row, deviation);
+    store(statistics, row, moments.mean);
+    store(statistics, counts.rows + row, deviation);
   }
 }
 
-/// A tensor of plain floats, whose elements are `element(T{}, index)` for their type T.
-template <class Element>
-Result<Tensor> generate(const TensorDescription& description, Element element) {
-  auto tensor = Tensor::zeros(description.shape, description.dtype);
-  if (!tensor) return tensor;
-  with_float_type(description.dtype, [&]<class T>(T type) {
-    char* out = tensor->mutable_bytes().data();
-    for (std::size_t i = 0, end = tensor->size(); i < end; ++i) store<T>(out, i, element(type, i));
-  });
-  return tensor;
-}
-
-Result<Tensor> restore_rows(const TensorDescription& description, std::string_view data) {
-  const Counts counts(description.shape);
-  const auto width = static_cast<std::size_t>(description.shape.back());
-  const std::string_view statistics = data.substr(counts.elements * sizeof(Half));
-  return generate(description, [&]<class T>(T, std::size_t i) {
-    // A stock peer rounds the product to the tensor's type before it adds.
-    const T scaled(load<Half>(data, i) * load<float>(statistics, counts.rows + i / width));
-    return static_cast<double>(scaled) + load<float>(statistics, i / width);
+void restore_rows(const MutableFloats& out, const Tensor::Shape& shape, std::string_view data) {
+  const Counts counts(shape);
+  const auto width = static_cast<std::size_t>(shape.back());
+  const char* statistics = data.data() + counts.elements * sizeof(Half);
+  convert(out, {DType::float16, data.substr(0, counts.elements * sizeof(Half))});
+  with_float_type(out.dtype, [&]<class T>(T) {
+    for (std::size_t row = 0; row < counts.rows; ++row) {
+      const auto mean = load<float>(statistics, row);
+      const auto deviation = load<float>(statistics, counts.rows + row);
+      vectorised([=, elements = out.bytes.data() + row * width * sizeof(T)] {
+        for (std::size_t i = 0; i < width; ++i) {
+          // A stock peer rounds the product to the tensor's type before it adds.
+          const T scaled(static_cast<double>(load<T>(elements, i)) * deviation);
+          store(elements, i, T(static_cast<double>(scaled) + mean));
+        }
+      });
+    }
   });
 }
 
-Result<Tensor> look_up_codes(const TensorDescription& description, bool has_scales,
-                             std::string_view data) {
-  const Counts counts(description.shape);
+void quantize(std::span<const float> numbers, const Tensor::Shape& shape, Compression compression,
+              std::string& data) {
+  const std::size_t codes_at = data.size() - numbers.size();
+  auto* codes = reinterpret_cast<std::uint8_t*>(data.data() + codes_at);
+  const bool has_scales = compression == Compression::blockwise_8bit;
+  const auto unscaled =
+      compression == Compression::uniform_8bit ? quantize_uniformly : quantize_by_quantiles;
+  const Codebook codebook = has_scales ? quantize_blockwise(numbers, codes, &data[2 * kCountBytes])
+                                       : unscaled(numbers, codes);
+  if (has_scales) store(data.data(), 0, Counts(shape).blocks);
+  store(data.data(), has_scales ? 1 : 0, std::uint64_t{kMaxCodes});
+  store(&data[codes_at - sizeof(Codebook)], 0, codebook);
+}
+
+/// The sections of data with a codebook. Only blockwise compression has scales.
+struct Quantized {
+  std::string_view scales;
+  std::string_view codebook;
+  std::string_view codes;
+};
+
+Result<Quantized> sections_of(const Tensor::Shape& shape, Compression compression,
+                              std::string_view data) {
+  const Counts counts(shape);
+  const bool has_scales = compression == Compression::blockwise_8bit;
   const std::size_t head = (has_scales ? 2 : 1) * kCountBytes;
   if (data.size() < head) return bad_input("its data ends before the length of its codebook");
   const std::uint64_t scale_count = has_scales ? little_endian(data.substr(0, kCountBytes)) : 0;
@@ -120,16 +122,29 @@ Result<Tensor> look_up_codes(const TensorDescription& description, bool has_scal
   if (data.size() != needed) {
     return bad_input("its shape and codebook need {} bytes, and it has {}", needed, data.size());
   }
-  const std::string_view scales = data.substr(head);
-  const std::string_view codebook = scales.substr(scale_count * sizeof(float));
-  const std::string_view codes = codebook.substr(code_count * sizeof(float));
-  if (std::ranges::any_of(codes, [&](unsigned char code) { return code >= code_count; })) {
+  const std::string_view scales = data.substr(head, scale_count * sizeof(float));
+  const std::string_view codebook = data.substr(head + scales.size(), code_count * sizeof(float));
+  const std::string_view codes = data.substr(head + scales.size() + codebook.size());
+  const auto is_past_end = [&](unsigned char code) { return code >= code_count; };
+  if (code_count < kMaxCodes && std::ranges::any_of(codes, is_past_end)) {
     return bad_input("an element is past the end of its codebook of {}", code_count);
   }
-  return generate(description, [&](auto, std::size_t i) -> double {
-    const double code = load<float>(codebook, static_cast<unsigned char>(codes[i]));
-    return has_scales ? static_cast<float>(code * load<float>(scales, i / kBlock)) : code;
-  });
+  return Quantized{scales, codebook, codes};
+}
+
+void look_up_codes(const MutableFloats& out, const Quantized& data) {
+  const std::size_t width = element_size(out.dtype);
+  std::array<float, kScaledBlock> block;
+  for (std::size_t first = 0; first < data.codes.size(); first += kScaledBlock) {
+    const std::string_view codes = data.codes.substr(first, kScaledBlock);
+    const float scale =
+        data.scales.empty() ? 1 : load<float>(data.scales.data(), first / kScaledBlock);
+    for (std::size_t i = 0; i < codes.size(); ++i) {
+      block[i] = load<float>(data.codebook.data(), static_cast<unsigned char>(codes[i])) * scale;
+    }
+    convert({out.dtype, out.bytes.subspan(first * width, codes.size() * width)},
+            floats_in({block.data(), codes.size()}));
+  }
 }
 
 Result<Tensor> copy_elements(const TensorDescription& description, std::string_view data) {
@@ -171,51 +186,90 @@ Result<std::uint64_t> max_data_bytes(const TensorDescription& description,
   return bad_input("unknown compression {}", static_cast<int>(compression));
 }
 
+void compress_into(std::string& data, const Floats& elements, const Tensor::Shape& shape,
+                   Compression compression) {
+  data.resize(max_data_bytes({.shape = shape, .dtype = elements.dtype}, compression).value());
+  if (compression == Compression::float16) return convert({DType::float16, data, true}, elements);
+  std::vector<float> converted;
+  std::span<const float> numbers;
+  if (elements.dtype == DType::float32 && is_aligned(elements.bytes.data(), DType::float32)) {
+    numbers = {reinterpret_cast<const float*>(elements.bytes.data()), elements.size()};
+  } else {
+    converted.resize(elements.size());
+    convert(floats_in(converted), elements);
+    numbers = converted;
+  }
+  if (compression == Compression::meanstd_16bit) return normalize_rows(numbers, shape, data.data());
+  quantize(numbers, shape, compression, data);
+}
+
 Result<std::string_view> compress(const Tensor& tensor, const EncodeOptions& options,
                                   std::string& buffer) {
   const Compression compression = options.compression;
   const auto size = max_data_bytes(tensor.description(), compression);
   if (!size) return size.error();
   const bool is_bfloat = tensor.dtype() == DType::bfloat16;
-  if (compression == Compression::none && !(is_bfloat && options.widen_bfloat16)) {
-    return tensor.bytes();
-  }
-  if (compression > Compression::float16) {
-    return bad_input("the 8-bit compressions can be decoded, but not encoded");
-  }
-  if (compression != Compression::none && is_bfloat) {
+  const Floats elements{tensor.dtype(), tensor.bytes()};
+  if (compression == Compression::none) {
+    if (!is_bfloat || !options.widen_bfloat16) return tensor.bytes();
+    buffer.resize(*size);
+    convert({DType::float32, buffer}, elements);
+  } else if (is_bfloat && compression <= Compression::float16) {
     return bad_input("stock peers cannot decode compressed bfloat16; turn off widen_bfloat16");
+  } else {
+    compress_into(buffer, elements, tensor.shape(), compression);
   }
-  buffer.resize(*size);
-  with_float_type(tensor.dtype(), [&]<class T>(T) {
-    if (compression == Compression::meanstd_16bit) return normalize_rows<T>(tensor, buffer.data());
-    const auto put = compression == Compression::none ? store<float> : store_clamped;
-    for (std::size_t i = 0, end = tensor.size(); i < end; ++i) {
-      put(buffer.data(), i, load<T>(tensor.bytes(), i));
-    }
-  });
   return std::string_view(buffer);
+}
+
+Result<> check_data(const TensorDescription& description, Compression compression,
+                    std::string_view data) {
+  const auto longest = max_data_bytes(description, compression);
+  if (!longest) return longest.error();
+  if (compression > Compression::float16) {
+    const auto sections = sections_of(description.shape, compression, data);
+    return sections ? Result<>() : sections.error();
+  }
+  if (data.size() == *longest) return {};
+  if (compression != Compression::none) {
+    return bad_input("compressed, {} takes {} bytes, and {} were given", type_text(description),
+                     *longest, data.size());
+  }
+  const std::uint64_t plain = byte_size(description).value();
+  if (data.size() == plain) return {};
+  return bad_input("{} takes {} bytes, and {} were given", type_text(description), plain,
+                   data.size());
+}
+
+std::optional<Floats> plain_elements(const TensorDescription& description, Compression compression,
+                                     std::string_view data) {
+  if (compression == Compression::float16) return Floats{DType::float16, data};
+  if (compression != Compression::none) return std::nullopt;
+  const bool is_widened = data.size() != byte_size(description).value();
+  return Floats{is_widened ? DType::float32 : description.dtype, data};
+}
+
+void decompress_into(const MutableFloats& out, const TensorDescription& description,
+                     Compression compression, std::string_view data) {
+  if (const auto elements = plain_elements(description, compression, data)) {
+    convert(out, *elements);
+  } else if (compression == Compression::meanstd_16bit) {
+    restore_rows(out, description.shape, data);
+  } else {
+    look_up_codes(out, sections_of(description.shape, compression, data).value());
+  }
 }
 
 Result<Tensor> decompress(const TensorDescription& description, Compression compression,
                           std::string_view data) {
-  const auto longest = max_data_bytes(description, compression);
-  if (!longest) return longest.error();
-  if (compression > Compression::float16) {
-    return look_up_codes(description, compression == Compression::blockwise_8bit, data);
+  if (const auto sound = check_data(description, compression, data); !sound) return sound.error();
+  if (compression == Compression::none && data.size() == byte_size(description).value()) {
+    return copy_elements(description, data);
   }
-  const bool is_widened = compression == Compression::none &&
-                          description.dtype == DType::bfloat16 && data.size() == *longest;
-  if (is_widened) {
-    return generate(description, [&](auto, std::size_t i) { return load<float>(data, i); });
-  }
-  if (compression == Compression::none) return copy_elements(description, data);
-  if (data.size() != *longest) {
-    return bad_input("compressed, {} takes {} bytes, and {} were given", type_text(description),
-                     *longest, data.size());
-  }
-  if (compression == Compression::meanstd_16bit) return restore_rows(description, data);
-  return generate(description, [&](auto, std::size_t i) { return load<Half>(data, i); });
+  auto tensor = Tensor::zeros(description.shape, description.dtype);
+  if (!tensor) return tensor;
+  decompress_into({description.dtype, tensor->mutable_bytes()}, description, compression, data);
+  return tensor;
 }
 
 }  // namespace hivekad::tensor

@@ -4,91 +4,16 @@
 
 #include <hivekad/tensor_message.hpp>
 
-#include "core/protobuf.hpp"
 #include "tensor/compression.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/input_file.hpp"
+#include "tensor/message_fields.hpp"
 
 namespace hivekad {
 namespace {
 
 using tensor::bad_input;
-
-enum Field : std::uint32_t { kData = 1, kShape, kRequiresGrad, kDType, kCompression, kChunks };
-
-/// NumPy's bound, and so that of stock peers.
-constexpr std::size_t kMaxAxes = 64;
-
-/// A message's fields, unchecked.
-struct Message {
-  std::string_view data;
-  Tensor::Shape shape;
-  bool requires_grad = false;
-  std::string_view dtype;
-  std::int32_t compression = 0;
-  std::int32_t chunks = 0;
-};
-
-/// Leaves out what has its default, as proto3 does.
-std::string write(const Message& message) {
-  std::string bytes;
-  bytes.reserve(message.data.size() + 5 * message.shape.size() + 64);
-  protozero::pbf_writer writer(bytes);
-  if (!message.data.empty()) add_bytes(writer, kData, message.data);
-  writer.add_packed_int64(kShape, message.shape.begin(), message.shape.end());
-  if (message.requires_grad) writer.add_bool(kRequiresGrad, true);
-  if (!message.dtype.empty()) add_bytes(writer, kDType, message.dtype);
-  if (message.compression != 0) writer.add_int32(kCompression, message.compression);
-  if (message.chunks != 0) writer.add_int32(kChunks, message.chunks);
-  return bytes;
-}
-
-Result<Message> parse(std::string_view bytes) try {
-  Message message;
-  const auto add_axis = [&](std::int64_t length) {
-    if (message.shape.size() <= kMaxAxes) message.shape.push_back(length);
-  };
-  for (auto reader = reader_of(bytes); reader.next();) {
-    if (is_bytes(reader, kData)) {
-      message.data = take_bytes(reader);
-    } else if (is_bytes(reader, kShape)) {
-      for (const std::int64_t length : reader.get_packed_int64()) add_axis(length);
-    } else if (is_varint(reader, kShape)) {
-      add_axis(reader.get_int64());
-    } else if (is_varint(reader, kRequiresGrad)) {
-      message.requires_grad = reader.get_uint64() != 0;
-    } else if (is_bytes(reader, kDType)) {
-      message.dtype = take_bytes(reader);
-    } else if (is_varint(reader, kCompression)) {
-      message.compression = reader.get_int32();
-    } else if (is_varint(reader, kChunks)) {
-      message.chunks = reader.get_int32();
-    } else {
-      reader.skip();
-    }
-  }
-  return message;
-} catch (const protozero::exception&) {
-  return bad_input("it is not protobuf, or is cut short");
-}
-
-Result<> check_axes(const Tensor::Shape& shape) {
-  if (shape.size() > kMaxAxes) return bad_input("the shape has more than {} axes", kMaxAxes);
-  for (const std::int64_t length : shape) {
-    if (!std::in_range<std::uint32_t>(length)) {
-      return bad_input("an axis of {} does not fit a message's 32 bits", length);
-    }
-  }
-  return {};
-}
-
-Result<TensorDescription> describe(const Message& message) {
-  if (message.dtype.empty()) return bad_input("it has no dtype");
-  if (auto fits = check_axes(message.shape); !fits) return fits.error();
-  const auto dtype = parse_dtype(message.dtype);
-  if (!dtype) return dtype.error();
-  return TensorDescription{.shape = message.shape, .dtype = *dtype};
-}
+using tensor::Message;
 
 Result<Tensor> tensor_of(const Message& message) {
   const auto description = describe(message);
@@ -101,7 +26,7 @@ Result<Tensor> tensor_of(const Message& message) {
 
 Result<Message> message_of(const Tensor& tensor, const EncodeOptions& options,
                            std::string& buffer) {
-  if (auto fits = check_axes(tensor.shape()); !fits) return fits.error();
+  if (auto fits = tensor::check_axes(tensor.shape()); !fits) return fits.error();
   const auto data = tensor::compress(tensor, options, buffer);
   if (!data) return data.error();
   return Message{*data, tensor.shape(), tensor.requires_grad(), to_string(tensor.dtype()),
@@ -131,7 +56,7 @@ Result<std::string> encode_tensor(const Tensor& tensor, const EncodeOptions& opt
 }
 
 Result<Tensor> decode_tensor(std::string_view message) {
-  const auto fields = parse(message);
+  const auto fields = tensor::parse_message(message);
   if (!fields) return blame_sender(fields.error());
   if (fields->chunks > 1) {
     return blame_sender(bad_input("it is only the first of {} chunks", fields->chunks));
@@ -158,7 +83,7 @@ Result<> split_tensor(const Tensor& tensor,
   first->chunks = static_cast<std::int32_t>(chunks);
   Result<> sent = send(write(*first));
   for (std::size_t i = 1; sent && i < chunks; ++i)
-    sent = send(write({data.substr(i * step, step)}));
+    sent = send(write(Message{data.substr(i * step, step)}));
   return sent;
 }
 
@@ -169,7 +94,7 @@ Result<std::optional<Tensor>> TensorCombiner::add(std::string_view message) {
   const std::string data = std::exchange(data_, {});
   if (!taken) return blame_sender(taken.error());
 
-  Message whole = parse(header_).value();
+  Message whole = tensor::parse_message(header_).value();
   whole.data = data;
   auto tensor = tensor_of(whole);
   if (!tensor) return blame_sender(tensor.error());
@@ -183,7 +108,7 @@ Result<> TensorCombiner::finish() const {
 }
 
 Result<> TensorCombiner::begin(std::string_view message) {
-  auto first = parse(message);
+  auto first = tensor::parse_message(message);
   if (!first) return first.error();
   const auto description = describe(*first);
   if (!description) return description.error();
@@ -205,7 +130,7 @@ Result<> TensorCombiner::begin(std::string_view message) {
 }
 
 Result<> TensorCombiner::append(std::string_view message) {
-  const auto chunk = parse(message);
+  const auto chunk = tensor::parse_message(message);
   if (!chunk) return chunk.error();
   if (!chunk->dtype.empty()) return bad_input("a new tensor begins before the last is whole");
   if (chunk->data.empty()) return bad_input("a chunk is empty");
