@@ -11,7 +11,7 @@ find_package(nanobind 2.5 CONFIG REQUIRED)
 
 set(sources call.cpp coordination.cpp endpoint.cpp exchange.cpp interpreter.cpp models.cpp
   module.cpp node.cpp node_options.cpp records.cpp streams.cpp tensors.cpp validators.cpp
-  value_size.cpp values.cpp control.cpp)
+  value_size.cpp values.cpp averaging.cpp control.cpp)
 list(TRANSFORM sources PREPEND src/)
 nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
 hivekad_configure(hivekad_python PUBLIC_HEADERS_ONLY)

@@ -1,5 +1,6 @@
 # What is built on the node's public API alone.
 add_subdirectory(service)
+add_subdirectory(averaging)
 add_subdirectory(coordination)
 add_subdirectory(models)
 add_subdirectory(hivemind)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, overload
 
 from . import _native
@@ -10,6 +11,7 @@ from ._future import Future, Series, deliver
 from ._lifetime import Part
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT, WAIT_TIMEOUT
+from ._tensors import Compression
 
 
 class Generation(NamedTuple):
@@ -131,6 +133,48 @@ class Group(Part[_native.Group]):
     def host_of(self, rank: int, timeout: float | None = CALL_TIMEOUT) -> str:
         """Returns an IP address of that rank's host which has carried a call."""
         return self._native.host_of(rank, timeout).get()
+
+    @overload
+    def average(
+        self,
+        tensors: Any,
+        *,
+        weight: float = ...,
+        compression: int = ...,
+        timeout: float | None = ...,
+        return_future: Literal[False] = ...,
+    ) -> None: ...
+    @overload
+    def average(
+        self,
+        tensors: Any,
+        *,
+        weight: float = ...,
+        compression: int = ...,
+        timeout: float | None = ...,
+        return_future: Literal[True],
+    ) -> Future[None]: ...
+    def average(
+        self,
+        tensors: Any,
+        *,
+        weight: float = 1.0,
+        compression: int = Compression.NONE,
+        timeout: float | None = WAIT_TIMEOUT,
+        return_future: bool = False,
+    ) -> Future[None] | None:
+        """Replaces the tensors' elements with their weighted mean over the generation's members.
+
+        `tensors` is an array or a tensor of floats in host memory, an iterable of those, or a dict,
+        which is sorted by name. All members that succeed get the same bits. After an error the
+        tensors are unchanged: it is UnreachableError if a member has dropped out or the generation
+        has ended, and InvalidArgumentError if the members' shapes, types or compressions differ.
+        """
+        if isinstance(tensors, Mapping):
+            tensors = [tensors[name] for name in sorted(tensors)]
+        listed = [tensors] if hasattr(tensors, "shape") else list(tensors)
+        call = self._native.average(listed, weight, compression, timeout)
+        return Future(call) if return_future else call.get_to_the_end()
 
     def dissolve(self, reason: Any = None, timeout: float | None = CALL_TIMEOUT) -> None:
         """Ends the group for all members, including those that wait for a place."""

@@ -30,6 +30,7 @@ void add(nb::class_<T, Extra...>& type, const char* name, auto method) {
   }(+method);
 }
 
+void bind_averaging(nb::module_& module);
 void bind_calls(nb::module_& module);
 void bind_control(nb::module_& module);
 void bind_coordination(nb::module_& module);

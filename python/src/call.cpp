@@ -177,6 +177,7 @@ void bind_calls(nb::module_& module) {
       .def("abandoned", &Call::is_abandoned)
       .def("result", &Call::result)
       .def("get", &Call::get)
+      .def("get_to_the_end", &Call::get_to_the_end)
       .def("cancel", &Call::cancel)
       .def("again", &Call::again)
       .def("follow", &Call::follow);

@@ -10,6 +10,7 @@
 
 #include "call.hpp"
 #include "node.hpp"
+#include "tensors.hpp"
 
 namespace hivekad::python {
 namespace {
@@ -89,6 +90,18 @@ nb::object as_generation(const Result<Generation>& result) {
   return invoke(package("_group", "generation_of").ptr(), nb::tuple(to_python(fields)));
 }
 
+Call average(const Handle<Group>& self, Arg given, Arg weight, Arg compression, Arg timeout) {
+  std::vector<Tensor> tensors;
+  for (const Arg it : given) tensors.push_back(to_tensor_in_place(it, tensors.size()));
+  AverageOptions options{to_real(weight, "weight"),
+                         static_cast<Compression>(to_count(compression, "compression")),
+                         to_timeout(timeout)};
+  return started([&, &group = *self.get()](Call& call) {
+    options.stop = call.token();
+    group.async_average(tensors, options, call.finisher(as_none));
+  });
+}
+
 void bind_group(nb::module_& module) {
   add(module, "create_group", [](const NodeHandle& node, Arg given) {
     const auto read = [&](auto convert, const char* name) { return convert(given[name], name); };
@@ -118,6 +131,7 @@ void bind_group(nb::module_& module) {
   add(type, "host_of", [](const Self& self, Arg rank, Arg timeout) {
     return waiting(self, &Group::async_host_of, timeout, as_value, to_integer(rank, "rank"));
   });
+  add(type, "average", average);
   add(type, "leave", [](const Self& self, Arg timeout) {
     return waiting(self, &Group::async_leave, timeout, as_none);
   });

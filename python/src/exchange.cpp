@@ -109,6 +109,15 @@ Array to_tensor(Arg object) {
   return {std::move(tensor)};
 }
 
+Tensor to_tensor_in_place(Arg object, std::size_t index) {
+  Array array = to_tensor(object);
+  // Elements that had to be copied are at another address the second time.
+  const bool is_copy = array.tensor.bytes().data() != to_tensor(object).tensor.bytes().data();
+  if (array.tensor.size() == 0 || !(is_copy || array.is_read_only)) return std::move(array.tensor);
+  throw Exception(fail(ErrorCode::invalid_argument, "tensor {} is {}, so it cannot change in place",
+                       index, is_copy ? "not contiguous and aligned" : "read-only"));
+}
+
 nb::object tensor_of(Tensor tensor) {
   return nb::cast(Array{std::move(tensor)});
 }

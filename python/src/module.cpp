@@ -50,6 +50,7 @@ NB_MODULE(_native, module) {
   bind_validators(module);
   bind_node(module);
   bind_tensors(module);
+  bind_averaging(module);
   bind_streams(module);
   bind_endpoint(module);
   bind_control(module);

@@ -17,6 +17,8 @@ struct Array {
 
 /// Shares the elements of anything that has a buffer or DLPack, unless they are strided.
 Array to_tensor(Arg object);
+/// For a tensor that is to be changed: throws unless its elements are shared, and writable.
+Tensor to_tensor_in_place(Arg object, std::size_t index);
 nb::object tensor_of(Tensor tensor);
 
 /// Fills in a type's buffer protocol, and DLPack.

@@ -1,4 +1,8 @@
 hivekad_library(coordination PUBLIC_HEADERS_ONLY
+  averaging/averager.cpp
+  averaging/greetings.cpp
+  averaging/group_round.cpp
+  averaging/staging.cpp
   barrier/arrivals.cpp
   barrier/barrier.cpp
   barrier/participant.cpp
@@ -26,5 +30,6 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   registry/job_file.cpp
   registry/member.cpp
   registry/registry.cpp)
-target_include_directories(hivekad_coordination PRIVATE ../service/src)
-target_link_libraries(hivekad_coordination PUBLIC hivekad::service)
+target_include_directories(hivekad_coordination PRIVATE
+  ../../tensor/src ../averaging/src ../service/src)
+target_link_libraries(hivekad_coordination PUBLIC hivekad::averaging hivekad::service)

@@ -309,6 +309,13 @@ auto async_host_of(Group& group, std::int64_t rank, WaitOptions options, Token&&
 }
 
 template <class Token>
+auto async_average(Group& group, std::vector<Tensor> tensors, AverageOptions options,
+                   Token&& token) {
+  return detail::initiate(&Group::async_average, group, std::forward<Token>(token), tensors,
+                          options);
+}
+
+template <class Token>
 auto async_leave(Group& group, WaitOptions options, Token&& token) {
   return detail::initiate(&Group::async_leave, group, std::forward<Token>(token), options);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// All of hivekad, except the adapters in <hivekad/asio.hpp> and <hivekad/dlpack.hpp>, and the
+// All of hivekad, except the adapters asio, dlpack and hivemind_round, and the
 // helpers for tools: back_off, data_dir, errors, files, key_files and text.
 
 #include <hivekad/address.hpp>

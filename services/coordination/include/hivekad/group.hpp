@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <hivekad/node.hpp>
+#include <hivekad/tensor_message.hpp>
 
 namespace hivekad {
 
@@ -58,6 +59,16 @@ struct GroupStatus {
   std::optional<Value> dissolution;
 };
 
+struct AverageOptions {
+  /// How much this member's tensors count. With 0 it only receives the others' mean.
+  double weight = 1;
+  /// For the parts and for the mean, which is then approximate. All members must give the same.
+  Compression compression = Compression::none;
+  /// Includes the wait for the other members to make the call.
+  Duration timeout = WaitOptions().timeout;
+  std::stop_token stop;
+};
+
 /// One member of a group whose members come and go. They call each other, so the node must accept
 /// connections. A Group is thread-safe, and may outlive its node. The callbacks of the `async_`
 /// forms follow the rules described at Node.
@@ -87,6 +98,16 @@ class Group {
   /// of the host's interfaces. For our own rank it is the address that another member sees.
   Result<std::string> host_of(std::int64_t rank, const WaitOptions& options = {});
 
+  /// Replaces the tensors' elements with their weighted mean over all members of the generation.
+  /// Each member's n-th call in a generation meets the others' n-th. The tensors must hold floats,
+  /// and nobody else may change them, or read them, until the call has ended.
+  ///
+  /// All members that succeed get the same bits, though some may fail while others succeed. After
+  /// any failure the tensors are unchanged. It is `unreachable` if a member has dropped out or the
+  /// generation has ended, and `invalid_argument` if the members' shapes, types or compressions
+  /// differ. Only one call may run at a time.
+  Result<> average(const std::vector<Tensor>& tensors, const AverageOptions& options = {});
+
   /// Tells the others, who then go on without waiting for us or needing us for a majority. It takes
   /// at most `patience`, and this member has left even if nobody could be told.
   Result<> leave(const WaitOptions& options = {});
@@ -98,6 +119,8 @@ class Group {
   void async_wait_for_end(const WaitOptions& options, Callback<Result<std::string>> done);
   void async_host_of(std::int64_t rank, const WaitOptions& options,
                      Callback<Result<std::string>> done);
+  void async_average(const std::vector<Tensor>& tensors, const AverageOptions& options,
+                     Callback<Result<>> done);
   void async_leave(const WaitOptions& options, Callback<Result<>> done);
   void async_dissolve(const Value& reason, const WaitOptions& options, Callback<Result<>> done);
 

@@ -118,6 +118,11 @@ Result<std::string> Group::host_of(std::int64_t rank, const WaitOptions& options
   return impl_->transport->wait_for(options, impl_->bind(&Member::host_of, rank));
 }
 
+Result<> Group::average(const std::vector<Tensor>& tensors, const AverageOptions& options) {
+  return impl_->transport->wait_for({options.timeout, options.stop},
+                                    impl_->bind(&Member::average, tensors, options));
+}
+
 Result<> Group::leave(const WaitOptions& options) {
   return impl_->transport->wait_for(options, impl_->bind(&Member::leave));
 }
@@ -138,6 +143,12 @@ void Group::async_wait_for_end(const WaitOptions& options, Callback<Result<std::
 void Group::async_host_of(std::int64_t rank, const WaitOptions& options,
                           Callback<Result<std::string>> done) {
   impl_->transport->launch(options, impl_->bind(&Member::host_of, rank), std::move(done));
+}
+
+void Group::async_average(const std::vector<Tensor>& tensors, const AverageOptions& options,
+                          Callback<Result<>> done) {
+  impl_->transport->launch({options.timeout, options.stop},
+                           impl_->bind(&Member::average, tensors, options), std::move(done));
 }
 
 void Group::async_leave(const WaitOptions& options, Callback<Result<>> done) {

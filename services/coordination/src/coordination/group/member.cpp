@@ -14,6 +14,19 @@ namespace {
 constexpr std::ptrdiff_t kToldAtOnce = 3;
 constexpr int kMostTellings = 3;
 
+std::string averaging_handler_of(Life life) {
+  return handler_of(life) + "/average";
+}
+
+std::vector<averaging::Destination> destinations_of(const std::vector<Contact>& members) {
+  std::vector<averaging::Destination> destinations;
+  destinations.reserve(members.size());
+  for (const Contact& it : members) {
+    destinations.push_back({callee_of(it), averaging_handler_of(it.life)});
+  }
+  return destinations;
+}
+
 }  // namespace
 
 Member::Member(std::shared_ptr<Transport> transport, GroupOptions options)
@@ -22,6 +35,7 @@ Member::Member(std::shared_ptr<Transport> transport, GroupOptions options)
       follower_({random_id(), transport_->self(), transport_->addresses()}, options_, history_),
       coordinator_(follower_.self().life, options_, history_),
       directory_(*transport_, options_, history_, stopping_.get_token()),
+      averager_(std::make_shared<averaging::Averager>(transport_, options_.patience)),
       change_(*transport_),
       news_(*transport_) {}
 
@@ -46,6 +60,7 @@ Task<Result<Generation>> Member::join(Value value, WaitOptions wait) {
   if (end_) co_return named(*end_);
   if (waited) {
     Generation generation = follower_.take();
+    averager_->begin_generation(generation, destinations_of(follower_.taken()));
     changed();
     co_return generation;
   }
@@ -95,6 +110,15 @@ std::string Member::host_at_far_end(const PeerId& peer) const {
     if (const auto address = Address::parse(connection.address)) return address->host;
   }
   return {};
+}
+
+Task<Result<>> Member::average(std::vector<Tensor> tensors, AverageOptions options,
+                               WaitOptions wait) {
+  const auto self = shared_from_this();
+  if (end_) co_return named(*end_);
+  auto running = averager_->average(std::move(tensors), std::move(options), std::move(wait));
+  const Result<> outcome = co_await running;
+  co_return outcome ? outcome : named(outcome.error());
 }
 
 Task<Result<>> Member::leave(WaitOptions wait) {
@@ -169,6 +193,9 @@ Result<> Member::start() {
   if (auto served = transport_->serve(handler_of(follower_.self().life), handler); !served) {
     return served;
   }
+  if (auto served = averager_->serve(averaging_handler_of(follower_.self().life)); !served) {
+    return served;
+  }
   has_started_ = true;
   static_cast<void>(keep_polling());
   static_cast<void>(keep_searching());
@@ -200,9 +227,11 @@ void Member::stop(const Error& error, std::string_view reason) {
   stopping_.request_stop();
   poll_outdated_.request_stop();
   changed();
+  averager_->close();
 }
 
 void Member::changed() {
+  if (running_until() == Instant()) averager_->end_generation(follower_.ended_because());
   if (on_change) on_change();
   if (std::exchange(announced_, coordinator_.news()) != coordinator_.news()) news_.notify();
   change_.notify();

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 
+#include "coordination/averaging/averager.hpp"
 #include "coordination/group/coordinator.hpp"
 #include "coordination/group/directory.hpp"
 #include "coordination/group/follower.hpp"
@@ -23,6 +24,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Task<Result<Generation>> join(Value value, WaitOptions wait);
   Task<Result<std::string>> wait_for_end(WaitOptions wait);
   Task<Result<std::string>> host_of(std::int64_t rank, WaitOptions wait);
+  Task<Result<>> average(std::vector<Tensor> tensors, AverageOptions options, WaitOptions wait);
   Task<Result<>> leave(WaitOptions wait);
   Task<Result<>> dissolve(Value reason, WaitOptions wait);
 
@@ -68,6 +70,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Follower follower_;
   Coordinator coordinator_;
   Directory directory_;
+  const std::shared_ptr<averaging::Averager> averager_;
   service::Condition change_;
   /// The polls that we hold wait here, apart from all else since they are many.
   service::Condition news_;
