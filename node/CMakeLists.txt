@@ -7,6 +7,7 @@ hivekad_library(node
   api/node.cpp
   api/node_calls.cpp
   api/node_impl.cpp
+  api/raw_records.cpp
   api/records.cpp
   api/watch.cpp
   data_dir.cpp

@@ -6,6 +6,8 @@
 #   tsan   The tests of net, node, coordination and models under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   pretrained A real model is downloaded, served by name, fetched, and loaded by transformers
+#   hivemind hivemind's own tests, on our node; HIVEKAD_PYTEST has options for pytest, such as -k
+#   petals Petals, with a tiny random model, gives the same tokens as transformers
 #   wheel  pip installs the checkout into a fresh environment, from which the main job runs
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
@@ -19,7 +21,8 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model pretrained)
+default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model pretrained hivemind
+  petals)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -108,6 +111,31 @@ step_pretrained() {
   local check=("$transformers_env/bin/python" -B tests/cli/pretrained.py) snapshot
   snapshot=$(HF_HUB_CACHE=$cache/models "${check[@]}")
   HF_HUB_OFFLINE=1 on_loopback_only "${check[@]}" "$snapshot"
+}
+
+# with_our_node ENVIRONMENT ARGUMENT...    Runs that environment's Python, with hivemind patched.
+with_our_node() {
+  PYTHONPATH=$root/build/release/python:$root/tests/drop_in/upstream:$root/tests/cli \
+    PYTHONDONTWRITEBYTECODE=1 PATH=$hivemind_env/bin:$PATH \
+    on_loopback_only "$1/bin/python" -m hivekad.hivemind "${@:2}"
+}
+
+step_hivemind() {
+  need_hivemind_tests
+  need_python
+  build release hivekad_python
+  local options
+  read -ra options <<<"${HIVEKAD_PYTEST:-}"
+  (cd "$hivemind_tests_env/source/tests" &&
+    with_our_node "$hivemind_tests_env" -m pytest -p on_our_node -p no:cacheprovider \
+      --timeout=300 --timeout-method=signal "${options[@]}")
+}
+
+step_petals() {
+  need_petals
+  need_python
+  build release hivekad_python
+  HF_HUB_OFFLINE=1 with_our_node "$petals_env" tests/drop_in/petals_tokens.py
 }
 
 step_tree() {

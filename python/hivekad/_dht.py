@@ -3,10 +3,16 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _lifetime, _native, _notifier, _options
-from ._errors import InvalidArgumentError, StoppedError, TimedOutError, UnreachableError
+from ._errors import (
+    FOR_HIVEMIND,
+    InvalidArgumentError,
+    StoppedError,
+    TimedOutError,
+    UnreachableError,
+)
 from ._lifetime import Closable, Running
 from ._peer_id import PeerID
 from ._records import CALL_TIMEOUT, Outcomes, Records
@@ -143,8 +149,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         if Running.is_exiting:
             raise StoppedError("the interpreter is exiting")
         _notifier.start()
-        level = _notifier.logger.getEffectiveLevel()
-        self._started = Running(_native.start_node(self._options | {"log_level": level}))
+        self._started = Running(_native.start_node(self._options | {"log_level": self._log_level}))
         self._pid = os.getpid()
         try:
             if await_ready:
@@ -268,6 +273,17 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a DHT cannot be pickled: pass on get_visible_maddrs(), and start another")
+
+    if not TYPE_CHECKING:  # A checker would take any attribute for granted.
+
+        def __getattr__(self, name):
+            if name in ("num_workers", "replicate_p2p", "run_coroutine"):
+                raise AttributeError(f"a hivekad.DHT has no {name}. {FOR_HIVEMIND}")
+            return object.__getattribute__(self, name)
+
+    @property
+    def _log_level(self) -> int:
+        return _notifier.logger.getEffectiveLevel()
 
     @property
     def _node(self) -> _native.Node:

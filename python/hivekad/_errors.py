@@ -2,6 +2,11 @@
 
 from typing import ClassVar
 
+FOR_HIVEMIND = (
+    "To run hivemind's classes on hivekad, call hivekad.hivemind.install() and give them a "
+    "hivemind.DHT"
+)
+
 
 class Error(Exception):
     """The base of the package's exceptions. `code` is the failure's name in the C++ API."""

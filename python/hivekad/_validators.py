@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Annotated, Any, NewType
 
 from . import _native
+from ._errors import FOR_HIVEMIND
 from ._results import Record
 
 OwnedBytes = NewType("OwnedBytes", bytes)
@@ -67,6 +68,11 @@ Validator = RecordSchema | Callable[[Record], object]
 def native_validator(validator: Validator) -> object:
     if isinstance(validator, RecordSchema):
         return validator._description
+    if hasattr(validator, "sign_value"):
+        raise TypeError(
+            "a hivekad.DHT takes a RecordSchema and signing_keys in place of hivemind's "
+            f"{type(validator).__name__}. {FOR_HIVEMIND}"
+        )
     if not callable(validator):
         raise TypeError(
             f"a validator must be a RecordSchema or a function, not {type(validator).__name__}; "

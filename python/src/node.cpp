@@ -129,6 +129,7 @@ void bind_node(nb::module_& module) {
   add(type, "peers", peers);
   add(type, "connections", connections);
   bind_records(module, type);
+  bind_raw_records(type);
 }
 
 }  // namespace hivekad::python

@@ -17,6 +17,7 @@ Validator to_validator(Arg validator);
 /// A Peer of the package.
 nb::object entry_of(const Peer& peer);
 
+void bind_raw_records(nb::class_<NodeHandle>& node);
 void bind_records(nb::module_& module, nb::class_<NodeHandle>& node);
 
 }  // namespace hivekad::python

@@ -98,18 +98,64 @@ need_environment() {
   touch "$folder/complete"
 }
 
+site_of() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+
+# An environment that sees hivemind's behind its own packages, since a second torch would take
+# gigabytes. Usage: borrow_torch FOLDER PACKAGE...
+borrow_torch() {
+  local folder=$1
+  shift
+  need_hivemind
+  say "Installing $* into $folder"
+  "$hivemind_env/bin/python" -m venv --clear "$folder"
+  site_of "$hivemind_env" >"$(site_of "$folder")/torch.pth"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check --no-warn-conflicts "$@" >&2
+}
+
+# unpack_hivemind VERSION FOLDER    Leaves the source release in FOLDER/source.
+unpack_hivemind() {
+  "$hivemind_env/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
+    --no-build-isolation --no-binary hivemind "hivemind==$1" --dest "$2" >&2
+  mkdir "$2/source"
+  tar -xf "$2/hivemind-$1.tar.gz" --strip-components=1 -C "$2/source"
+}
+
 transformers_env=$cache/transformers
 
-# It borrows the torch of hivemind's environment, since a second one would take gigabytes.
 need_transformers() {
-  need_hivemind
   [[ -e $transformers_env/complete ]] && return
-  say "Installing transformers into $transformers_env"
-  local site='import sysconfig; print(sysconfig.get_path("purelib"))'
-  "$hivemind_env/bin/python" -m venv --clear "$transformers_env"
-  "$transformers_env/bin/pip" install --quiet --disable-pip-version-check transformers >&2
-  "$hivemind_env/bin/python" -c "$site" >"$("$transformers_env/bin/python" -c "$site")/torch.pth"
+  borrow_torch "$transformers_env" transformers
   touch "$transformers_env/complete"
+}
+
+hivemind_tests_env=$cache/hivemind-$hivemind_version-tests
+
+# With pytest 9, even an empty forked test fails.
+need_hivemind_tests() {
+  [[ -e $hivemind_tests_env/complete ]] && return
+  borrow_torch "$hivemind_tests_env" pytest==8.3.5 pytest-asyncio==0.26.0 pytest-forked==1.6.0 \
+    pytest-timeout psutil scikit-learn
+  unpack_hivemind "$hivemind_version" "$hivemind_tests_env"
+  touch "$hivemind_tests_env/complete"
+}
+
+petals_env=$cache/petals-2.2.0
+
+# The hivemind that Petals pins has no wheel, and its build downloads the Go daemon. We need only
+# its Python, and the later release's protobuf classes.
+need_petals() {
+  [[ -e $petals_env/complete ]] && return
+  borrow_torch "$petals_env" transformers==4.34.1 'accelerate<0.25' peft==0.5.0 'pydantic<2' \
+    tensor-parallel==1.0.23 'numpy<2' 'scipy<1.14' multiaddr==0.0.9 pymultihash speedtest-cli \
+    humanfriendly async-timeout sentencepiece Dijkstar cpufeature
+  "$petals_env/bin/pip" install --quiet --disable-pip-version-check --no-deps petals==2.2.0.post1 >&2
+  unpack_hivemind 1.1.10.post2 "$petals_env"
+  cp "$(site_of "$hivemind_env")"/hivemind/proto/*_pb2.py "$petals_env/source/hivemind/proto"
+  # torch has moved a name that it imports.
+  sed -i 's/torch.cuda.amp.grad_scaler/torch.amp.grad_scaler/' \
+    "$petals_env/source/hivemind/optim/grad_scaler.py"
+  mv "$petals_env/source/hivemind" "$(site_of "$petals_env")"
+  touch "$petals_env/complete"
 }
 
 # Runs a command in a network namespace that has only loopback, because stock peers look for

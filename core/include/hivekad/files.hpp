@@ -65,8 +65,6 @@ class DraftFile {
 
   /// The file gets exactly these permissions, or else those that the umask allows.
   Result<> open(std::optional<unsigned> mode = std::nullopt);
-  /// Allocates `size` bytes on disk, so that a lack of space shows before anything is written.
-  Result<> reserve(std::uint64_t size);
   /// Thread-safe.
   Result<> write(std::uint64_t offset, std::string_view bytes);
   Result<> sync();

@@ -60,14 +60,6 @@ Result<> DraftFile::open(std::optional<unsigned> mode) {
   return {};
 }
 
-Result<> DraftFile::reserve(std::uint64_t size) {
-  while (::fallocate(file_.get(), 0, 0, static_cast<off_t>(size)) != 0) {
-    if (errno == EOPNOTSUPP || errno == ENOSYS) break;
-    if (errno != EINTR) return failure(errno);
-  }
-  return {};
-}
-
 Result<> DraftFile::write(std::uint64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t size =

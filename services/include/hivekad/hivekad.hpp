@@ -15,6 +15,7 @@
 #include <hivekad/launch.hpp>
 #include <hivekad/models.hpp>
 #include <hivekad/node.hpp>
+#include <hivekad/raw_records.hpp>
 #include <hivekad/registry.hpp>
 #include <hivekad/schema.hpp>
 #include <hivekad/storage.hpp>

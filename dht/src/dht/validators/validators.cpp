@@ -70,6 +70,7 @@ Result<> Validators::check(const Record& record) {
   try {
     auto valid = check_schemas(record);
     if (valid) valid = check_functions(record);
+    for (auto next = raw_.begin(); valid && next != raw_.end(); ++next) valid = (*next)(record);
     if (valid) return {};
     reason = valid.error().message;
   } catch (const std::exception& error) {

@@ -18,6 +18,7 @@ class Validators {
   static Result<Record> sign(std::span<const SigningKey> keys, Record record);
 
   void add(Validator validator);
+  void add_raw(std::function<Result<>(const Record&)> check) { raw_.push_back(std::move(check)); }
 
   /// The error's message is for the writer.
   Result<> check(const Record& record);
@@ -31,8 +32,9 @@ class Validators {
   std::unordered_map<Id, std::vector<RecordSchema::Field>> fields_;
   /// Unset until there is a schema.
   std::optional<bool> allow_other_keys_;
-  /// A list, since a function may add another while it runs.
+  /// Lists, since a function may add another while it runs.
   std::list<std::function<Result<>(const Id&, const Item&)>> functions_;
+  std::list<std::function<Result<>(const Record&)>> raw_;
 };
 
 }  // namespace hivekad::dht

@@ -70,11 +70,13 @@ Call<StoreResult> removing(const Id& key, const RemoveOptions& options) {
   };
 }
 
-Call<std::vector<GetResult>> getting(std::vector<Id> keys, const GetOptions& options) {
+Call<std::vector<dht::ReadOutcome>> reading(std::vector<Id> keys, const GetOptions& options) {
   return [keys = std::move(keys), options](const RuntimeOrError& runtime, auto done) mutable {
     auto plan = plan_of(options);
     if (!plan || !runtime) {
-      return done(std::vector<GetResult>(keys.size(), plan ? runtime.error() : plan.error()));
+      dht::ReadOutcome failure;
+      failure.error = plan ? runtime.error() : plan.error();
+      return done(std::vector(keys.size(), failure));
     }
     plan->stop = stop_on_loop(**runtime, options.stop, done);
     if (options.trace) {
@@ -83,14 +85,17 @@ Call<std::vector<GetResult>> getting(std::vector<Id> keys, const GetOptions& opt
         loop.guard([&] { trace(hop); });
       };
     }
-    auto on_read = [done = std::move(done)](std::vector<dht::ReadOutcome> outcomes) {
-      std::vector<GetResult> results;
-      results.reserve(outcomes.size());
-      for (dht::ReadOutcome& outcome : outcomes) results.push_back(to_result(std::move(outcome)));
-      done(std::move(results));
-    };
-    (*runtime)->dht().read(std::move(keys), *plan, options.timeout, std::move(on_read));
+    (*runtime)->dht().read(std::move(keys), *plan, options.timeout, std::move(done));
   };
+}
+
+Call<std::vector<GetResult>> getting(std::vector<Id> keys, const GetOptions& options) {
+  return then(reading(std::move(keys), options), [](std::vector<dht::ReadOutcome> outcomes) {
+    std::vector<GetResult> results;
+    results.reserve(outcomes.size());
+    for (dht::ReadOutcome& outcome : outcomes) results.push_back(to_result(std::move(outcome)));
+    return results;
+  });
 }
 
 Call<Result<std::vector<Holder>>> surveying(const Id& key, const CallOptions& options) {

@@ -46,6 +46,7 @@ std::stop_token stop_on_loop(Runtime& runtime, const std::stop_token& stop, Call
 Call<std::vector<StoreResult>> storing(std::vector<Result<Record>> records,
                                        const StoreManyOptions& options,
                                        Arrival arrival = Arrival::write);
+Call<std::vector<dht::ReadOutcome>> reading(std::vector<Id> keys, const GetOptions& options);
 Call<std::vector<GetResult>> getting(std::vector<Id> keys, const GetOptions& options);
 Call<StoreResult> removing(const Id& key, const RemoveOptions& options);
 Call<Result<std::vector<Holder>>> surveying(const Id& key, const CallOptions& options);

@@ -48,18 +48,22 @@ const Value* odd_key_in(const Value& value) {
 
 }  // namespace
 
-Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
-                         UnixTime expiration) {
-  if (!std::isfinite(expiration)) {
+Result<Record> if_storable(Record record) {
+  if (!std::isfinite(record.expiration)) {
     return fail(ErrorCode::invalid_argument, "the expiration must be a finite time, not {}",
-                expiration);
+                record.expiration);
   }
-  Record record{key, subkey.to_msgpack(), value.to_msgpack(), expiration};
   if (const auto slot = dht::slot_of(record.subkey); !slot) {
     return Error{ErrorCode::invalid_argument, slot.error().message};
   }
-  if (value.get_if<Bytes>() == nullptr) {
-    if (const auto readable = Value::from_msgpack(record.value); !readable) {
+  return record;
+}
+
+Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
+                         UnixTime expiration) {
+  auto record = if_storable({key, subkey.to_msgpack(), value.to_msgpack(), expiration});
+  if (record && value.get_if<Bytes>() == nullptr) {
+    if (const auto readable = Value::from_msgpack(record->value); !readable) {
       return fail(ErrorCode::invalid_argument, "the value could not be read back: {}",
                   readable.error().message);
     }

@@ -11,6 +11,9 @@
 
 namespace hivekad::node {
 
+/// Refuses an expiration or a subkey that no holder would take.
+Result<Record> if_storable(Record record);
+
 /// Refuses what a reader could not decode, or a stock peer could not hold.
 Result<Record> to_record(const Id& key, const Value& value, const Value& subkey,
                          UnixTime expiration);

@@ -1,0 +1,1 @@
+"""What hivemind's tests import, and its source release leaves out."""
