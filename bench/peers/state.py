@@ -1,4 +1,4 @@
-"""One hivemind averager loads another's state of 25 million floats. It prints the figure of a load."""
+"""One hivemind averager loads another's state of 25 million floats."""
 
 import time
 

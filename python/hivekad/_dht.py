@@ -107,7 +107,9 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         if allowed_peers is not None and not allowed:
             raise InvalidArgumentError("allowed_peers is empty; None lets every peer in")
         self.initial_peers = _options.texts(initial_peers)
-        self.client_mode = bool(client_mode or ((no_listen or not listen) and not hold_when_relayed))
+        self.client_mode = bool(
+            client_mode or ((no_listen or not listen) and not hold_when_relayed)
+        )
         self.shutdown_timeout = shutdown_timeout
         self._options = {
             "initial_peers": self.initial_peers,

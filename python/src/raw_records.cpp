@@ -42,8 +42,8 @@ Call store(const NodeHandle& self, Arg rows, Arg timeout) {
 nb::object rows_of(const raw::Records& records) {
   if (!records && records.error().code == ErrorCode::not_found) return nb::list();
   if (!records) return exception_of(records.error());
-  return list_of(*records,
-                 [](const Record& record) { return nb::make_tuple(row_of(record), record.ends()); });
+  return list_of(
+      *records, [](const Record& record) { return nb::make_tuple(row_of(record), record.ends()); });
 }
 
 Call get(const NodeHandle& self, Arg key_ids, Arg enough, Arg timeout) {

@@ -1,4 +1,4 @@
-"""hivemind is patched in this process and its children. Stock peers get STOCK as their environment."""
+"""hivemind is patched in this process and its children. STOCK is an unpatched environment."""
 
 import contextlib
 import os

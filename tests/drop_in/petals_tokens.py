@@ -1,7 +1,7 @@
 """Two Petals servers and a client, with a tiny random Llama, must give transformers' tokens.
 
-It knows nothing of hivekad: scripts/check.sh runs it through `python -m hivekad.hivemind`. It prints
-the seconds and the CPU seconds, over all processes, that a token takes.
+It knows nothing of hivekad: scripts/check.sh runs it through `python -m hivekad.hivemind`. It
+prints the seconds and the CPU seconds, over all processes, that a token takes.
 """
 
 import contextlib

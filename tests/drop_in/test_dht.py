@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import hivekad
 import hivemind
 import pydantic.v1 as pydantic
 import pytest
@@ -25,8 +26,6 @@ from hivemind.p2p import P2PDaemonError, PeerID
 from hivemind.utils import BatchTensorDescriptor, ValueWithExpiration
 from hivemind.utils.crypto import RSAPrivateKey
 from hivemind.utils.multiaddr import Multiaddr
-
-import hivekad
 
 LATER = time.time() + 3600
 

@@ -20,7 +20,9 @@ assert importlib.util.find_spec(handler.module).origin.startswith(sys.prefix)
 
 p2pd = [Path(hivekad.__file__).parent / "hivemind/_daemon/p2pd", "-idleTimeout=1ms"]
 p2pd.append(f"-listen=/unix{Path.cwd()}/control")
-assert "Peer ID:" in subprocess.check_output(p2pd, text=True, env={"HIVEKAD_PYTHON": sys.executable})
+assert "Peer ID:" in subprocess.check_output(
+    p2pd, text=True, env={"HIVEKAD_PYTHON": sys.executable}
+)
 
 key = hivekad.schema_hash(hivekad.TensorDescription((768, 768)))
 with Daemon("--data-dir", "state") as seed, Daemon("--peer", seed.address) as second:

@@ -90,7 +90,9 @@ def _inputs(tensors: Sequence[Any], options: Mapping[str, Any]) -> list[tuple[An
     compression = options.get("compression", compressions.NoCompression())
     infos = options.get("tensor_infos")
     if infos is None:
-        infos = [compressions.CompressionInfo.from_tensor(it, key=i) for i, it in enumerate(tensors)]
+        infos = [
+            compressions.CompressionInfo.from_tensor(it, key=i) for i, it in enumerate(tensors)
+        ]
     # A subclass of either kind may do anything, so only the classes themselves count.
     adaptive = {getattr(compressions, name) for name in _ADAPTIVE}
     codecs = {getattr(compressions, name) for name in _CODECS}

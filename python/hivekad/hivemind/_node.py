@@ -190,7 +190,7 @@ def _note_tuning(tuning: dict[str, Any]) -> None:
             _options.note_ignored(name)
 
 
-async def _create(cls: type[DHTNode], *arguments: Any, **options: Any) -> DHTNode:
+async def _create(cls: type[DHTNode], /, *arguments: Any, **options: Any) -> DHTNode:
     given = inspect.signature(create_stock_node).bind(cls, *arguments, **options).arguments
     given |= given.pop("kwargs", {})
     reasons = [name for name in _options.FOR_STOCK_NODE if given.get(name) is not None]

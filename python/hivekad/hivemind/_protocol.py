@@ -62,7 +62,9 @@ class DHTProtocol(protocol.DHTProtocol):
         """A copy of the node's table as it is now."""
         table = RoutingTable(self.node_id, BUCKET_SIZE, depth_modulo=5)
         for peer in self._dht.peers():
-            table.add_or_update_node(DHTID.from_bytes(peer.node_id), PeerID(peer.peer_id.to_bytes()))
+            table.add_or_update_node(
+                DHTID.from_bytes(peer.node_id), PeerID(peer.peer_id.to_bytes())
+            )
         return table
 
     async def update_routing_table(self, *_: object, **__: object) -> None:

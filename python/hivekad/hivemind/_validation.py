@@ -69,7 +69,9 @@ class Validation:
 
     def _accepts(self, key: bytes, subkey: bytes, value: bytes, expiration: float) -> bool:
         is_cached = self._has_fixed_rules and len(subkey) + len(value) <= LARGEST_CACHED_BYTES
-        return (self._cached_verdict if is_cached else self._verdict)(key, subkey, value, expiration)
+        return (self._cached_verdict if is_cached else self._verdict)(
+            key, subkey, value, expiration
+        )
 
     def _verdict(self, key: bytes, subkey: bytes, value: bytes, expiration: float) -> bool:
         return bool(self.validator.validate(DHTRecord(key, subkey, value, expiration)))

@@ -1,17 +1,16 @@
 """A pytest plugin that picks and adapts hivemind's own tests. scripts/check.sh loads it."""
 
 import pytest
-from hivemind.dht.node import DHTNode
-
 from hivekad.hivemind import _node
+from hivemind.dht.node import DHTNode
 
 assert DHTNode.create.__module__ == _node.__name__, "hivemind is not patched"
 
 # These test the insides of hivemind's own DHTNode, which then runs on our stand-in for the daemon.
 WITH_STOCK_NODE = {"test_dht_node", "test_dht_protocol"}
 # These start no peer.
-WITHOUT_PEERS = """auth dht_storage expert_backend multiaddr multiaddr_protocols multiaddr_transforms
-    routing util_modules""".split()
+WITHOUT_PEERS = """auth dht_storage expert_backend multiaddr multiaddr_protocols
+    multiaddr_transforms routing util_modules""".split()
 # docs/hivemind.md lists these.
 FAILURES = {}
 
