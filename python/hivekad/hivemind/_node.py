@@ -23,7 +23,7 @@ from .._dht import DHT
 from .._errors import Error, TimedOutError, UnreachableError
 from .._future import Future
 from .._records import CALL_TIMEOUT
-from . import _options, _orphans
+from . import _like_go, _options, _orphans
 from ._options import logger
 from ._protocol import DHTProtocol
 
@@ -50,19 +50,10 @@ class Node(DHTNode):
 
     @classmethod
     async def start(cls, given: dict[str, Any]) -> Node:
-        if given.get("use_ipfs"):
-            raise P2PDaemonError("hivekad cannot join IPFS: give initial_peers for use_ipfs")
-        options = _options.translate(given)
-        identity_path = options.get("identity_path")
-        if identity_path is not None and not os.path.isfile(identity_path):
-            # hivemind reads only RSA keys, and the file may outlive this swap.
-            logger.info("Generating new identity in %s", identity_path)
-            P2P.generate_identity(identity_path)
-
         self: Node = cls(_initialized_with_create=True)
         self._parts = contextlib.AsyncExitStack()
         try:
-            await self._start_parts(options, given.get("record_validator"))
+            await self._start_parts(_options.translate(given), given.get("record_validator"))
         except BaseException as error:
             await self._parts.aclose()
             if isinstance(error, Error):
@@ -76,6 +67,12 @@ class Node(DHTNode):
         return self
 
     async def _start_parts(self, options: dict[str, Any], validator: Any) -> None:
+        identity_path = options.get("identity_path")
+        if identity_path is not None and not os.path.isfile(identity_path):
+            # hivemind reads only RSA keys, and the file may outlive this swap.
+            logger.info("Generating new identity in %s", identity_path)
+            P2P.generate_identity(identity_path)
+        _like_go.raise_descriptor_limit()
         dht = QuietDHT(**options, await_ready=False)
         self._parts.push_async_callback(asyncio.to_thread, dht.shutdown)
         self._native = dht._node

@@ -5,7 +5,9 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from .._errors import UnsupportedError
 from .._options import IGNORED, UNSUPPORTED
+from . import _like_go
 
 # Under hivemind's logger, so that the program's own settings for hivemind's log apply.
 logger = logging.getLogger("hivemind.hivekad")
@@ -17,7 +19,7 @@ SHARED = frozenset(
     wait_timeout""".split()
 )
 # With any of these, hivemind's own DHTNode runs on our stand-in for its daemon.
-FOR_STOCK_NODE = frozenset({"authorizer", "node_id", "p2p", "persistent_conn_max_msg_size"})
+FOR_STOCK_NODE = frozenset({"authorizer", "node_id", "p2p"})
 KNOWN = (
     SHARED
     | IGNORED
@@ -39,7 +41,11 @@ def note_ignored(option: str) -> None:
 
 
 def translate(given: Mapping[str, Any]) -> dict[str, Any]:
-    options = {"startup_timeout": 15.0, "stop_timeout": HAND_OVER_TIMEOUT}
+    if given.get("use_ipfs"):
+        raise UnsupportedError("hivekad cannot join IPFS: give initial_peers in place of use_ipfs")
+    if given.get("persistent_conn_max_msg_size", 0) > _like_go.MAX_MESSAGE_BYTES:
+        raise UnsupportedError("with hivekad, persistent_conn_max_msg_size is at most 4 MiB")
+    options: dict[str, Any] = {"startup_timeout": 15.0, "stop_timeout": HAND_OVER_TIMEOUT}
     for name, value in given.items():
         if name not in KNOWN:
             raise TypeError(f"DHTNode.create() got an unexpected keyword argument {name!r}")
@@ -49,20 +55,19 @@ def translate(given: Mapping[str, Any]) -> dict[str, Any]:
             continue
         elif value or name not in ALWAYS_OFF:
             note_ignored(f"{name}={value!r}")
-    return options | {
+    options |= {
         "host_maddrs": _listen_addresses(given.get("host_maddrs", ["/ip4/127.0.0.1/tcp/0"])),
         "announce_maddrs": _over_tcp(given.get("announce_maddrs")),
         # A stock peer relays for others if it can be dialled, and holds records even if it cannot.
         "relay_service": given.get("use_relay", True),
         "hold_when_relayed": True,
     }
+    return _like_go.adjust(options)
 
 
 def _listen_addresses(addresses: Any) -> list[str]:
-    if not addresses:
-        return ["/ip4/0.0.0.0/tcp/0"]  # As libp2p does when it is given none.
     # If none is left, the node's error names the first.
-    return _over_tcp(addresses) or [str(address) for address in addresses]
+    return _over_tcp(addresses) or [str(address) for address in addresses or ()]
 
 
 def _over_tcp(addresses: Any) -> list[str]:

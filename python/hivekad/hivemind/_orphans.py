@@ -1,4 +1,4 @@
-"""Ends hivemind's processes when their parent is killed, and removes their sockets."""
+"""Ends hivemind's processes when their parent is killed, and removes the control socket."""
 
 import contextlib
 import multiprocessing
@@ -7,7 +7,6 @@ import os
 import signal
 import threading
 import time
-from multiprocessing.context import ForkProcess
 
 # The parent's sentinel is of no use, since its later forks hold that open. A death signal from the
 # system would come when the thread that started the process ends.
@@ -44,7 +43,7 @@ def _after_fork(_: object) -> None:
     process, parent = multiprocessing.current_process(), multiprocessing.parent_process()
     modules = [kind.__module__ for kind in type(process).__mro__]
     is_hiveminds = any(module.startswith("hivemind.") for module in modules)
-    if parent is None or not is_hiveminds or not isinstance(process, ForkProcess):
+    if parent is None or not is_hiveminds:
         return
     threading.Thread(target=_watch, args=[parent.pid], name="hivekad", daemon=True).start()
     if "hivemind.dht.dht" in modules:

@@ -62,10 +62,14 @@ class Validation:
             keys = {key for it in rules for key in it._key_id_to_field_name} - self._checked_keys
             self._checked_keys |= keys
             if keys:
-                self._node.add_raw_validator(self._accepts, keys)
+                self._node.add_raw_validator(self._accepts_schemas_key, keys)
         else:
             self._checked_keys = None
             self._node.add_raw_validator(self._accepts, None)
+
+    def _accepts_schemas_key(self, *record: Any) -> bool:
+        # Once all keys are checked, a validator must not see these records twice.
+        return self._checked_keys is None or self._accepts(*record)
 
     def _accepts(self, key: bytes, subkey: bytes, value: bytes, expiration: float) -> bool:
         is_cached = self._has_fixed_rules and len(subkey) + len(value) <= LARGEST_CACHED_BYTES
@@ -74,7 +78,12 @@ class Validation:
         )
 
     def _verdict(self, key: bytes, subkey: bytes, value: bytes, expiration: float) -> bool:
-        return bool(self.validator.validate(DHTRecord(key, subkey, value, expiration)))
+        for rule in reversed(_leaves(self.validator)):
+            record = DHTRecord(key, subkey, value, expiration)
+            if type(rule) is not RSASignatureValidator and not rule.validate(record):
+                return False
+            value = rule.strip_value(record)
+        return True
 
 
 def _leaves(validator: Any) -> list[Any]:
