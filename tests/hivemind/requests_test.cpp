@@ -30,7 +30,7 @@ TEST_F(ControlRequests, IdentifyGivesBinaryAddresses) {
 }
 
 TEST_F(ControlRequests, ConnectListAndDisconnect) {
-  const Node stranger = Node::start({.transport_only = true}).value();
+  Node stranger = Node::start({.transport_only = true}).value();
   const auto listed_at = [&] {
     const std::string reply = ask(number_field(1, 5));
     for (const std::string_view peer : Fields(reply).repeated(6)) {
@@ -45,8 +45,7 @@ TEST_F(ControlRequests, ConnectListAndDisconnect) {
   EXPECT_EQ(listed_at(), location_of(stranger));
 
   // Peer routing may dial the stranger again, so the test looks at a stream of the old connection.
-  Node handle = stranger.share();
-  Endpoint endpoint(handle);
+  Endpoint endpoint(stranger);
   endpoint
       .add_stream_handler(
           "wait", [](const Caller&, Stream& stream) { EXPECT_FALSE(stream.read(1, {kPatience})); })

@@ -1,4 +1,4 @@
-"""The stand-in for hivemind's Go daemon: a node that is only a transport, and its control socket."""
+"""Stands in for hivemind's Go daemon: a node that is only a transport, and its control socket."""
 
 import contextlib
 import json
@@ -17,8 +17,8 @@ from ..._native import ControlServer
 from ..._notifier import logger
 from . import flags as go_flags
 
-# Seconds between looks at the parent and the clients. PR_SET_PDEATHSIG would be quicker, but it also
-# fires when only the thread that started us ends.
+# Seconds between looks at the parent and the clients. PR_SET_PDEATHSIG would be quicker, but it
+# also fires when only the thread that started us ends.
 TICK = 0.1
 GO_LEVELS = {"DEBUG": logging.DEBUG, "INFO": logging.INFO, "WARN": logging.WARNING}
 
