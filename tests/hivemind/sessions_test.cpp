@@ -121,6 +121,7 @@ TEST_F(ControlCalls, AHandlerAnswersFailsOrIsCancelled) {
   auto cancelled = call_client("", stop.get_token());
   const std::string abandoned = client_.receive();
   stop.request_stop();
+  EXPECT_TRUE(fails(cancelled.get(), ErrorCode::cancelled));
   EXPECT_EQ(client_.receive(), bytes_field(1, Fields(abandoned).bytes(1)) + bytes_field(5, ""));
 }
 

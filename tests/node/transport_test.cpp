@@ -70,7 +70,7 @@ TEST(Reachability, ANodeThatDoesNotListenCanHoldRecordsThroughARelay) {
   EXPECT_TRUE(eventually([&] { return !hidden.status().holds_records; }));
 }
 
-TEST(Streams, ASinkLeavesWhatItDoesNotTakeForTheNextRead) {
+TEST(ByteSink, LeavesWhatItDoesNotTakeForTheNextRead) {
   std::vector<Node> nodes = swarm_of(2);
   Endpoint server(nodes[0]);
   server
