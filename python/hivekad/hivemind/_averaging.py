@@ -43,6 +43,7 @@ _ATTRIBUTES = {
         "_state_updated",
     ],
     (_AVERAGER, "DecentralizedAverager.rpc_aggregate_part"): ["_pending_groups_registered"],
+    (_AVERAGER, "DecentralizedAverager._shutdown"): ["client_mode"],
     ("hivemind.p2p", "P2P.add_binary_stream_handler"): ["_client"],
     ("hivemind.p2p.p2p_daemon_bindings.p2pclient", "Client.stream_handler"): ["control"],
     ("hivemind.p2p.p2p_daemon_bindings.control", "ControlClient._handler"): ["handlers"],
@@ -93,7 +94,8 @@ def patch() -> None:
     ) -> None:
         group_id = group_info.group_id if group_id is None else group_id
         native = None
-        if group_id in self._running_groups and not has_own_data_path(self):
+        gets_streams = self.client_mode or hasattr(self, "_has_native_handler")
+        if gets_streams and group_id in self._running_groups and not has_own_data_path(self):
             native = native_round(self, tensors, group_info.peer_ids, group_id, options)
         if native is None:
             await stock_run(self, tensors, group_info, group_id, **options)
@@ -111,6 +113,7 @@ def patch() -> None:
             handlers = p2p._client.control.handlers
             name = self._get_handle_name(options.get("namespace"), "rpc_aggregate_part")
             handlers[name] = functools.partial(_accept, self, handlers[name])
+            self._has_native_handler = True
 
     vars(run_allreduce)["is_native"] = True
     base._run_allreduce_inplace_ = run_allreduce

@@ -1,7 +1,7 @@
 #pragma once
 
-// All of hivekad, except the adapters asio, dlpack and hivemind_round, and the
-// helpers for tools: back_off, data_dir, errors, files, key_files and text.
+// All of hivekad, except the adapters in <hivekad/asio.hpp> and <hivekad/dlpack.hpp>, and the
+// helpers for tools: back_off, data_dir, errors, files, hivemind_round, key_files and text.
 
 #include <hivekad/address.hpp>
 #include <hivekad/barrier.hpp>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <type_traits>
-#include <utility>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -18,6 +17,9 @@ namespace {
 
 /// Elements that are worked on at a time, so that the steps between stay in the first-level cache.
 constexpr std::size_t kBlock = 1024;
+
+template <class T>
+constexpr DType kDTypeOf = std::is_same_v<T, float> ? DType::float32 : DType::float64;
 
 template <class T>
 struct alignas(32) Block {
@@ -86,7 +88,7 @@ void narrow_to_halves(char* out, const char* in, std::size_t count, bool saturat
 template <class T>
 const char* read(const Floats& in, std::size_t first, std::size_t count, Block<T>& spare) {
   const char* bytes = in.bytes.data() + first * element_size(in.dtype);
-  if (in.dtype == (std::is_same_v<T, float> ? DType::float32 : DType::float64)) return bytes;
+  if (in.dtype == kDTypeOf<T>) return bytes;
   if constexpr (std::is_same_v<T, double>) {
     Block<float> narrow;
     cast<double, float>(spare.data(), read(in, first, count, narrow), 0, count);
@@ -101,7 +103,7 @@ const char* read(const Floats& in, std::size_t first, std::size_t count, Block<T
 template <class T>
 void write(const MutableFloats& out, std::size_t first, std::size_t count, const char* numbers) {
   char* bytes = out.bytes.data() + first * element_size(out.dtype);
-  if (out.dtype == (std::is_same_v<T, float> ? DType::float32 : DType::float64)) {
+  if (out.dtype == kDTypeOf<T>) {
     std::memmove(bytes, numbers, count * sizeof(T));
   } else if constexpr (std::is_same_v<T, double>) {
     Block<float> narrow;
@@ -114,37 +116,60 @@ void write(const MutableFloats& out, std::size_t first, std::size_t count, const
   }
 }
 
-/// Sets each element of `sum` to `update(that element, the same one of values)`.
-template <class T, class Update>
-void update_each(char* sum, const char* values, std::size_t count, Update update) {
+template <class T>
+struct Operand {
+  const char* values = nullptr;
+  T weight = 1;
+};
+
+/// Sets `out`, which may be one of the operands, to their weighted sum over the divisor. It spells
+/// the vectors out, because a compiler falls back to scalar code when arrays overlap.
+template <class T>
+void add(char* out, Operand<T> a, Operand<T> b, T divisor, std::size_t count) {
+  using Vector [[gnu::vector_size(32)]] = T;
   vectorised([=] {
-    for (std::size_t i = 0; i < count; ++i) {
-      store<T>(sum, i, update(load<T>(sum, i), load<T>(values, i)));
-    }
+    const auto add_at = [=]<class V>(std::size_t at, V* /*type*/) {
+      V x;
+      V y;
+      std::memcpy(&x, a.values + at, sizeof(V));
+      std::memcpy(&y, b.values + at, sizeof(V));
+      x = a.weight * x + b.weight * y;
+      if (divisor != 1) x /= divisor;
+      std::memcpy(out + at, &x, sizeof(V));
+    };
+    const std::size_t end = count * sizeof(T);
+    std::size_t at = 0;
+    for (; at + sizeof(Vector) <= end; at += sizeof(Vector))
+      add_at(at, static_cast<Vector*>(nullptr));
+    for (; at < end; at += sizeof(T)) add_at(at, static_cast<T*>(nullptr));
   });
 }
 
 template <class T>
 void combine_as(const MutableFloats& out, std::span<const Term> terms, T divisor) {
-  Block<T> sum{};
+  const auto counts = [](const Term& term) { return static_cast<T>(term.weight) != 0; };
+  const auto term_count = std::ranges::count_if(terms, counts);
+  // Adding a negative zero changes no number, so it stands in for missing terms.
+  static const Block<T> zeros{};
+  const Operand<T> nothing{zeros.bytes.data(), -1};
+  Block<T> sum;
   Block<T> spare;
   for (std::size_t first = 0, size = out.size(); first < size; first += kBlock) {
     const std::size_t count = std::min(kBlock, size - first);
-    bool is_first = true;
+    std::array<Operand<T>, 2> pair{nothing, nothing};
+    std::ptrdiff_t seen = 0;
     for (const Term& term : terms) {
-      const auto weight = static_cast<T>(term.weight);
-      if (weight == 0) continue;
-      const char* values = read(term.values, first, count, spare);
-      if (std::exchange(is_first, false)) {
-        update_each<T>(sum.data(), values, count, [=](T /*old*/, T x) { return weight * x; });
-      } else {
-        update_each<T>(sum.data(), values, count, [=](T old, T x) { return old + weight * x; });
-      }
+      if (!counts(term)) continue;
+      const bool is_first = seen++ == 0;
+      pair[is_first ? 0 : 1] = {read(term.values, first, count, is_first ? sum : spare),
+                                static_cast<T>(term.weight)};
+      if (is_first || seen == term_count) continue;
+      add<T>(sum.data(), pair[0], pair[1], 1, count);
+      pair[0] = {sum.data()};
     }
-    if (divisor != 1) {
-      update_each<T>(sum.data(), sum.data(), count, [=](T old, T /*x*/) { return old / divisor; });
-    }
-    write<T>(out, first, count, sum.data());
+    const bool is_direct = out.dtype == kDTypeOf<T>;
+    add(is_direct ? &out.bytes[first * sizeof(T)] : sum.data(), pair[0], pair[1], divisor, count);
+    if (!is_direct) write<T>(out, first, count, sum.data());
   }
 }
 

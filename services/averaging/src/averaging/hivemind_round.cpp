@@ -21,6 +21,9 @@ using namespace averaging;
 
 /// How long senders may leave their replies untaken, once our own tensors are final.
 constexpr Duration kLinger = std::chrono::minutes(1);
+/// When we close a stream, the Go daemon sometimes resets it, and the far daemon then drops the
+/// replies that it has not passed on yet. So a sender gets a moment to close first, as ours do.
+constexpr Duration kClosingGrace = std::chrono::milliseconds(25);
 
 Instant now() {
   return Instant::clock::now();
@@ -69,11 +72,13 @@ class HivemindRound::Impl {
     // The first turn does not wait, since a reducer may need nobody's parts.
     for (bool is_busy = true; !round_.is_settled() && !is_cancelled_;) {
       transfer(is_busy ? Instant() : round_.deadline());
-      is_busy = round_.step(now());
+      // A turn that gives a peer up must be followed by one that closes its stream.
+      const Instant time = now();
+      is_busy = time >= round_.deadline();
+      is_busy |= round_.step(time);
     }
     refuse_offers();
     if (is_cancelled_) return call_cancelled();
-    // Most often this sends the last replies, and spares the caller another thread.
     transfer(Instant());
     std::vector<std::string> lines;
     for (const Loss& loss : round_.losses()) lines.push_back(describe(loss));
@@ -107,23 +112,21 @@ class HivemindRound::Impl {
  private:
   /// Waits for the sockets, and serves them. Returns whether any was ready.
   bool transfer(Instant deadline) {
-    close_finished();
     waits_.assign(1, {wakeup_.get(), POLLIN, 0});
-    for (ItemSocket& socket : sockets_) waits_.push_back(socket.prepare());
+    for (ItemSocket& socket : sockets_) {
+      waits_.push_back(socket.prepare());
+      deadline = std::min(deadline, socket.closing_time());
+    }
     const int ready = poll(waits_.data(), waits_.size(), milliseconds_until(deadline));
     const Instant time = now();
     auto wait = waits_.begin();
     for (ItemSocket& socket : sockets_) socket.transfer((++wait)->revents, time);
-    if (waits_.front().revents != 0) take_offers();
-    close_finished();
+    if (waits_.front().revents != 0) take_offers(time);
+    sockets_.remove_if([time](const ItemSocket& it) { return it.closing_time() <= time; });
     return ready > 0;
   }
 
-  void close_finished() {
-    sockets_.remove_if([](const ItemSocket& socket) { return socket.link().is_over(); });
-  }
-
-  void take_offers() {
+  void take_offers(Instant time) {
     std::unique_lock lock(offers_mutex_);
     eventfd_t count = 0;
     eventfd_read(wakeup_.get(), &count);
@@ -133,7 +136,9 @@ class HivemindRound::Impl {
       Link* link = round_.link(role, peer);
       if (link == nullptr || !offered_.insert(link).second) continue;
       if (socket) {
-        sockets_.emplace_back(round_, *link, std::move(socket), std::move(text)).transfer(0, now());
+        const Duration grace = role == Role::sender ? kClosingGrace : Duration();
+        sockets_.emplace_back(round_, *link, std::move(socket), std::move(text), grace)
+            .transfer(0, time);
       } else {
         link->fail(std::move(text));
       }

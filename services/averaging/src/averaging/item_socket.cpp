@@ -38,13 +38,19 @@ std::string item_head(std::size_t size) {
 
 }  // namespace
 
-ItemSocket::ItemSocket(Round& round, Link& link, Descriptor socket, std::string received)
-    : round_(round), link_(link), socket_(std::move(socket)), unread_(std::move(received)) {
+ItemSocket::ItemSocket(Round& round, Link& link, Descriptor socket, std::string received,
+                       Duration grace)
+    : round_(round),
+      link_(link),
+      socket_(std::move(socket)),
+      grace_(grace),
+      unread_(std::move(received)) {
   // A failure costs only speed.
   setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &kSendBufferBytes, sizeof(kSendBufferBytes));
 }
 
 pollfd ItemSocket::prepare() {
+  if (link_.is_over()) return {socket_.get(), POLLIN, 0};
   if (!output_ && (output_ = link_.take_output())) {
     output_->head.insert(0, item_head(output_->head.size() + output_->data.size()));
     output_written_ = 0;
@@ -56,8 +62,12 @@ pollfd ItemSocket::prepare() {
 
 void ItemSocket::transfer(short events, Instant now) {
   constexpr short kBroken = POLLERR | POLLHUP | POLLNVAL;
+  const bool was_over = link_.is_over();
   receive((events & (POLLIN | kBroken)) != 0, now);
   if (output_ && !link_.is_over() && (events & (POLLOUT | kBroken)) != 0) write(now);
+  if (!link_.is_over()) return;
+  const bool may_close = link_.failure() || (was_over && events != 0);
+  closing_time_ = std::min(closing_time_, may_close ? now : now + grace_);
 }
 
 void ItemSocket::receive(bool may_read, Instant now) {

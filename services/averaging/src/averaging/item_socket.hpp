@@ -16,10 +16,12 @@ namespace hivekad::averaging {
 /// length and the bytes. It never blocks. Data is received in place, and sent from where it is.
 class ItemSocket {
  public:
-  /// `received` has already been read from the socket.
-  ItemSocket(Round& round, Link& link, Descriptor socket, std::string received);
+  /// `received` has already been read from the socket. Once the link is complete, the peer has
+  /// `grace` to close the stream first.
+  ItemSocket(Round& round, Link& link, Descriptor socket, std::string received, Duration grace);
 
-  const Link& link() const { return link_; }
+  /// When to close it. That is never while the link goes on.
+  Instant closing_time() const { return closing_time_; }
   /// Takes the link's next message if there is room, and says what to wait for.
   pollfd prepare();
   /// Reads and writes as far as `events` allow.
@@ -37,6 +39,8 @@ class ItemSocket {
   Round& round_;
   Link& link_;
   Descriptor socket_;
+  const Duration grace_;
+  Instant closing_time_ = Instant::max();
 
   /// Bytes that belong to no item yet.
   std::string unread_;

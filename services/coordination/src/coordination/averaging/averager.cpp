@@ -4,8 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "coordination/averaging/staging.hpp"
-
 namespace hivekad::coordination::averaging {
 namespace {
 
@@ -40,6 +38,7 @@ void Averager::end_generation(const std::string& reason) {
 
 void Averager::close() {
   is_closed_ = true;
+  staging_ = {};
   route_visitors();
 }
 
@@ -56,6 +55,7 @@ Task<Result<>> Averager::average(std::vector<Tensor> tensors, AverageOptions opt
   const Result<> outcome = co_await running;
   is_averaging_ = false;
   round_.reset();
+  staging_.rest();
   if (!outcome && hello.generation_id == latest_.generation_id) {
     failure_.emplace(hello.round, outcome.error());
   }
@@ -67,7 +67,7 @@ Task<Result<>> Averager::run_round(std::vector<Tensor> tensors, AverageOptions o
                                    WaitOptions wait) {
   auto plan = plan_for(tensors, options);
   if (!plan) co_return plan.error();
-  const auto means = stage_for(tensors);
+  const auto means = staging_.stage_for(tensors);
   if (!means) co_return means.error();
   round_ = std::make_shared<GroupRound>(transport_, latest_, members_, std::move(*plan), *means);
   route_visitors();

@@ -9,6 +9,7 @@
 #include <hivekad/group.hpp>
 
 #include "coordination/averaging/group_round.hpp"
+#include "coordination/averaging/staging.hpp"
 
 namespace hivekad::coordination::averaging {
 
@@ -53,6 +54,7 @@ class Averager : public std::enable_shared_from_this<Averager> {
   std::optional<Error> end_ = Error{ErrorCode::invalid_argument, "call join() first"};
   bool is_closed_ = false;
   bool is_averaging_ = false;
+  Staging staging_;
   std::shared_ptr<GroupRound> round_;
   /// The generation's latest round that failed, and why, for the members that come late to it.
   std::optional<std::pair<std::int64_t, Error>> failure_;

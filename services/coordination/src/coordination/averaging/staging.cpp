@@ -20,24 +20,30 @@ std::size_t room_for(const Tensor& tensor) {
 
 }  // namespace
 
-Result<std::vector<Tensor>> stage_for(const std::vector<Tensor>& tensors) {
+Result<std::vector<Tensor>> Staging::stage_for(const std::vector<Tensor>& tensors) {
   std::size_t size = kAlignment;
   for (const Tensor& tensor : tensors) size += room_for(tensor);
-  void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) {
-    return fail(ErrorCode::local_failure, "no memory for the {} bytes of the mean", size);
+  if (size > size_) {
+    void* fresh = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED) {
+      return fail(ErrorCode::local_failure, "no memory for the {} bytes of the mean", size);
+    }
+    madvise(fresh, size, MADV_HUGEPAGE);
+    block_.reset(fresh, [size](void* it) { munmap(it, size); });
+    size_ = size;
   }
-  // Faulting it in by small pages would cost more than all of the arithmetic.
-  madvise(block, size, MADV_HUGEPAGE);
-  const std::shared_ptr<void> owner(block, [size](void* it) { munmap(it, size); });
   std::vector<Tensor> staged;
-  auto* next = static_cast<char*>(block);
+  auto* next = static_cast<char*>(block_.get());
   for (const Tensor& tensor : tensors) {
     const std::span<char> bytes(next, tensor.bytes().size());
-    staged.push_back(Tensor::borrow(tensor.shape(), tensor.dtype(), bytes, owner).value());
+    staged.push_back(Tensor::borrow(tensor.shape(), tensor.dtype(), bytes, block_).value());
     next += room_for(tensor);
   }
   return staged;
+}
+
+void Staging::rest() {
+  if (block_) madvise(block_.get(), size_, MADV_FREE);
 }
 
 service::Task<bool> commit(service::Transport& transport, std::vector<Tensor> staged,
