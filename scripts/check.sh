@@ -3,7 +3,7 @@
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
-#   tsan   The tests of net, node, coordination and models under ThreadSanitizer
+#   tsan   The tests of net, node, coordination, averaging and models under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   pretrained A real model is downloaded, served by name, fetched, and loaded by transformers
 #   hivemind hivemind's own tests, on our node; HIVEKAD_PYTEST has options for pytest, such as -k
@@ -95,9 +95,9 @@ step_asan() {
 }
 
 step_tsan() {
-  build tsan net_test node_test coordination_test models_test
+  build tsan net_test node_test coordination_test averaging_test models_test
   TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" \
-    run_tests tsan --tests-regex '^(net|node|coordination|models)\.'
+    run_tests tsan --tests-regex '^(net|node|coordination|averaging|models)\.'
 }
 
 step_model() {

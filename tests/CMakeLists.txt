@@ -25,8 +25,8 @@ function(hivekad_test name)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
-foreach(folder IN ITEMS core tensor dht storage net sim node coordination models cli stress interop
-    fuzz hivemind)
+foreach(folder IN ITEMS core tensor dht storage net sim node coordination averaging models cli
+    hivemind stress interop fuzz)
   add_subdirectory(${folder})
 endforeach()
 if(HIVEKAD_INSTALL)

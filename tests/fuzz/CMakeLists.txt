@@ -1,7 +1,9 @@
 # Each NAME_fuzz.cpp is one program. Without HIVEKAD_FUZZERS they are only compiled, which keeps
 # them in step with the code and in reach of clang-tidy.
-set(fuzzers addresses backup config control dht files handshake messages models values yamux)
+set(fuzzers addresses averaging backup config control dht files handshake messages models values
+  yamux)
 set(addresses_uses hivekad::net)
+set(averaging_uses hivekad::averaging)
 set(backup_uses hivekad::dht OpenSSL::Crypto)
 set(control_uses hivekad::net)
 set(dht_uses hivekad::storage)
@@ -16,14 +18,14 @@ function(hivekad_fuzz_sources target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tools
     ${PROJECT_SOURCE_DIR}/node/include ${PROJECT_SOURCE_DIR}/services/models/src
     ${PROJECT_SOURCE_DIR}/services/models/include ${PROJECT_SOURCE_DIR}/services/service/src
-    ${PROJECT_SOURCE_DIR}/services/hivemind/src)
+    ${PROJECT_SOURCE_DIR}/services/coordination/src ${PROJECT_SOURCE_DIR}/services/hivemind/src)
   target_link_libraries(${target} PRIVATE hivekad::core hivekad_deps::sodium ${ARGN})
 endfunction()
 
 if(NOT HIVEKAD_FUZZERS)
   list(TRANSFORM fuzzers APPEND _fuzz.cpp)
   add_library(hivekad_fuzz_objects OBJECT harness.cpp ${fuzzers})
-  hivekad_fuzz_sources(hivekad_fuzz_objects hivekad::net hivekad::storage hivekad::tensor)
+  hivekad_fuzz_sources(hivekad_fuzz_objects hivekad::averaging hivekad::net hivekad::storage hivekad::tensor)
   target_compile_options(hivekad_fuzz_objects PRIVATE -O0)
   return()
 endif()
@@ -51,3 +53,5 @@ foreach(name IN ITEMS content/content content/disk content/manifest content/mani
     offers/offer offers/release output/layout output/receipt sharing/messages)
   target_sources(models_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/services/models/src/models/${name}.cpp)
 endforeach()
+target_sources(averaging_fuzz PRIVATE
+  ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/averaging/greetings.cpp)

@@ -11,7 +11,7 @@ endforeach()
 
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)
 if(NOT HIVEKAD_PYTHON)
-  list(FILTER modules EXCLUDE REGEX "/test_(elastic|load|punching|python|torchrun).py$")
+  list(FILTER modules EXCLUDE REGEX "/test_(averaging|elastic|load|punching|python|torchrun).py$")
 endif()
 foreach(module IN LISTS modules)
   get_filename_component(name ${module} NAME_WE)
