@@ -14,13 +14,15 @@
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
+#   averaging     Rounds among four peers, under hivemind and in a Group, beside hivemind and gloo
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-parts=(python cpp batches store seed frozen far links models calls coordination jobs growth size)
+parts=(python cpp batches store seed frozen far links models calls coordination jobs averaging
+  growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"

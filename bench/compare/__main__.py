@@ -272,6 +272,31 @@ def jobs(places: Places) -> None:
     )
 
 
+def averaging(places: Places) -> None:
+    subjects = {
+        "hivemind": "hivemind",
+        "hivemind on hivekad": "installed",
+        "`Group`": "group",
+        "gloo, unencrypted": "gloo",
+    }
+    results = alternate(
+        {title: script(places.hivemind, "averaging.py", name) for title, name in subjects.items()}
+    )
+
+    def cell(work: str, subject: str) -> str:
+        if subject not in results[work]:
+            return ""
+        rounds, stock = results[work][subject], results[work]["hivemind"]
+        cpu = f"CPU {duration(rounds.median('cpu'))} ±{rounds.spread('cpu'):.0%}"
+        if rounds is not stock:
+            cpu += f", **{times(stock.median('cpu') / rounds.median('cpu'))}** as cheap"
+        return f"{cpu}<br>Wall {duration(rounds.median())}"
+
+    works = {"Large": "25 million floats", "Float16": "The same as float16", "Small": "10,000"}
+    rows = [[title, *(cell(work, it) for it in subjects)] for work, title in works.items()]
+    publish("averaging", table(["A round of four peers", *subjects], rows))
+
+
 def growth(places: Places) -> None:
     sizes = {"Keys": 12_800, "Subkeys": 12_800, "Watchers": 1000}
     subjects = {
@@ -318,7 +343,7 @@ def main(
     build: str, hivekad: str, hivemind: str, opendht: str, dask: str, libtorrent: str, *names: str
 ) -> None:
     parts = [python, cpp, batches, store, seed, frozen, far, links, models, calls, coordination]
-    parts += [jobs, growth, size]
+    parts += [jobs, averaging, growth, size]
     places = Places(Path(build), hivekad, hivemind, opendht, dask, libtorrent)
     publish("machine", describe_machine())
     for name in names:
