@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import array
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, overload
 
 from . import _native
 from ._dht import DHT
+from ._errors import describe
 from ._future import Future, Series, deliver
 from ._lifetime import Part
 from ._peer_id import PeerID
@@ -50,6 +52,13 @@ class GroupStatus(NamedTuple):
     waiting_for: str
     is_dissolved: bool
     dissolution: Any
+
+
+def _listed(tensors: Any) -> list[Any]:
+    if isinstance(tensors, Mapping):
+        return [tensors[name] for name in sorted(tensors)]
+    is_one = hasattr(tensors, "__dlpack__") or isinstance(tensors, array.array | memoryview)
+    return [tensors] if is_one else list(tensors)
 
 
 class Group(Part[_native.Group]):
@@ -170,11 +179,18 @@ class Group(Part[_native.Group]):
         tensors are unchanged: it is UnreachableError if a member has dropped out or the generation
         has ended, and InvalidArgumentError if the members' shapes, types or compressions differ.
         """
-        if isinstance(tensors, Mapping):
-            tensors = [tensors[name] for name in sorted(tensors)]
-        listed = [tensors] if hasattr(tensors, "shape") else list(tensors)
-        call = self._native.average(listed, weight, compression, timeout)
+        native = self._native
+        try:
+            call = native.average(_listed(tensors), weight, compression, timeout)
+        except Exception as error:
+            # Or our next call would meet the others' present one.
+            native.skip_round(describe(error))
+            raise
         return Future(call) if return_future else call.get_to_the_end()
+
+    def skip_round(self, reason: str) -> None:
+        """Takes the place of one average(). The others' calls raise InvalidArgumentError."""
+        self._native.skip_round(reason)
 
     def dissolve(self, reason: Any = None, timeout: float | None = CALL_TIMEOUT) -> None:
         """Ends the group for all members, including those that wait for a place."""

@@ -120,6 +120,9 @@ void bind_group(nb::module_& module) {
   add(type, "join", [](const Self& self, Arg value, Arg timeout) {
     return waiting(self, &Group::async_join, timeout, &as_generation, to_value(value));
   });
+  add(type, "skip_round", [](const Self& self, Arg reason) {
+    without_gil([&group = *self.get(), why = to_text(reason, "reason")] { group.skip_round(why); });
+  });
   add(type, "wait_for_end", [](const Self& self, Arg timeout) {
     return waiting(self, &Group::async_wait_for_end, timeout, as_value);
   });

@@ -158,9 +158,9 @@ nb::object follow(const NodeHandle& node, Arg model, Arg output, Arg given) {
 nb::object next_version(const Handle<Following>& self, Arg timeout) {
   return blocking([following = self.get(), most = to_timeout(timeout)](
                       const std::stop_token& stop) { return following->next({most, stop}); },
-                  [following = self.get()](const Result<FetchedModel>& fetched) {
+                  [&self](const Result<FetchedModel>& fetched) {
                     nb::object result = fetched_of(fetched);
-                    following->turn->is_claimed = true;
+                    self->turn->is_claimed = true;
                     return result;
                   });
 }

@@ -65,6 +65,7 @@ TEST_F(GroupAverage, AllGetTheSameBitsInEveryTypeAndCompression) {
       options.push_back({weights[i], compression});
     }
     std::vector<Numbers> means;
+    means.reserve(tensors[0].size());
     for (std::size_t t = 0; t < tensors[0].size(); ++t) {
       means.push_back(mean_of({tensors[0][t], tensors[1][t], tensors[2][t]}, weights));
     }
@@ -137,6 +138,7 @@ TEST_F(GroupAverage, FailsWhenAMemberLeavesInstead) {
 
 TEST_F(GroupAverage, AMemberMayStopItsNodeAsSoonAsItHasFinished) {
   std::vector<std::future<Result<>>> members;
+  members.reserve(3);
   for (std::size_t i = 0; i < 3; ++i) {
     members.push_back(std::async(std::launch::async, [this, i] {
       const Result<> outcome = rank(i).average({noise(1 << 20, i)});

@@ -65,7 +65,7 @@ class Group:
         self._dhts, self._prefix = dhts, next(prefixes)
 
     def add(self, is_ours, *arguments, kind=DecentralizedAverager, **options):
-        # Announcing its state would keep it talking to the DHT until it is killed.
+        # Announcing its state would keep it talking to the DHT until it ends.
         options |= {"target_group_size": 4, "min_group_size": 4, "allow_state_sharing": False}
         self._counts.append(multiprocessing.Value("i", 0))
         dht = self._dhts[len(self.averagers)]
@@ -90,9 +90,10 @@ class Group:
 def group(dhts):
     group = Group(dhts)
     yield group
+    # One that was killed could leave a lock taken that all of hivemind's processes share.
     for averager in group.averagers:
-        averager.kill()
-        averager.join()
+        if averager.is_alive():
+            averager.shutdown()
 
 
 def noise(dtypes, sizes=((50, 170), (3,), (2, 4001))):

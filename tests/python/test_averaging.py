@@ -55,8 +55,18 @@ def test_what_cannot_change_in_place_is_refused(groups):
     for array, text in (frozen, "read-only"), (strided, "not"), (OnlyDLPack(strided), "not"):
         with pytest.raises(hivekad.InvalidArgumentError, match=f"tensor 1 is {text}"):
             groups[0].average([np.ones(1), array])
+        with pytest.raises(hivekad.InvalidArgumentError, match=f"says: .*tensor 1 is {text}"):
+            groups[1].average([np.ones(1), np.ones(1)], timeout=PATIENCE)
     with pytest.raises(TypeError, match="weight"):
         groups[0].average(np.ones(1), weight="1")
+
+
+def test_float16_does_not_clamp_a_large_mean(groups):
+    arrays, half = np.full((2, 3), 1e6, np.float32), hivekad.Compression.FLOAT16
+    other = groups[1].average(arrays[1], compression=half, return_future=True)
+    groups[0].average(memoryview(arrays[0]), compression=half)
+    other.result(PATIENCE)
+    assert np.isinf(arrays).all()
 
 
 def test_a_failed_round_says_why_and_changes_nothing(groups):

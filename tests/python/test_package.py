@@ -24,7 +24,7 @@ def test_the_stub_has_the_native_modules_names():
         return isinstance(node, ast.FunctionDef | ast.ClassDef | ast.AnnAssign)
 
     stub = ast.parse(Path(hivekad.__file__).with_name("_native.pyi").read_text())
-    assert declared(stub) - {"Handler"} == public(vars(_native))
+    assert declared(stub) - {"Handler", "Row"} == public(vars(_native))
     for node in stub.body:
         if isinstance(node, ast.ClassDef):
             assert declared(node) == public(vars(getattr(_native, node.name)))

@@ -148,7 +148,10 @@ class _Runner:
             for task in opening:
                 task.cancel()
         for loss in losses:
-            logger.warning("averaging in a group of %d: %s", len(self._peers), loss)
+            # The native round knows its peers only by their places.
+            _, place, rest = loss.split(" ", 2)
+            peer = self._peers[int(place)]
+            logger.warning("averaging in a group of %d: peer %s %s", len(self._peers), peer, rest)
         if self._native.owes_replies():
             # Not a daemon, so that an averager that shuts down now still answers its slow senders.
             threading.Thread(target=self._native.deliver_replies, daemon=False).start()

@@ -134,13 +134,14 @@ Result<Quantized> sections_of(const Tensor::Shape& shape, Compression compressio
 
 void look_up_codes(const MutableFloats& out, const Quantized& data) {
   const std::size_t width = element_size(out.dtype);
+  const char* scales = data.scales.data();
+  const char* codebook = data.codebook.data();
   std::array<float, kScaledBlock> block;
   for (std::size_t first = 0; first < data.codes.size(); first += kScaledBlock) {
     const std::string_view codes = data.codes.substr(first, kScaledBlock);
-    const float scale =
-        data.scales.empty() ? 1 : load<float>(data.scales.data(), first / kScaledBlock);
+    const float scale = data.scales.empty() ? 1 : load<float>(scales, first / kScaledBlock);
     for (std::size_t i = 0; i < codes.size(); ++i) {
-      block[i] = load<float>(data.codebook.data(), static_cast<unsigned char>(codes[i])) * scale;
+      block[i] = load<float>(codebook, static_cast<unsigned char>(codes[i])) * scale;
     }
     convert({out.dtype, out.bytes.subspan(first * width, codes.size() * width)},
             floats_in({block.data(), codes.size()}));

@@ -51,8 +51,9 @@ ItemSocket::ItemSocket(Round& round, Link& link, Descriptor socket, std::string 
 
 pollfd ItemSocket::prepare() {
   if (link_.is_over()) return {socket_.get(), POLLIN, 0};
-  if (!output_ && (output_ = link_.take_output())) {
-    output_->head.insert(0, item_head(output_->head.size() + output_->data.size()));
+  if (!output_) {
+    output_ = link_.take_output();
+    if (output_) output_->head.insert(0, item_head(output_->head.size() + output_->data.size()));
     output_written_ = 0;
   }
   const int events = (output_ ? POLLOUT : 0) | (link_.max_input_bytes() != 0 ? POLLIN : 0);

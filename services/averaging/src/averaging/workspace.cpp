@@ -42,7 +42,8 @@ SharedBytes Workspace::encode(PartMessage& message, DType plain, std::span<const
   const DType dtype = needs_codec ? DType::float32 : is_half ? DType::float16 : plain;
   const auto size = static_cast<std::size_t>(message.description.shape.front());
   SharedBytes data = buffer(size * element_size(dtype));
-  tensor::combine({dtype, *data, is_half}, terms, divisor);
+  // hivemind clamps. An exact round must not pass a clamped number off as the mean.
+  tensor::combine({dtype, *data, is_half && !is_exact()}, terms, divisor);
   if (needs_codec) {
     const SharedBytes sum = std::exchange(
         data, buffer(tensor::max_data_bytes(message.description, compression).value()));

@@ -107,6 +107,9 @@ class Group {
   /// generation has ended, and `invalid_argument` if the members' shapes, types or compressions
   /// differ. Only one call may run at a time.
   Result<> average(const std::vector<Tensor>& tensors, const AverageOptions& options = {});
+  /// Takes the place of one call of average(), for a member that has no tensors to give. The round
+  /// fails for the others with `invalid_argument` and the reason. It does not wait.
+  void skip_round(const std::string& reason);
 
   /// Tells the others, who then go on without waiting for us or needing us for a majority. It takes
   /// at most `patience`, and this member has left even if nobody could be told.

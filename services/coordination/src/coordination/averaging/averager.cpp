@@ -63,6 +63,12 @@ Task<Result<>> Averager::average(std::vector<Tensor> tensors, AverageOptions opt
   co_return outcome;
 }
 
+void Averager::skip_round(std::string reason) {
+  if (is_averaging_ || end_) return;
+  failure_.emplace(++latest_.round, Error{ErrorCode::invalid_argument, std::move(reason)});
+  route_visitors();
+}
+
 Task<Result<>> Averager::run_round(std::vector<Tensor> tensors, AverageOptions options,
                                    WaitOptions wait) {
   auto plan = plan_for(tensors, options);

@@ -30,6 +30,7 @@ class Averager : public std::enable_shared_from_this<Averager> {
   void close();
 
   Task<Result<>> average(std::vector<Tensor> tensors, AverageOptions options, WaitOptions wait);
+  void skip_round(std::string reason);
 
  private:
   struct Visitor {

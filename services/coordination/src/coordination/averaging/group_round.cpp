@@ -116,7 +116,7 @@ bool GroupRound::advance() {
   if (!round_) start_when_all_have_answered();
   if (!round_) return false;
   const bool has_reduced = round_->step(transport_->now());
-  if (has_reduced) ++events_;
+  if (has_reduced) ++parts_handled_;
   for (std::size_t rank = 0; rank < members_.size(); ++rank) {
     serve(Role::reducer, rank);
     serve(Role::sender, rank);
@@ -159,6 +159,7 @@ void GroupRound::serve(Role role, std::size_t rank) {
             [self = shared_from_this(), &stream, &link](const Result<>& sent) {
               stream.is_writing = false;
               sent ? link.on_sent(self->transport_->now()) : link.fail(sent.error().message);
+              if (sent) ++self->parts_handled_;
               self->wake();
             });
 }
@@ -196,7 +197,7 @@ bool GroupRound::is_finished() {
 }
 
 std::uint64_t GroupRound::progress() const {
-  std::uint64_t total = events_;
+  std::uint64_t total = parts_handled_;
   for (const Member& member : members_) {
     for (const Stream* stream : {&member.opened, &member.admitted}) {
       if (stream->channel) total += stream->channel->bytes_received();
@@ -225,7 +226,6 @@ void GroupRound::give_up(Error error) {
 }
 
 void GroupRound::wake() {
-  ++events_;
   has_news_ = true;
   change_.notify();
 }

@@ -91,7 +91,8 @@ class GroupRound : public std::enable_shared_from_this<GroupRound> {
 
   std::optional<std::string> generation_end_;
   Duration grace_ = kForever;
-  std::uint64_t events_ = 0;
+  /// Counts the parts that were reduced, and the messages that were sent.
+  std::uint64_t parts_handled_ = 0;
   std::uint64_t last_progress_ = 0;
   Instant last_progress_at_;
 };

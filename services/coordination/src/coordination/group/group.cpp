@@ -123,6 +123,11 @@ Result<> Group::average(const std::vector<Tensor>& tensors, const AverageOptions
                                     impl_->bind(&Member::average, tensors, options));
 }
 
+void Group::skip_round(const std::string& reason) {
+  impl_->transport->launch<void>({}, impl_->bind(&Member::skip_round, reason),
+                                 [](const Result<>& /*done*/) {});
+}
+
 Result<> Group::leave(const WaitOptions& options) {
   return impl_->transport->wait_for(options, impl_->bind(&Member::leave));
 }

@@ -121,6 +121,11 @@ Task<Result<>> Member::average(std::vector<Tensor> tensors, AverageOptions optio
   co_return outcome ? outcome : named(outcome.error());
 }
 
+Task<Result<>> Member::skip_round(std::string reason, WaitOptions /*wait*/) {
+  averager_->skip_round(std::move(reason));
+  co_return Result<>();
+}
+
 Task<Result<>> Member::leave(WaitOptions wait) {
   const auto self = shared_from_this();
   const Deadline deadline(*transport_, wait);

@@ -25,6 +25,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Task<Result<std::string>> wait_for_end(WaitOptions wait);
   Task<Result<std::string>> host_of(std::int64_t rank, WaitOptions wait);
   Task<Result<>> average(std::vector<Tensor> tensors, AverageOptions options, WaitOptions wait);
+  Task<Result<>> skip_round(std::string reason, WaitOptions wait);
   Task<Result<>> leave(WaitOptions wait);
   Task<Result<>> dissolve(Value reason, WaitOptions wait);
 

@@ -105,15 +105,16 @@ Result<> check_path(std::string_view path) {
   return {};
 }
 
-Result<std::uint64_t> checked_size(const TensorDescription& it) {
-  Result<std::uint64_t> size = tensor::byte_size(it);
-  if (it.name.size() > kMaxNameBytes || !is_utf8(it.name) || it.name == "__metadata__") {
+Result<std::uint64_t> checked_size(const TensorDescription& tensor) {
+  Result<std::uint64_t> size = tensor::byte_size(tensor);
+  if (tensor.name.size() > kMaxNameBytes || !is_utf8(tensor.name) ||
+      tensor.name == "__metadata__") {
     size =
         bad_input("a name must be UTF-8 of at most {} bytes, and not __metadata__", kMaxNameBytes);
-  } else if (tensor::safetensors_name(it.dtype).empty()) {
-    size = bad_input("safetensors has no {}", to_string(it.dtype));
+  } else if (tensor::safetensors_name(tensor.dtype).empty()) {
+    size = bad_input("safetensors has no {}", to_string(tensor.dtype));
   }
-  if (!size) return size.error().within("tensor '" + printable(it.name, 200) + "'");
+  if (!size) return size.error().within("tensor '" + printable(tensor.name, 200) + "'");
   return size;
 }
 

@@ -84,12 +84,11 @@ void PresentFiles::hand_over(const fs::path& relative, const fs::path& successor
     const Stamp old = own_stamp_of(entry);
     const Stamp there = own_stamp_of(successor / path);
     const bool is_taken = there != Stamp();
+    // The user may have saved it anew since the folders changed places.
+    const bool is_outdated = is_taken && next.find(path) == nullptr && there.written > old.written;
     if (is_real_folder(entry) && (is_taken || was_a_folder(path))) {
       hand_over(path, successor, next);
-    } else if (there.inode == old.inode || is_fetched(path)) {
-      fs::remove(entry);
-    } else if (is_taken && next.find(path) == nullptr && there.written > old.written) {
-      // The user has saved it anew since the folders changed places.
+    } else if (there.inode == old.inode || is_fetched(path) || is_outdated) {
       fs::remove(entry);
     } else {
       fs::create_directories(successor / relative);
