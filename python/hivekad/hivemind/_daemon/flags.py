@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ..._errors import InvalidArgumentError
+from .._like_go import MAX_MESSAGE_BYTES, adjust
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 DURATION_PART = re.compile(r"(\d*\.?\d+(?:e[-+]?\d+)?)(ns|us|µs|ms|s|m|h)")
-MAX_MESSAGE_BYTES = 4 * 2**20
-# The Go daemon makes large calls to one peer wait for each other, and a node refuses those that do
-# not fit its queue. This one has room for 64 of the largest.
-MAX_QUEUED_BYTES = 64 * MAX_MESSAGE_BYTES
 
 SWITCHES_OFF = """autoRelay b connManager dht dhtClient dhtServer forceReachabilityPrivate
     forceReachabilityPublic natPortMap noListenAddrs pubsub tls""".split()
@@ -56,6 +53,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
     if flags.b and not flags.bootstrapPeers:
         parser.error("use_ipfs is not supported: hivekad contacts only the initial_peers you name")
+    if flags.persistentConnMaxMsgSize > MAX_MESSAGE_BYTES:
+        parser.error("persistent_conn_max_msg_size is at most 4 MiB")
     if flags.pubsub:
         parser.error("-pubsub is not supported")
     if not flags.listen.startswith("/unix/"):
@@ -87,11 +86,10 @@ def ignored(flags: argparse.Namespace) -> Iterator[str]:
 
 
 def node_options(flags: argparse.Namespace) -> dict[str, Any]:
-    uses_relays = flags.autoRelay and flags.relay
     reachability = None
     if flags.forceReachabilityPublic or flags.forceReachabilityPrivate:
         reachability = "public" if flags.forceReachabilityPublic else "private"
-    return {
+    options = {
         "transport_only": True,
         "initial_peers": flags.bootstrapPeers if flags.b else None,
         # These three flags are about libp2p's peer routing, which a client does not serve.
@@ -102,8 +100,8 @@ def node_options(flags: argparse.Namespace) -> dict[str, Any]:
         "identity_path": flags.id,
         "use_relay": flags.relay,
         "relay_service": flags.relayService,
-        "use_auto_relay": uses_relays,
-        "trusted_relays": flags.trustedRelays if uses_relays else None,
+        "use_auto_relay": flags.autoRelay,
+        "trusted_relays": flags.trustedRelays,
         "force_reachability": reachability,
-        "limits": {"max_queued_bytes": MAX_QUEUED_BYTES},
     }
+    return adjust(options)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import os
-import resource
 import signal
 import sys
 import time
@@ -15,6 +14,7 @@ from ..._dht import DHT
 from ..._errors import Error, UnreachableError
 from ..._native import ControlServer
 from ..._notifier import logger
+from .._like_go import raise_descriptor_limit
 from . import flags as go_flags
 
 # Seconds between looks at the parent and the clients. PR_SET_PDEATHSIG would be quicker, but it
@@ -97,10 +97,7 @@ def main(parent: int, arguments: list[str]) -> NoReturn:
     """Runs until SIGTERM, the end of the process `parent`, or the end of the last client."""
     # Before any thread starts, so that only sigtimedwait() gets the signal.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-    # Each stream takes a descriptor. Go programs raise this limit too.
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    raise_descriptor_limit()
     start_log()
     try:
         serve(parent, arguments)
