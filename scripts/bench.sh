@@ -14,6 +14,7 @@
 #   calls         Calls and large messages, beside hivemind and Dask
 #   coordination  Watches, and barriers beside torch's TCPStore
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
+#   drop_in       Stores, reads and loading state under hivemind, beside stock hivemind
 #   averaging     Rounds among four peers, under hivemind and in a Group, beside hivemind and gloo
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
@@ -21,7 +22,7 @@ set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
 cd "$root"
 
-parts=(python cpp batches store seed frozen far links models calls coordination jobs averaging
+parts=(python cpp batches store seed frozen far links models calls coordination jobs drop_in averaging
   growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do

@@ -3,7 +3,7 @@
 # Usage: scripts/check.sh [STEP...]
 #   fuzz   Each fuzzer for HIVEKAD_FUZZ_SECONDS (10); HIVEKAD_FUZZERS names some, as in "dht yamux"
 #   asan   The quick tests under AddressSanitizer and UBSan
-#   tsan   The tests of net, node, coordination, averaging and models under ThreadSanitizer
+#   tsan   The tests of net, node and the services under ThreadSanitizer
 #   model  A 2 GB model is fetched within 200 MB of memory on each side; needs 4 GB of disk
 #   pretrained A real model is downloaded, served by name, fetched, and loaded by transformers
 #   hivemind hivemind's own tests, on our node; HIVEKAD_PYTEST has options for pytest, such as -k
@@ -95,9 +95,9 @@ step_asan() {
 }
 
 step_tsan() {
-  build tsan net_test node_test coordination_test averaging_test models_test
+  build tsan net_test node_test coordination_test averaging_test models_test hivemind_test
   TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" \
-    run_tests tsan --tests-regex '^(net|node|coordination|averaging|models)\.'
+    run_tests tsan --tests-regex '^(net|node|coordination|averaging|models|hivemind)\.'
 }
 
 step_model() {
@@ -127,15 +127,18 @@ step_hivemind() {
   local options
   read -ra options <<<"${HIVEKAD_PYTEST:-}"
   (cd "$hivemind_tests_env/source/tests" &&
-    with_our_node "$hivemind_tests_env" -m pytest -p on_our_node -p no:cacheprovider \
-      --timeout=300 --timeout-method=signal "${options[@]}")
+    with_our_node "$hivemind_tests_env" -m pytest -p on_our_node -p no:cacheprovider "${options[@]}")
 }
 
 step_petals() {
   need_petals
   need_python
   build release hivekad_python
-  HF_HUB_OFFLINE=1 with_our_node "$petals_env" tests/drop_in/petals_tokens.py
+  local -x HF_HUB_OFFLINE=1
+  say "On stock hivemind:"
+  PYTHONPATH=$root/tests/cli on_loopback_only "$petals_env/bin/python" -B tests/drop_in/petals_tokens.py
+  say "On our node:"
+  with_our_node "$petals_env" tests/drop_in/petals_tokens.py
 }
 
 step_tree() {

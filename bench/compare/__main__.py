@@ -14,8 +14,8 @@ from pathlib import Path
 
 import barriers
 import chart
-from runs import Figure, Places, Rounds, Run, alternate, program, script
-from tables import PAGE, Unit, comparison, duration, number, publish, rate, table, times
+from runs import Figure, Places, Results, Rounds, Run, alternate, program, script
+from tables import PAGE, Unit, comparison, costs, duration, number, publish, rate, table, times
 
 OURS, ON_DISK = "hivekad", "hivekad, RocksDB"
 CALLS: dict[str, tuple[str, Unit]] = {
@@ -282,19 +282,21 @@ def averaging(places: Places) -> None:
     results = alternate(
         {title: script(places.hivemind, "averaging.py", name) for title, name in subjects.items()}
     )
-
-    def cell(work: str, subject: str) -> str:
-        if subject not in results[work]:
-            return ""
-        rounds, stock = results[work][subject], results[work]["hivemind"]
-        cpu = f"CPU {duration(rounds.median('cpu'))} ±{rounds.spread('cpu'):.0%}"
-        if rounds is not stock:
-            cpu += f", **{times(stock.median('cpu') / rounds.median('cpu'))}** as cheap"
-        return f"{cpu}<br>Wall {duration(rounds.median())}"
-
     works = {"Large": "25 million floats", "Float16": "The same as float16", "Small": "10,000"}
-    rows = [[title, *(cell(work, it) for it in subjects)] for work, title in works.items()]
-    publish("averaging", table(["A round of four peers", *subjects], rows))
+    publish("averaging", costs("A round of four peers", results, works, list(subjects)))
+
+
+def drop_in(places: Places) -> None:
+    subjects = {"hivemind": False, "hivemind on hivekad": True}
+    results: Results = {}
+    for worker in ("swarm.py", "hivemind", "calls"), ("state.py",):
+        runs = {
+            title: script(places.hivemind, *worker, is_patched=is_patched)
+            for title, is_patched in subjects.items()
+        }
+        results |= alternate(runs)
+    works = {"Store": "`store`", "Read": "`get(latest=True)`", "State": "`load_state_from_peers`"}
+    publish("drop_in", costs("", results, works, list(subjects)))
 
 
 def growth(places: Places) -> None:
@@ -343,7 +345,7 @@ def main(
     build: str, hivekad: str, hivemind: str, opendht: str, dask: str, libtorrent: str, *names: str
 ) -> None:
     parts = [python, cpp, batches, store, seed, frozen, far, links, models, calls, coordination]
-    parts += [jobs, averaging, growth, size]
+    parts += [jobs, drop_in, averaging, growth, size]
     places = Places(Path(build), hivekad, hivemind, opendht, dask, libtorrent)
     publish("machine", describe_machine())
     for name in names:

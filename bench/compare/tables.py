@@ -60,6 +60,22 @@ def comparison(results: Results, works: Mapping[str, tuple[str, Unit]], missing:
     return table(["", *subjects], rows)
 
 
+def costs(corner: str, results: Results, works: Mapping[str, str], subjects: Sequence[str]) -> str:
+    """Like comparison(), but by CPU time, and the first subject is the one to beat."""
+
+    def cost(work: str, subject: str) -> str:
+        if subject not in results[work]:
+            return ""
+        rounds, stock = results[work][subject], results[work][subjects[0]]
+        cpu = f"CPU {duration(rounds.median('cpu'))} ±{rounds.spread('cpu'):.0%}"
+        if rounds is not stock:
+            cpu += f", **{times(stock.median('cpu') / rounds.median('cpu'))}** as cheap"
+        return f"{cpu}<br>Wall {duration(rounds.median())}"
+
+    rows = [[title, *(cost(work, it) for it in subjects)] for work, title in works.items()]
+    return table([corner, *subjects], rows)
+
+
 def publish(name: str, text: str) -> None:
     """Prints it, and replaces what stands between the page's two comments of that name."""
     print(f"\n{text}\n", flush=True)

@@ -134,15 +134,15 @@ hivemind_tests_env=$cache/hivemind-$hivemind_version-tests
 need_hivemind_tests() {
   [[ -e $hivemind_tests_env/complete ]] && return
   borrow_torch "$hivemind_tests_env" pytest==8.3.5 pytest-asyncio==0.26.0 pytest-forked==1.6.0 \
-    pytest-timeout psutil scikit-learn
+    psutil scikit-learn
   unpack_hivemind "$hivemind_version" "$hivemind_tests_env"
   touch "$hivemind_tests_env/complete"
 }
 
 petals_env=$cache/petals-2.2.0
 
-# The hivemind that Petals pins has no wheel, and its build downloads the Go daemon. We need only
-# its Python, and the later release's protobuf classes.
+# The hivemind that Petals pins has no wheel, and its build downloads the Go daemon. So its Python
+# gets the daemon and the protobuf classes of the later release.
 need_petals() {
   [[ -e $petals_env/complete ]] && return
   borrow_torch "$petals_env" transformers==4.34.1 'accelerate<0.25' peft==0.5.0 'pydantic<2' \
@@ -151,6 +151,7 @@ need_petals() {
   "$petals_env/bin/pip" install --quiet --disable-pip-version-check --no-deps petals==2.2.0.post1 >&2
   unpack_hivemind 1.1.10.post2 "$petals_env"
   cp "$(site_of "$hivemind_env")"/hivemind/proto/*_pb2.py "$petals_env/source/hivemind/proto"
+  cp "$(site_of "$hivemind_env")/hivemind/hivemind_cli/p2pd" "$petals_env/source/hivemind/hivemind_cli"
   # torch has moved a name that it imports.
   sed -i 's/torch.cuda.amp.grad_scaler/torch.amp.grad_scaler/' \
     "$petals_env/source/hivemind/optim/grad_scaler.py"

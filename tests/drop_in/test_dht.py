@@ -23,9 +23,10 @@ from hivemind.dht.routing import DHTID
 from hivemind.dht.schema import BytesWithPublicKey, SchemaValidator
 from hivemind.dht.validation import RecordValidatorBase
 from hivemind.p2p import P2PDaemonError, PeerID
-from hivemind.utils import BatchTensorDescriptor, ValueWithExpiration
 from hivemind.utils.crypto import RSAPrivateKey
 from hivemind.utils.multiaddr import Multiaddr
+from hivemind.utils.tensor_descr import BatchTensorDescriptor
+from hivemind.utils.timed_storage import ValueWithExpiration
 
 LATER = time.time() + 3600
 

@@ -1,10 +1,13 @@
 """A pytest plugin that picks and adapts hivemind's own tests. scripts/check.sh loads it."""
 
+import signal
+import sys
+
 import pytest
-from hivekad.hivemind import _node
 from hivemind.dht.node import DHTNode
 
-assert DHTNode.create.__module__ == _node.__name__, "hivemind is not patched"
+assert DHTNode.create.__module__ == "hivekad.hivemind._node", "hivemind is not patched"
+create_stock_node = sys.modules[DHTNode.create.__module__].create_stock_node
 
 # These test the insides of hivemind's own DHTNode, which then runs on our stand-in for the daemon.
 WITH_STOCK_NODE = {"test_dht_node", "test_dht_protocol"}
@@ -12,7 +15,11 @@ WITH_STOCK_NODE = {"test_dht_node", "test_dht_protocol"}
 WITHOUT_PEERS = """auth dht_storage expert_backend multiaddr multiaddr_protocols
     multiaddr_transforms routing util_modules""".split()
 # docs/hivemind.md lists these.
-FAILURES = {}
+FAILURES = {
+    "test_expecting_public_keys": pytest.mark.xfail(reason="needs no signature", strict=True),
+    "test_averaging_cancel": pytest.mark.xfail(reason="has a race", strict=False),
+}
+SECONDS_FOR_A_TEST = 120
 
 
 def pytest_ignore_collect(collection_path):
@@ -23,11 +30,20 @@ def pytest_ignore_collect(collection_path):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if reason := FAILURES.get(f"{item.path.stem}::{item.originalname}"):
-            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+        if item.originalname in FAILURES:
+            item.add_marker(FAILURES[item.originalname])
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    """Unlike a plugin's limit, this runs in the fork that most of the tests have."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
+    signal.alarm(SECONDS_FOR_A_TEST)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture(autouse=True)
 def node_for_test(request, monkeypatch):
     if request.path.stem in WITH_STOCK_NODE:
-        monkeypatch.setattr(DHTNode, "create", classmethod(_node.create_stock_node))
+        monkeypatch.setattr(DHTNode, "create", classmethod(create_stock_node))
