@@ -23,6 +23,8 @@ from hivemind.dht.routing import DHTID
 from hivemind.dht.schema import BytesWithPublicKey, SchemaValidator
 from hivemind.dht.validation import RecordValidatorBase
 from hivemind.p2p import P2PDaemonError, PeerID
+from hivemind.proto.auth_pb2 import AccessToken
+from hivemind.utils.auth import TokenAuthorizerBase
 from hivemind.utils.crypto import RSAPrivateKey
 from hivemind.utils.multiaddr import Multiaddr
 from hivemind.utils.tensor_descr import BatchTensorDescriptor
@@ -230,6 +232,37 @@ def test_options_are_honoured_named_or_refused(start_dht, caplog):
     kind, _ = asyncio.run(start_and_stop(node_id=DHTID.generate()))
     assert kind == "hivemind.dht.node.DHTNode" and "node_id" in caplog.messages[-1]
     logging.getLogger("hivemind").removeHandler(caplog.handler)
+
+
+class Tokens(TokenAuthorizerBase):
+    """Admits the peers whose tokens have the same word as its own."""
+
+    def __init__(self, word):
+        super().__init__(RSAPrivateKey())
+        self.word = word
+
+    async def get_token(self):
+        return AccessToken(username=self.word, public_key=self.local_public_key.to_bytes())
+
+    def is_token_valid(self, token):
+        return token.username == self.word
+
+    def does_token_need_refreshing(self, token):
+        return False
+
+
+def test_a_swarm_with_access_tokens_keeps_hiveminds_node_and_has_no_go_daemon(start_dht):
+    alice = start_dht(authorizer=Tokens("member"))
+    bob = start_dht(alice, authorizer=Tokens("member"), client_mode=True)
+    assert ask(bob, class_of) == "hivemind.dht.node.DHTNode"
+    assert bob.store("key", 1, LATER) and alice.get("key").value == 1
+    assert "python" in os.path.basename(ask(bob, program_of_daemon))
+    with pytest.raises(RuntimeError, match="none of the initial_peers responded"):
+        start_dht(alice, authorizer=Tokens("stranger"), wait_timeout=1)
+
+
+def program_of_daemon(node):
+    return os.readlink(f"/proc/{node.p2p._child.pid}/exe")
 
 
 def test_matchmaking_pauses_between_its_reads(start_dht, monkeypatch):

@@ -22,7 +22,7 @@ constexpr Duration kShortestLap = 300ms;
 constexpr int kRoundTripsInLap = 6;
 
 void add_to_summary(Copies::Copy& copy, const FindReply::Answer& answer) {
-  Copies::Summary& summary = copy.summary ? *copy.summary : copy.summary.emplace();
+  Copies::Summary& summary = copy.summary ? *copy.summary : copy.summary.emplace(Copies::Summary{});
   // The last page of a large dictionary may be small enough to come whole.
   summary.digest += answer.withheld_bytes > 0 ? answer.digest : digest_of(answer.page.records);
   summary.page_bytes =
