@@ -10,7 +10,7 @@ set(dht_uses hivekad::storage)
 set(files_uses hivekad::storage hivekad::tensor)
 set(handshake_uses hivekad::net)
 set(messages_uses hivekad::net)
-set(models_uses hivekad::tensor)
+set(models_uses hivekad::storage hivekad::tensor)
 set(yamux_uses hivekad::net)
 
 function(hivekad_fuzz_sources target)
