@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 #include <dlpack/dlpack.h>
@@ -58,7 +59,9 @@ DType dtype_of_buffer(const Py_buffer& view) {
 
 Array from_buffer(Arg object) {
   const nb::object memory = checked(PyMemoryView_FromObject(object.ptr()));
-  Py_buffer& view = *PyMemoryView_GET_BUFFER(memory.ptr());
+  Py_buffer view;
+  if (PyObject_GetBuffer(memory.ptr(), &view, PyBUF_FULL_RO) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
   const Tensor::Shape shape(view.shape, view.shape + view.ndim);
   const DType dtype = dtype_of_buffer(view);
   const std::span bytes(static_cast<char*>(view.buf), static_cast<std::size_t>(view.len));

@@ -44,6 +44,16 @@ std::atomic<int> detached = 0;
   guard.has_returned = true;
 }
 
+bool holds_gil() {
+#ifdef Py_LIMITED_API
+  // The stable ABI has no PyGILState_Check(). From 3.12 on, a thread has a current state only while
+  // it holds the GIL. Before that, this would give the state of whichever thread holds it.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 class Entered {
  public:
   explicit Entered(Place place) : outer_(place_of_thread) {
@@ -138,8 +148,7 @@ nb::object invoke(PyObject* function, const nb::tuple& arguments) {
 Kept keep(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* kept) {
             // One of the library's threads may be in a turn of a loop.
-            const Entered entered(!is_exiting && PyGILState_Check() != 0 ? place_of_thread
-                                                                         : Place::loop);
+            const Entered entered(!is_exiting && holds_gil() ? place_of_thread : Place::loop);
             if (entered) or_park([&] { Py_DECREF(kept); });
           }};
 }
@@ -167,7 +176,7 @@ void claim_disk() {
 void dispose(unsigned born, std::function<void()> destroy) {
   if (born != generation() || is_exiting) return;
   if (place_of_thread == Place::loop) return detach(std::move(destroy));
-  PyGILState_Check() != 0 ? without_gil(destroy) : destroy();
+  holds_gil() ? without_gil(destroy) : destroy();
 }
 
 void detach(std::function<void()> work) {

@@ -16,7 +16,8 @@ nb::object with_expiration(const nb::object& value, UnixTime expiration) {
         reinterpret_cast<PyTypeObject*>(package("_results", "ValueWithExpiration").release().ptr());
   }
   const nb::tuple arguments = nb::make_tuple(nb::make_tuple(value, expiration));
-  return checked(PyTuple_Type.tp_new(type, arguments.ptr(), nullptr));
+  static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
+  return checked(new_tuple(type, arguments.ptr(), nullptr));
 }
 
 nb::object found_of(const Found& found) {

@@ -51,6 +51,12 @@ Value map_value(nb::handle object, std::size_t depth) {
   return map;
 }
 
+/// By name, so that msgpack's own class counts too.
+bool is_ext_type(nb::handle tuple) {
+  return !PyTuple_CheckExact(tuple.ptr()) &&
+         to_text(tuple.type().attr("__name__"), "a type's name") == "ExtType";
+}
+
 Value extension_value(nb::handle object) {
   const std::int64_t code = to_integer(object[0], "an ExtType's code");
   if (!std::in_range<std::int8_t>(code)) refuse("an ExtType's code must be from -128 to 127");
@@ -59,6 +65,7 @@ Value extension_value(nb::handle object) {
 
 Value convert(nb::handle object, std::size_t depth) {
   PyObject* raw = object.ptr();
+  if (PyFloat_CheckExact(raw)) return PyFloat_AsDouble(raw);
   if (object.is_none()) return {};
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) return integer_value(raw);
@@ -66,16 +73,14 @@ Value convert(nb::handle object, std::size_t depth) {
   if (PyBytes_Check(raw) || PyByteArray_Check(raw) || PyMemoryView_Check(raw)) {
     return Bytes(to_bytes(object, "bytes"));
   }
-  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
   if (depth == Value::kMaxDepth) {
     refuse(fmt::format("the value nests more than {} deep, or contains itself", Value::kMaxDepth));
   }
   if (PyList_Check(raw)) return sequence_value<List>(object, depth);
   if (PyDict_Check(raw)) return map_value(object, depth);
   if (PyTuple_Check(raw)) {
-    // By name, so that msgpack's own class counts too.
-    const bool is_extension = std::string_view(Py_TYPE(raw)->tp_name) == "ExtType";
-    return is_extension ? extension_value(object) : sequence_value<Tuple>(object, depth);
+    return is_ext_type(object) ? extension_value(object) : sequence_value<Tuple>(object, depth);
   }
   wrong_type("a value", "None, a bool, int, float, str, bytes, list, tuple or dict", object);
 }
@@ -177,8 +182,8 @@ void raise_error(std::string_view code, std::string_view message) {
 }
 
 void wrong_type(const char* name, const char* wanted, nb::handle object) {
-  PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", name, wanted,
-               Py_TYPE(object.ptr())->tp_name);
+  PyErr_Format(PyExc_TypeError, "%s must be %s, not %U", name, wanted,
+               nb::getattr(object.type(), "__name__").ptr());
   throw nb::python_error();
 }
 
@@ -238,8 +243,8 @@ std::vector<std::string> to_texts(nb::handle objects, const char* name) {
 
 std::string to_bytes(nb::handle object, const char* name) {
   if (PyObject_CheckBuffer(object.ptr()) == 0) wrong_type(name, "bytes", object);
-  const nb::object bytes = checked(PyBytes_FromObject(object.ptr()));
-  return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+  const auto bytes = nb::borrow<nb::bytes>(checked(PyBytes_FromObject(object.ptr())));
+  return {bytes.c_str(), bytes.size()};
 }
 
 std::filesystem::path to_path(nb::handle object, const char* name) {
