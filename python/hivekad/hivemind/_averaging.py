@@ -18,6 +18,7 @@ from typing import Any
 from .. import _native
 from ._averaging_plan import PLAN_NEEDS, native_round
 from ._averaging_streams import Replay, detach, read_group_id
+from ._names import find
 
 logger = logging.getLogger("hivekad")
 
@@ -57,16 +58,12 @@ _StreamHandler = Callable[[Any, Any, asyncio.StreamWriter], Awaitable[None]]
 
 def missing() -> list[str]:
     """Names what patch() needs and does not find in the installed hivemind. It changes nothing."""
-    absent = [
-        f"{module}.{path}"
-        for module, paths in _NEEDS.items()
-        for path in paths
-        if _find(module, path) is None
-    ]
+    needed = [f"{module}:{path}" for module, paths in _NEEDS.items() for path in paths]
+    absent = [name for name in needed if find(name) is None]
     for (module, path), attributes in _ATTRIBUTES.items():
-        method = _find(module, path)
+        method = find(f"{module}:{path}")
         code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
-        owner = f"{module}.{path.split('.')[0]}"
+        owner = f"{module}:{path.split('.')[0]}"
         absent += [f"{owner}.{it}" for it in attributes if code is None or it not in code.co_names]
     return absent
 
@@ -118,13 +115,6 @@ def patch() -> None:
     vars(run_allreduce)["is_native"] = True
     base._run_allreduce_inplace_ = run_allreduce
     base.add_p2p_handlers = add_handlers
-
-
-def _find(module: str, path: str) -> Any:
-    try:
-        return functools.reduce(getattr, path.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError):
-        return None
 
 
 class _Runner:

@@ -5,12 +5,12 @@ import importlib
 import inspect
 import logging
 import os
-import pkgutil
 import sys
 
 import hivemind
 
 from . import _options
+from ._names import find
 
 # Petals' and OpenDiLoCo's commits call themselves 1.2.0.dev0, and rl-swarm's release is 1.11.11.
 # Since the number says so little, what decides is whether the parts that we use are there.
@@ -36,18 +36,10 @@ NEEDED = """
 """.split()
 
 
-def _exists(name: str) -> bool:
-    try:
-        pkgutil.resolve_name(name)
-    except (ImportError, AttributeError):
-        return False
-    return True
-
-
 def _obstacle() -> str | None:
     if not str(getattr(hivemind, "__version__", "")).startswith(f"{MAJOR_VERSION}."):
         return f"only versions {MAJOR_VERSION}.x are known"
-    if missing := [name for name in NEEDED if not _exists(name)]:
+    if missing := [name for name in NEEDED if find(name) is None]:
         return f"it has no {', '.join(missing)}"
     from . import _averaging
 
