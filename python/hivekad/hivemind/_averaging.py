@@ -10,7 +10,6 @@ import asyncio
 import contextlib
 import functools
 import importlib
-import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
@@ -18,9 +17,8 @@ from typing import Any
 from .. import _native
 from ._averaging_plan import PLAN_NEEDS, native_round
 from ._averaging_streams import Replay, detach, read_group_id
+from ._log import logger
 from ._names import find
-
-logger = logging.getLogger("hivekad")
 
 _AVERAGER = "hivemind.averaging.averager"
 _METHODS = "_run_allreduce_inplace_", "rpc_aggregate_part", "add_p2p_handlers", "_get_handle_name"

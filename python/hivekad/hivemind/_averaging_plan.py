@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _native
 from .._errors import InvalidArgumentError
 from ._averaging_streams import MAX_GROUP_ID_BYTES
-
-logger = logging.getLogger("hivekad")
+from ._log import logger
 
 _CODECS = [
     "NoCompression",
@@ -71,8 +70,14 @@ def native_round(
         members = [(float(share), it) for share, it in zip(shares, sends, strict=True)]
         return _native.create_hivemind_round(_inputs(tensors, options), members, settings)
     except (InvalidArgumentError, ValueError) as reason:
-        logger.info("hivemind's own code runs this round of averaging, since %s", reason)
+        _note_stock_round(str(reason))
         return None
+
+
+@functools.cache
+def _note_stock_round(reason: str) -> None:
+    """Once for each reason, since hivemind shows INFO by default, and rounds repeat."""
+    logger.info("hivemind's own code runs a round of averaging, since %s", reason)
 
 
 def _timeouts(options: Mapping[str, Any]) -> dict[str, float | None]:

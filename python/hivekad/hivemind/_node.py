@@ -24,7 +24,7 @@ from .._errors import Error, TimedOutError, UnreachableError
 from .._future import Future
 from .._records import CALL_TIMEOUT
 from . import _like_go, _options, _orphans
-from ._options import logger
+from ._log import logger
 from ._protocol import DHTProtocol
 
 if TYPE_CHECKING:

@@ -1,16 +1,13 @@
 """Turns the options of hivemind's DHTNode.create and P2P.create into those of hivekad.DHT."""
 
 import functools
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 from .._errors import UnsupportedError
 from .._options import IGNORED, UNSUPPORTED
 from . import _like_go
-
-# Under hivemind's logger, so that the program's own settings for hivemind's log apply.
-logger = logging.getLogger("hivemind.hivekad")
+from ._log import logger
 
 # These mean the same to both.
 SHARED = frozenset(

@@ -3,13 +3,13 @@
 import functools
 import importlib
 import inspect
-import logging
 import os
 import sys
 
 import hivemind
 
 from . import _options
+from ._log import logger
 from ._names import find
 
 # Petals' and OpenDiLoCo's commits call themselves 1.2.0.dev0, and rl-swarm's release is 1.11.11.
@@ -57,7 +57,7 @@ def apply() -> bool:
     if (obstacle := _obstacle()) is not None:
         version = getattr(hivemind, "__version__", "of no version")
         message = "hivekad cannot patch hivemind %s, which runs unchanged: %s"
-        logging.getLogger("hivekad").warning(message, version, obstacle)
+        logger.warning(message, version, obstacle)
         return False
     from . import _averaging, _matchmaking, _node, _orphans, _pipes
 
