@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, overload
 
 from . import _native
+from ._devices import HostCopies
 from ._dht import DHT
 from ._errors import describe
 from ._future import Future, Series, deliver
@@ -174,19 +175,30 @@ class Group(Part[_native.Group]):
     ) -> Future[None] | None:
         """Replaces the tensors' elements with their weighted mean over the generation's members.
 
-        `tensors` is an array or a tensor of floats in host memory, an iterable of those, or a dict,
-        which is sorted by name. All members that succeed get the same bits. After an error the
-        tensors are unchanged: it is UnreachableError if a member has dropped out or the generation
-        has ended, and InvalidArgumentError if the members' shapes, types or compressions differ.
+        `tensors` is an array or a tensor of floats, an iterable of those, or a dict, which is
+        sorted by name. All members that succeed get the same bits. After an error the tensors are
+        unchanged: it is UnreachableError if a member has dropped out or the generation has ended,
+        and InvalidArgumentError if the members' shapes, types or compressions differ.
+
+        On a GPU it takes only torch's tensors, and not with `return_future`.
         """
         native = self._native
         try:
-            call = native.average(_listed(tensors), weight, compression, timeout)
+            listed = _listed(tensors)
+            # A future ends on a thread of the node, which cannot copy the mean back to a GPU.
+            copies = None if return_future else HostCopies(listed)
+            call = native.average(
+                copies.tensors if copies else listed, weight, compression, timeout
+            )
         except Exception as error:
             # Or our next call would meet the others' present one.
             native.skip_round(describe(error))
             raise
-        return Future(call) if return_future else call.get_to_the_end()
+        if copies is None:
+            return Future(call)
+        call.get_to_the_end()
+        copies.write_back()
+        return None
 
     def skip_round(self, reason: str) -> None:
         """Takes the place of one average(). The others' calls raise InvalidArgumentError."""

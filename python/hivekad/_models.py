@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _native
+from ._devices import device_name
 from ._dht import DHT, Path
 from ._errors import InvalidArgumentError, NotFoundError, StoppedError
 from ._lifetime import Part
@@ -51,11 +52,21 @@ def _patterns(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _common_device(tensors: Iterable[Any]) -> str | None:
+    """The served copy is in host memory, but has the schema hash of the tensors that were given."""
+    devices = sorted({device_name(tensor) for tensor in tensors})
+    if len(devices) > 1:
+        raise InvalidArgumentError(
+            f"the tensors are on {', '.join(devices)}: name one device for the schema in device="
+        )
+    return devices[0] if devices else None
+
+
 class ServedModel(Part[_native.ServedModel]):
     """Offers a model until it is closed.
 
-    :param model: a state dict in host memory, which is not copied and must not change; or the path
-        of any file or folder.
+    :param model: a state dict, or the path of any file or folder. Tensors in host memory are not
+        copied, and must not change. Those on a GPU are copied to the host once.
     :param name: publishes it under this name, signed with the key `sign`. Each needs the other.
     :param version: by default the name's next, or else 0.
     :param include: shell patterns for what to serve of a folder though it is hidden, looks like a
@@ -85,6 +96,9 @@ class ServedModel(Part[_native.ServedModel]):
         if sign is not None and not isinstance(sign, SigningKey):
             raise TypeError(f"sign must be a SigningKey, not {type(sign).__name__}")
         running, reporter = dht._running, _Reporter(progress)
+        source = dict(model) if isinstance(model, Mapping) else model
+        if device is None and isinstance(source, dict):
+            device = _common_device(source.values())
         options = {
             "name": name,
             "sign": None if sign is None else sign._native,
@@ -98,7 +112,6 @@ class ServedModel(Part[_native.ServedModel]):
             "timeout": timeout,
             "progress": reporter.callback,
         }
-        source = dict(model) if isinstance(model, Mapping) else model
         with reporter.reraising():
             native = _native.serve_model(running.node, source, options)
         super().__init__(running, native)

@@ -32,7 +32,8 @@ Handler: TypeAlias = Callable[[bytes, StopToken, Any], object]
 class Tensor:
     """Contiguous elements in host memory, shared with `data`, which has a buffer or DLPack.
 
-    Strided elements are copied. numpy.asarray() and torch.from_dlpack() share them in turn.
+    Elements that are strided or on a GPU are copied. numpy.asarray() and torch.from_dlpack() share
+    them in turn.
     """
 
     requires_grad: bool
@@ -43,6 +44,9 @@ class Tensor:
     def dtype(self) -> str: ...
     @property
     def nbytes(self) -> int: ...
+    @property
+    def device_index(self) -> int | None:
+        """The index of the GPU that the elements were copied from, or None."""
     def view(self, shape: Iterable[int], dtype: object) -> Tensor:
         """The same bytes, with another shape and dtype."""
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -190,7 +194,7 @@ class Endpoint:
     def remove_handler(self, name: str, /) -> bool: ...
     def call(self, peer: list[str], name: str, request: Any, timeout: _Seconds, /) -> Call[Any]: ...
     def call_unary(
-        self, peer: list[str], name: str, request: bytes, timeout: _Seconds, /
+        self, peer: list[str], name: str, request: object, timeout: _Seconds, /
     ) -> Call[bytes]: ...
     def open_stream(self, peer: list[str], name: str, timeout: _Seconds, /) -> Stream: ...
     def call_streaming(self, peer: list[str], name: str, timeout: _Seconds, /) -> ItemStream: ...

@@ -17,10 +17,10 @@ MAX_BYTES = 4 << 30
 class Stream(Closable):
     """A two-way byte stream between two peers. One thread may send while another receives.
 
-    Data to send may be bytes, an array or a tensor, and is read in place. A receive that times out
-    or is interrupted loses nothing: the next receive of the same kind continues it. A send that
-    times out or is interrupted ends the stream. Calls raise ClosedError once either side has closed
-    the stream.
+    Data to send may be bytes, an array or a tensor, and is read in place unless it is on a GPU. A
+    receive that times out or is interrupted loses nothing: the next receive of the same kind
+    continues it. A send that times out or is interrupted ends the stream. Calls raise ClosedError
+    once either side has closed the stream.
     """
 
     def __init__(self, native: _native.Stream) -> None:
@@ -74,7 +74,10 @@ class Stream(Closable):
     def receive_tensors(
         self, timeout: float | None = CALL_TIMEOUT, *, max_bytes: int = MAX_BYTES
     ) -> list[Tensor]:
-        """Returns what send_tensors() sent. The tensors share the receive buffers' memory."""
+        """Returns what send_tensors() sent. The tensors share the receive buffers' memory.
+
+        A tensor that was on a GPU arrives in host memory, with that GPU's `device_index`.
+        """
         return self._native.receive_tensors(max_bytes, timeout)
 
     def close(self) -> None:

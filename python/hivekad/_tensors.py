@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _native
+from ._devices import device_name
 from ._errors import InvalidArgumentError
 from ._native import Tensor
 from ._results import TensorDescription
@@ -90,7 +91,7 @@ def _describe(name: str, tensor: Any) -> TensorDescription:
         tuple(tensor.shape),
         # numpy's str() has the byte order in it, and torch's dtypes have no name.
         str(getattr(tensor.dtype, "name", tensor.dtype)).removeprefix("torch."),
-        str(getattr(tensor, "device", "cpu")),
+        device_name(tensor),
         bool(getattr(tensor, "requires_grad", False)),
         _is_pinned(tensor),
         name,

@@ -3,6 +3,7 @@
 #include "call.hpp"
 #include "node.hpp"
 #include "streams.hpp"
+#include "tensors.hpp"
 
 namespace hivekad::python {
 namespace {
@@ -42,8 +43,9 @@ Endpoint::Handler value_handler(const Kept& handler) {
 Endpoint::UnaryHandler unary_handler(const Kept& handler) {
   return [handler](const Caller& caller, std::string_view request) {
     std::string reply;
-    with_python(Place::handler,
-                [&] { reply = to_bytes(serve(handler, caller, bytes_of(request)), "the reply"); });
+    with_python(Place::handler, [&] {
+      reply = to_payload(serve(handler, caller, bytes_of(request)), "the reply");
+    });
     return reply;
   };
 }
@@ -84,7 +86,7 @@ Call call_value(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) 
 
 Call call_unary(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) {
   Call call;
-  self->async_call_unary(to_callee(peer), to_text(name, "name"), to_bytes(request, "request"),
+  self->async_call_unary(to_callee(peer), to_text(name, "name"), to_payload(request, "request"),
                          {to_timeout(timeout), call.token()}, call.finisher(as_bytes));
   return call;
 }

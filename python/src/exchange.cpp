@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include <dlpack/dlpack.h>
@@ -91,6 +92,13 @@ Tensor from_capsule(const nb::object& capsule) {
   return from_dlpack(&borrowed->managed).value();
 }
 
+/// Empty for anything in host memory.
+std::optional<std::uint32_t> gpu_index_of(Arg object) {
+  if (!nb::hasattr(object, "__dlpack_device__")) return std::nullopt;
+  const nb::object index = call_package("_devices", "device_index", object);
+  return index.is_none() ? std::nullopt : std::optional(nb::cast<std::uint32_t>(index));
+}
+
 /// A buffer's shape, and then its strides.
 using Layout = std::vector<Py_ssize_t>;
 
@@ -98,21 +106,29 @@ using Layout = std::vector<Py_ssize_t>;
 
 Array to_tensor(Arg object) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
-  if (PyObject_CheckBuffer(object.ptr()) != 0) return from_buffer(object);
+  // Some libraries' arrays claim to have a buffer even on a GPU.
+  const auto device_index = gpu_index_of(object);
+  if (!device_index && PyObject_CheckBuffer(object.ptr()) != 0) return from_buffer(object);
   if (!nb::hasattr(object, "__dlpack__")) wrong_type("data", "bytes, an array or a tensor", object);
-  // torch exports no tensor that has a gradient.
-  const bool requires_grad = to_flag(nb::getattr(object, "requires_grad", nb::none()));
-  nb::object plain = requires_grad ? object.attr("detach")() : nb::borrow(object);
-  // It may also keep a pending negation or conjugation in a flag, which DLPack has no place for.
-  for (const char* resolve : {"resolve_conj", "resolve_neg"}) {
-    if (nb::hasattr(plain, resolve)) plain = plain.attr(resolve)();
-  }
-  Tensor tensor = from_capsule(invoke(plain.attr("__dlpack__").ptr(), nb::make_tuple()));
-  tensor.set_requires_grad(requires_grad);
+  Tensor tensor = from_capsule(call_package("_devices", "host_capsule", object));
+  tensor.set_requires_grad(to_flag(nb::getattr(object, "requires_grad", nb::none())));
+  tensor.set_device_index(device_index);
   return {std::move(tensor)};
 }
 
+std::string to_payload(Arg object, const char* name) {
+  const bool is_host_buffer = PyObject_CheckBuffer(object.ptr()) != 0 && !gpu_index_of(object);
+  if (is_host_buffer || !nb::hasattr(object, "__dlpack__")) return to_bytes(object, name);
+  return std::string(to_tensor(object).tensor.bytes());
+}
+
 Tensor to_tensor_in_place(Arg object, std::size_t index) {
+  if (gpu_index_of(object)) {
+    throw Exception(fail(ErrorCode::invalid_argument,
+                         "tensor {} is on a GPU, where only a torch tensor can change in place, "
+                         "and not with return_future: average a copy in host memory instead",
+                         index));
+  }
   Array array = to_tensor(object);
   // Elements that had to be copied are at another address the second time.
   const bool is_copy = array.tensor.bytes().data() != to_tensor(object).tensor.bytes().data();

@@ -51,7 +51,7 @@ nb::object send_frames(const Bytestream& self, Arg frames, Arg timeout) {
   const std::vector<Tensor> tensors = to_tensors(frames);
   std::vector<FrameView> views;
   views.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) views.push_back({tensor.bytes()});
+  for (const Tensor& tensor : tensors) views.push_back({tensor.bytes(), tensor.device_index()});
   return sending(self, timeout, [&](Stream& stream, const CallOptions& options, auto done) {
     stream.async_send_frames(views, options, std::move(done));
   });
@@ -64,6 +64,7 @@ nb::object send_tensors(const Bytestream& self, Arg given, Arg timeout) {
     borrowed.push_back(
         Tensor::borrow(tensor.shape(), tensor.dtype(), tensor.mutable_bytes()).value());
     borrowed.back().set_requires_grad(tensor.requires_grad());
+    borrowed.back().set_device_index(tensor.device_index());
   }
   return sending(self, timeout, [&](Stream& stream, const CallOptions& options, auto done) {
     stream.async_send_tensors(borrowed, options, std::move(done));
@@ -85,7 +86,9 @@ nb::object receive_frames(const Bytestream& self, Arg max_bytes, Arg timeout) {
   });
   return list_of(frames, [](const Frame& frame) {
     const auto& [bytes, owner] = frame.buffer;
-    return tensor_of(Tensor::borrow({std::ssize(bytes)}, DType::uint8, bytes, owner).value());
+    Tensor tensor = Tensor::borrow({std::ssize(bytes)}, DType::uint8, bytes, owner).value();
+    tensor.set_device_index(frame.device);
+    return tensor_of(std::move(tensor));
   });
 }
 

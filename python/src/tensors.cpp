@@ -16,7 +16,8 @@ constexpr const char* kTensorDoc =
     "Tensor(data)\n\n"
     "Contiguous elements in host memory, shared with `data`: anything that has a buffer or "
     "DLPack.\n"
-    "Strided elements are copied. numpy.asarray() and torch.from_dlpack() share them in turn.";
+    "Elements that are strided or on a GPU are copied. numpy.asarray() and torch.from_dlpack() "
+    "share them in turn.";
 
 Tensor::Shape to_shape(Arg given) {
   Tensor::Shape shape;
@@ -33,10 +34,16 @@ nb::object shape_of(const Tensor::Shape& shape) {
 }
 
 Array view(Array& self, Arg shape, Arg dtype) {
-  return {Tensor::borrow(to_shape(shape), to_dtype(dtype), self.tensor.mutable_bytes(),
-                         std::make_shared<Tensor>(self.tensor))
-              .value(),
-          self.is_read_only};
+  Tensor viewed = Tensor::borrow(to_shape(shape), to_dtype(dtype), self.tensor.mutable_bytes(),
+                                 std::make_shared<Tensor>(self.tensor))
+                      .value();
+  viewed.set_device_index(self.tensor.device_index());
+  return {std::move(viewed), self.is_read_only};
+}
+
+nb::object device_index_of(const Array& self) {
+  const auto index = self.tensor.device_index();
+  return index ? to_python(*index) : nb::none();
 }
 
 nb::object dlpack(const Array& self, Arg /*stream*/, Arg /*max_version*/, Arg device, Arg copy) {
@@ -72,6 +79,8 @@ void bind_tensor(nb::module_& module) {
           "requires_grad", [](const Array& self) { return self.tensor.requires_grad(); },
           [](Array& self, bool flag) { self.tensor.set_requires_grad(flag); },
           "Only a flag, which travels in messages and counts in a schema hash.")
+      .def_prop_ro("device_index", device_index_of,
+                   "The index of the GPU that the elements were copied from, or None.")
       .def("view", view, "shape"_a, "dtype"_a, "The same bytes, with another shape and dtype.")
       .def("__dlpack__", dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())

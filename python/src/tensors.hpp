@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include <hivekad/schema.hpp>
@@ -15,8 +16,11 @@ struct Array {
   bool is_read_only = false;
 };
 
-/// Shares the elements of anything that has a buffer or DLPack, unless they are strided.
+/// Shares the elements of anything that has a buffer or DLPack, unless they are strided or on a
+/// GPU.
 Array to_tensor(Arg object);
+/// Copies the bytes of any buffer, or the elements of any tensor.
+std::string to_payload(Arg object, const char* name);
 /// For a tensor that is to be changed: throws unless its elements are shared, and writable.
 Tensor to_tensor_in_place(Arg object, std::size_t index);
 nb::object tensor_of(Tensor tensor);

@@ -33,6 +33,16 @@ def endpoints(pair):
 
 
 @pytest.fixture
+def groups(pair):
+    """Two members of one generation."""
+    with hivekad.Group(pair[0], "g", 2) as first, hivekad.Group(pair[1], "g", 2) as second:
+        joining = second.join(return_future=True)
+        first.join()
+        joining.result(PATIENCE)
+        yield first, second
+
+
+@pytest.fixture
 def script():
     """Runs Python source in a process of its own, which must end well and give no warning."""
 

@@ -9,16 +9,6 @@ import pytest
 from daemons import PATIENCE, ROOT, environment
 
 
-@pytest.fixture
-def groups(pair):
-    """Two members of one generation."""
-    with hivekad.Group(pair[0], "g", 2) as first, hivekad.Group(pair[1], "g", 2) as second:
-        joining = second.join(return_future=True)
-        first.join()
-        joining.result(PATIENCE)
-        yield first, second
-
-
 class OnlyDLPack:
     """An array of a library that has no buffer protocol."""
 

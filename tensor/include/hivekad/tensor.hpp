@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -69,6 +70,11 @@ class Tensor {
   bool requires_grad() const { return requires_grad_; }
   void set_requires_grad(bool flag) { requires_grad_ = flag; }
 
+  /// The index of the device, such as a GPU, that the elements belong on. It is only a tag, which
+  /// travels with Stream::send_tensors: the elements themselves are in host memory.
+  std::optional<std::uint32_t> device_index() const { return device_index_; }
+  void set_device_index(std::optional<std::uint32_t> index) { device_index_ = index; }
+
   std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
   std::span<char> mutable_bytes() { return bytes_; }
 
@@ -91,6 +97,7 @@ class Tensor {
   Shape shape_;
   DType dtype_ = DType::float32;
   bool requires_grad_ = false;
+  std::optional<std::uint32_t> device_index_;
   std::span<char> bytes_;
   std::shared_ptr<void> owner_;
 };

@@ -65,7 +65,9 @@ Result<Tensor> Tensor::borrow(Shape shape, DType dtype, std::span<char> bytes,
 
 Result<Tensor> Tensor::clone() const {
   auto copy = copy_of(shape_, dtype_, bytes());
-  if (copy) copy->requires_grad_ = requires_grad_;
+  if (!copy) return copy;
+  copy->requires_grad_ = requires_grad_;
+  copy->device_index_ = device_index_;
   return copy;
 }
 

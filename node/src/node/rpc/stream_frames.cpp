@@ -43,7 +43,7 @@ Call<Result<>> sending(StreamImpl& stream, const std::vector<Tensor>& tensors,
   const auto kept = std::make_shared<std::pair<std::string, std::vector<Tensor>>>(
       Value(std::move(descriptions)).to_msgpack(), tensors);
   std::vector<FrameView> frames = {{kept->first}};
-  for (const Tensor& tensor : tensors) frames.push_back({tensor.bytes()});
+  for (const Tensor& tensor : tensors) frames.push_back({tensor.bytes(), tensor.device_index()});
   return sending(stream, frames, kept, options);
 }
 
@@ -107,7 +107,9 @@ Result<Tensor> tensor_in(const Value& description, const Frame& frame) {
   const auto dtype = parse_dtype(*name);
   if (!dtype) return dtype.error();
   auto tensor = Tensor::borrow(std::move(shape), *dtype, frame.buffer.bytes, frame.buffer.owner);
-  if (tensor) tensor->set_requires_grad(*requires_grad);
+  if (!tensor) return tensor;
+  tensor->set_requires_grad(*requires_grad);
+  tensor->set_device_index(frame.device);
   return tensor;
 }
 
