@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import socket
 from typing import Any
 from urllib.parse import urlsplit
@@ -60,7 +59,6 @@ def start_node(endpoints: str, is_host: bool | None) -> DHT:
     places = [split_endpoint(text) for text in texts if text not in multiaddrs]
     hosts = [] if multiaddrs else [host for host, _ in places]
     options: dict[str, Any] = {
-        "swarm_key_file": os.environ.get("HIVEKAD_SWARM_KEY_FILE") or None,
         "await_ready": False,
         # An endpoint's host that comes back must be found before it decides that it is the first.
         "seed_retry": 1.0,

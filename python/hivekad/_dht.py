@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _lifetime, _native, _notifier, _options
+from . import _environment, _lifetime, _native, _notifier, _options
 from ._errors import (
     FOR_HIVEMIND,
     InvalidArgumentError,
@@ -31,8 +31,8 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     until shutdown(), the end of its `with` block, or the interpreter's exit. An address is a
     multiaddr or "HOST:PORT". hivemind's tuning options are accepted and ignored.
 
-    :param initial_peers: nodes to join through, of which one must answer. With none, the node
-        starts a new swarm.
+    :param initial_peers: nodes to join through, of which one must answer. By default they are
+        those in HIVEKAD_PEERS. With none, or with [], the node starts a new swarm.
     :param start: if false, nothing happens before run_in_background().
     :param client_mode: if true, the node can store and read, but holds no records for others.
     :param transport_only: if true, the node has calls and streams, and takes no part in the DHT.
@@ -45,6 +45,7 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
     :param record_validators: see add_validators().
     :param signing_keys: the node signs each record whose subkey has the owner tag of one of these.
     :param swarm_key_file: a key from `dhttool keygen`. The node talks only to peers that have it.
+        By default it is the file that HIVEKAD_SWARM_KEY_FILE names, and "" means no key.
     :param swarm_key: the content of such a file, as an alternative to `swarm_key_file`.
     :param allowed_peers: if given, the node talks only to these peer ids.
     :param num_replicas: how many nodes hold each record. Use one number throughout a swarm.
@@ -106,7 +107,12 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         allowed = _options.texts(allowed_peers)
         if allowed_peers is not None and not allowed:
             raise InvalidArgumentError("allowed_peers is empty; None lets every peer in")
-        self.initial_peers = _options.texts(initial_peers)
+        self._has_peers_from_environment = initial_peers is None
+        self.initial_peers = (
+            _environment.peers() if initial_peers is None else _options.texts(initial_peers)
+        )
+        if swarm_key_file is None and swarm_key is None:
+            swarm_key_file = _environment.swarm_key_file()
         self.client_mode = bool(
             client_mode or ((no_listen or not listen) and not hold_when_relayed)
         )
@@ -166,9 +172,12 @@ class DHT(Records[bool, ValueWithExpiration | None], Closable):
         try:
             if self.initial_peers:
                 node.join(self._startup_timeout if timeout is None else timeout).get()
-        except (UnreachableError, TimedOutError):
-            if self._must_join:
-                raise
+        except (UnreachableError, TimedOutError) as error:
+            if not self._must_join:
+                return
+            if self._has_peers_from_environment:
+                raise type(error)(f"{_environment.PEERS}: {error}") from None
+            raise
 
     def shutdown(self) -> None:
         """Closes all that uses the node, hands its records over, and frees its ports and folder.

@@ -32,7 +32,7 @@ class Launch:
         """Starts a client node in the job's swarm. The options are those of DHT."""
         ours = {
             "host_maddrs": self.host_maddrs,
-            "swarm_key_file": self.swarm_key_file,
+            "swarm_key_file": self.swarm_key_file or "",
             "client_mode": True,
         }
         return DHT(self.initial_peers, **ours | options)

@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include <hivekad/address.hpp>
+#include <hivekad/key_files.hpp>
 #include <hivekad/node.hpp>
 
 #include "binding.hpp"
@@ -34,6 +36,10 @@ void bind_values(nb::module_& module) {
   add(module, "print_peer_id", [](Arg data) {
     return text_of(PeerId::from_bytes(to_bytes(data, "a peer id"))->to_string());
   });
+  add(module, "check_address",
+      [](Arg text) { Address::parse(to_bytes(text, "an address")).value(); });
+  add(module, "check_swarm_key_file",
+      [](Arg path) { check_swarm_key_file(to_path(path, "path")).value(); });
 }
 
 }  // namespace

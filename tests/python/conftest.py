@@ -8,6 +8,12 @@ import pytest
 from daemons import PATIENCE, environment
 
 
+@pytest.fixture(autouse=True)
+def no_swarm_of_the_callers(monkeypatch):
+    for variable in ("HIVEKAD_PEERS", "HIVEKAD_SWARM_KEY_FILE"):
+        monkeypatch.delenv(variable, raising=False)
+
+
 @pytest.fixture
 def start():
     """Starts a DHT, which joins those given, and shuts it down after the test."""

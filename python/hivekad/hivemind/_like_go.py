@@ -21,6 +21,9 @@ def adjust(options: dict[str, Any]) -> dict[str, Any]:
     """Takes and gives options of hivekad.DHT."""
     seeks_relays = options.get("use_auto_relay", False) and options.get("use_relay", True)
     return options | {
+        # hivemind knows nothing of hivekad's variables, and stock peers have no swarm key.
+        "initial_peers": options.get("initial_peers") or [],
+        "swarm_key_file": "",
         "host_maddrs": options["host_maddrs"] or ["/ip4/0.0.0.0/tcp/0"],
         "use_auto_relay": seeks_relays,
         "trusted_relays": options.get("trusted_relays") if seeks_relays else None,
