@@ -62,6 +62,7 @@ from ._tensors import (
     split_tensor,
 )
 from ._validators import Between, OwnedBytes, RecordSchema, SigningKey
+from ._values import KeyId
 from ._watch import Lease, Watch
 from .utils import get_dht_time
 
@@ -92,6 +93,7 @@ __all__ = [
     "InvalidArgumentError",
     "ItemStream",
     "JobFile",
+    "KeyId",
     "Launch",
     "Lease",
     "LocalFailureError",
@@ -137,7 +139,10 @@ __version__ = _native.version()
 
 
 def key_id(key: object) -> bytes:
-    """Returns the 20-byte hash under which a key is stored, as in `Record.key_id`."""
+    """Returns the 20-byte hash under which a key is stored, as in `Record.key_id`.
+
+    Its hex() is what `dhttool id` prints. To use it in place of the key, wrap it in a KeyId.
+    """
     return _native.key_id(key)
 
 

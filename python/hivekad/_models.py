@@ -14,7 +14,7 @@ from ._lifetime import Part
 from ._notifier import logger
 from ._records import CALL_TIMEOUT
 from ._results import FetchedModel, ModelInfo, ModelOffer
-from ._tensors import describe_tensors
+from ._tensors import describe_tensors, unwrap_module
 from ._validators import SigningKey
 
 Progress = Callable[[int, int], object]
@@ -65,8 +65,8 @@ def _common_device(tensors: Iterable[Any]) -> str | None:
 class ServedModel(Part[_native.ServedModel]):
     """Offers a model until it is closed.
 
-    :param model: a state dict, or the path of any file or folder. Tensors in host memory are not
-        copied, and must not change. Those on a GPU are copied to the host once.
+    :param model: a state dict, a torch module, or the path of any file or folder. Tensors in host
+        memory are not copied, and must not change. Those on a GPU are copied to the host once.
     :param name: publishes it under this name, signed with the key `sign`. Each needs the other.
     :param version: by default the name's next, or else 0.
     :param include: shell patterns for what to serve of a folder though it is hidden, looks like a
@@ -79,7 +79,7 @@ class ServedModel(Part[_native.ServedModel]):
     def __init__(
         self,
         dht: DHT,
-        model: Mapping[str, Any] | Path,
+        model: Any,
         *,
         name: str | None = None,
         sign: SigningKey | None = None,
@@ -96,6 +96,7 @@ class ServedModel(Part[_native.ServedModel]):
         if sign is not None and not isinstance(sign, SigningKey):
             raise TypeError(f"sign must be a SigningKey, not {type(sign).__name__}")
         running, reporter = dht._running, _Reporter(progress)
+        model = unwrap_module(model)
         source = dict(model) if isinstance(model, Mapping) else model
         if device is None and isinstance(source, dict):
             device = _common_device(source.values())
@@ -143,7 +144,7 @@ def fetch_model(
     output: Path | None = None,
     *,
     version: int | None = None,
-    digest: bytes | None = None,
+    digest: bytes | str | None = None,
     expected: Mapping[str, Any] | None = None,
     share: bool = True,
     max_bytes: int | None = None,
@@ -157,10 +158,16 @@ def fetch_model(
 
     :param model: "NAME@FINGERPRINT", a name that one owner has, a digest or a schema hash. Anybody
         in the swarm can offer any weights under a schema hash.
+    :param digest: takes only this content. Any hash may be given as bytes, or as its hex.
     :param expected: a state dict that the model must match in everything but its elements.
     :param share: whether other fetchers may take the verified chunks from this one.
     :param timeout: seconds to find a working peer. It does not limit a fetch that makes progress.
     """
+    if isinstance(digest, str):
+        try:
+            digest = bytes.fromhex(digest)
+        except ValueError:
+            raise InvalidArgumentError(f"a digest is 64 hex digits, not {digest!r:.90}") from None
     reporter = _Reporter(progress)
     options = _fetch_options(expected, share, max_bytes, max_holders, timeout, reporter)
     with reporter.reraising():

@@ -27,7 +27,7 @@ class PeerID:
         return _native.print_peer_id(self._bytes)
 
     def to_bytes(self) -> bytes:
-        """The binary multihash, which can be used as a subkey."""
+        """The binary multihash, which is what a PeerID is stored as in a key, subkey or value."""
         return self._bytes
 
     __str__ = to_string = pretty = to_base58

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -48,13 +49,23 @@ def schema_hash(
     """The 20 bytes that hivemind's compute_schema_hash gives. No elements are read.
 
     `tensors` is an array, a tensor or a TensorDescription; a sequence of those; a state dict, which
-    is sorted by name; or the path of a model. `device` and `requires_grad` override the tensors'
-    own. `requires_grad` applies only to dtypes that can have a gradient.
+    is sorted by name; a torch module, which stands for its state dict; or the path of a model.
+    `device` and `requires_grad` override the tensors' own. `requires_grad` applies only to dtypes
+    that can have a gradient. The result's hex() is what `dhttool schema` prints.
 
     `variant` chooses among a folder's weights: "fp16" for model.fp16.safetensors, or "" for the
     plain ones. A UserWarning names any other weights in the folder that were left out.
     """
     return _native.schema_hash(_describe_all(tensors, device, requires_grad, variant))
+
+
+def unwrap_module(model: Any) -> Any:
+    """Gives a torch module's state dict, and anything else as it is. It never imports torch."""
+    nn = sys.modules.get("torch.nn")
+    # A ParameterList is a module too, but counts as the sequence of tensors that it is.
+    if nn is None or not isinstance(model, nn.Module) or isinstance(model, nn.ParameterList):
+        return model
+    return model.state_dict()
 
 
 def _describe_all(
@@ -69,6 +80,7 @@ def _describe_all(
         raise InvalidArgumentError(
             "variant chooses among the weights in a folder, so it needs a path"
         )
+    tensors = unwrap_module(tensors)
     named: Iterable[tuple[str, Any]]
     if isinstance(tensors, Mapping):
         named = sorted(tensors.items())

@@ -30,7 +30,7 @@ void bind_values(nb::module_& module) {
   add(module, "pack", [](Arg value) { return bytes_of(to_value(value).to_msgpack()); });
   add(module, "unpack",
       [](Arg data) { return to_python(Value::from_msgpack(to_bytes(data, "data")).value()); });
-  add(module, "key_id", [](Arg key) { return bytes_of(Id::of(to_value(key)).bytes()); });
+  add(module, "key_id", [](Arg key) { return bytes_of(to_key_id(key).bytes()); });
   add(module, "parse_peer_id",
       [](Arg text) { return bytes_of(PeerId::parse(to_text(text, "a peer id"))->bytes()); });
   add(module, "print_peer_id", [](Arg data) {

@@ -109,7 +109,7 @@ Call store(const NodeHandle& self, Arg key, Arg given, Arg expiration, Arg subke
       .subkey = to_value(subkey), .timeout = to_timeout(timeout), .replace = to_flag(replace)};
   set_lifetime(options, expiration, ttl);
   Node& node = *self.get();
-  const Key id = to_value(key);
+  const Key id = to_key_id(key);
   const auto value = to_stored(node, given);
   Call call;
   options.stop = call.token();
@@ -120,7 +120,7 @@ Call store(const NodeHandle& self, Arg key, Arg given, Arg expiration, Arg subke
 
 Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_detailed) {
   Call call;
-  self->async_remove(to_value(key), {to_value(subkey), to_timeout(timeout), call.token()},
+  self->async_remove(to_key_id(key), {to_value(subkey), to_timeout(timeout), call.token()},
                      call.finisher([is_detailed](const StoreResult& result) -> nb::object {
                        if (is_detailed) return Answer{true}(result);
                        if (result || result.error->code == ErrorCode::not_found)
@@ -132,7 +132,7 @@ Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_de
 
 Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg timeout, bool is_detailed) {
   Call call;
-  self->async_get(to_value(key), to_get_options(latest, enough, timeout, call),
+  self->async_get(to_key_id(key), to_get_options(latest, enough, timeout, call),
                   call.finisher(Answer{is_detailed}));
   return call;
 }
@@ -150,7 +150,7 @@ Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg replace, Arg time
       continue;
     }
     writes.push_back(
-        {.key = to_value(row[0]), .value = std::move(*value), .subkey = to_value(row[3])});
+        {.key = to_key_id(row[0]), .value = std::move(*value), .subkey = to_value(row[3])});
     set_lifetime(writes.back(), row[2], ttl);
   }
   Call call;
@@ -172,7 +172,7 @@ Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg replace, Arg time
 Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg timeout,
               bool is_detailed) {
   std::vector<Key> keys;
-  for (const Arg key : given) keys.emplace_back(to_value(key));
+  for (const Arg key : given) keys.emplace_back(to_key_id(key));
   Call call;
   self->async_get_many(keys, to_get_options(latest, enough, timeout, call),
                        call.finisher(Answer{is_detailed}));
@@ -182,7 +182,7 @@ Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg tim
 Call keep_alive(const NodeHandle& self, Arg key, Arg value, Arg subkey, Arg ttl, Arg linger,
                 Arg timeout) {
   Call call;
-  self->async_keep_alive(to_value(key), to_stored(*self.get(), value).value(),
+  self->async_keep_alive(to_key_id(key), to_stored(*self.get(), value).value(),
                          {to_duration(ttl, "ttl"), to_value(subkey), to_timeout(timeout),
                           to_flag(linger), call.token()},
                          call.finisher([](Result<Lease>& lease) {
@@ -207,7 +207,7 @@ Call holders(const NodeHandle& self, Arg key, Arg timeout) {
   };
   Call call;
   self->async_holders(
-      to_value(key), {to_timeout(timeout), call.token()},
+      to_key_id(key), {to_timeout(timeout), call.token()},
       call.finisher([holder_of](const auto& found) { return list_of(found.value(), holder_of); }));
   return call;
 }
@@ -237,7 +237,7 @@ Call scan_page(const NodeHandle& self, Arg position) {
 }
 
 nb::object watch(const NodeHandle& self, Arg given, Arg min_subkeys) {
-  const Key key = to_value(given);
+  const Key key = to_key_id(given);
   const WatchOptions options{to_count(min_subkeys, "min_subkeys")};
   return handle_of(
       without_gil([&, &node = *self.get()] { return share(node.watch(key, options)); }));

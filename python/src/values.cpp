@@ -74,15 +74,18 @@ Value convert(nb::handle object, std::size_t depth) {
     return Bytes(to_bytes(object, "bytes"));
   }
   if (PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
+  if (!PyList_Check(raw) && !PyDict_Check(raw) && !PyTuple_Check(raw)) {
+    const nb::object plain = call_package("_values", "plain_value", object);
+    if (!plain.is_none()) return convert(plain, depth);
+    wrong_type("a value", "None, a bool, int, float, str, bytes, PeerID, list, tuple or dict",
+               object);
+  }
   if (depth == Value::kMaxDepth) {
     refuse(fmt::format("the value nests more than {} deep, or contains itself", Value::kMaxDepth));
   }
   if (PyList_Check(raw)) return sequence_value<List>(object, depth);
   if (PyDict_Check(raw)) return map_value(object, depth);
-  if (PyTuple_Check(raw)) {
-    return is_ext_type(object) ? extension_value(object) : sequence_value<Tuple>(object, depth);
-  }
-  wrong_type("a value", "None, a bool, int, float, str, bytes, list, tuple or dict", object);
+  return is_ext_type(object) ? extension_value(object) : sequence_value<Tuple>(object, depth);
 }
 
 nb::object tuple_of(const std::vector<Value>& items, nb::object (*make)(const Value&)) {
@@ -141,6 +144,14 @@ Result<Value> to_value(nb::handle object, std::uint64_t max_bytes, std::string_v
 
 Value to_value(nb::handle object) {
   return to_value(object, kMaxBytes, "the size of the largest message").value();
+}
+
+Id to_key_id(nb::handle key) {
+  const bool is_subclass = PyBytes_Check(key.ptr()) && !PyBytes_CheckExact(key.ptr());
+  if (is_subclass && nb::isinstance(key, package("_values", "KeyId"))) {
+    return Id::from_bytes(to_bytes(key, "a key's id")).value();
+  }
+  return Id::of(to_value(key));
 }
 
 nb::object to_python(const Value& value) {

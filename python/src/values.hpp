@@ -8,6 +8,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <hivekad/id.hpp>
 #include <hivekad/peer_id.hpp>
 #include <hivekad/result.hpp>
 #include <hivekad/time.hpp>
@@ -44,6 +45,8 @@ nb::object named(const char* type, Fields&&... fields) {
 Result<Value> to_value(nb::handle object, std::uint64_t max_bytes, std::string_view bound);
 /// Within bounds that only a mistake reaches.
 Value to_value(nb::handle object);
+/// Hashes the key, unless it is a KeyId.
+Id to_key_id(nb::handle key);
 nb::object to_python(const Value& value);
 /// For a dictionary's key, which has to be hashable whatever a peer has stored.
 nb::object to_python_key(const Value& value);

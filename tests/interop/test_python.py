@@ -71,11 +71,19 @@ def test_an_identity_file_and_its_signatures_suit_both(stock_dht, tmp_path):
     assert theirs.get("key", latest=True).value[key.owner_tag()].value == 120
 
 
+def test_hiveminds_peer_id_is_stored_as_its_bytes():
+    peer = PeerID(b"\x12\x20" + bytes(32))
+    assert hivekad.key_id([peer]) == hivekad.key_id([peer.to_bytes()])
+
+
 def test_schema_hashes_are_hiveminds():
     model = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.BatchNorm1d(2)).bfloat16()
     state = model.state_dict()
     assert hivekad.schema_hash(model.parameters()) == compute_schema_hash(list(model.parameters()))
     assert hivekad.schema_hash(state) == compute_schema_hash([state[it] for it in sorted(state)])
+    assert hivekad.schema_hash(model) == hivekad.schema_hash(state)
+    listed = torch.nn.ParameterList(model.parameters())
+    assert hivekad.schema_hash(listed) == hivekad.schema_hash(model.parameters())
     weight, ghost = torch.ones(2, 3), torch.empty(5, device="meta")
     assert hivekad.schema_hash([weight.numpy(), ghost]) == compute_schema_hash([weight, ghost])
 
@@ -129,6 +137,6 @@ def test_a_state_dict_arrives_ready_to_load():
 
     trained, fresh = network(1), network(2)
     with hivekad.DHT() as first, hivekad.DHT(first.get_visible_maddrs()) as second:
-        served = hivekad.ServedModel(first, trained.state_dict())
+        served = hivekad.ServedModel(first, trained)
         fresh.load_state_dict(hivekad.fetch_model(second, served.info.digest).state_dict())
     assert all(map(torch.equal, fresh.state_dict().values(), trained.state_dict().values()))
