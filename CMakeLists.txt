@@ -6,6 +6,7 @@ option(HIVEKAD_INSTALL "Make the rules for cmake --install and cpack" ${PROJECT_
 option(HIVEKAD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HIVEKAD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HIVEKAD_FUZZERS "Link the fuzzers, which needs the flags of the fuzz preset" OFF)
+option(HIVEKAD_UNITY "Compile the sources of each folder as one unit, which is quicker from cold" ON)
 option(HIVEKAD_WERROR "Treat compiler warnings as errors" OFF)
 set(HIVEKAD_PYTHON "" CACHE FILEPATH "Build the Python package for this interpreter, which needs nanobind")
 

@@ -8,22 +8,36 @@ if(PROJECT_IS_TOP_LEVEL AND HIVEKAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${HIVEKAD_CCACHE})
 endif()
 
+# Most of a file's time goes on the standard library's headers, so the sources that a target has in
+# one folder are compiled as one unit. Their file-local names must therefore differ.
+function(hivekad_group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HIVEKAD_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP folder_${name})
+  endforeach()
+endfunction()
+
 # With PUBLIC_HEADERS_ONLY, the target sees of our libraries only what an installed tree has.
 function(hivekad_configure target)
   if(NOT "PUBLIC_HEADERS_ONLY" IN_LIST ARGN)
     set_target_properties(${target} PROPERTIES HIVEKAD_SEES_PRIVATE_HEADERS ON)
   endif()
+  hivekad_group_by_folder(${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     POSITION_INDEPENDENT_CODE ON
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  # Options structs are meant to be initialized in part, and GCC 12 sees overlaps in std::string's
-  # concatenation that are not there.
+  # Options structs are meant to be initialized in part, GCC 12 sees overlaps in std::string's
+  # concatenation that are not there, and GCC takes the files of a unit for headers.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -fno-semantic-interposition>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>
+    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>
     $<$<BOOL:${HIVEKAD_WERROR}>:-Werror>)
 endfunction()
 

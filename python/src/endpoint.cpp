@@ -8,7 +8,7 @@
 namespace hivekad::python {
 namespace {
 
-using Self = Handle<Endpoint>;
+using EndpointHandle = Handle<Endpoint>;
 
 nb::object open_endpoint(const NodeHandle& node, Arg threads, Arg waiting, Arg bytes) {
   const EndpointOptions options{to_count(threads, "max_threads"),
@@ -59,14 +59,14 @@ std::function<void(const Caller&, T&)> stream_handler(const Kept& handler) {
 }
 
 template <auto Add, auto Wrap>
-void add_handler(const Self& self, Arg given, Arg function) {
+void add_handler(const EndpointHandle& self, Arg given, Arg function) {
   const std::string name = to_text(given, "name");
   const auto handler = Wrap(keep(function));
   without_gil([&, &endpoint = *self.get()] { (endpoint.*Add)(name, handler).value(); });
 }
 
 template <class T, auto Open>
-nb::object open_stream(const Self& self, Arg peer, Arg name, Arg timeout) {
+nb::object open_stream(const EndpointHandle& self, Arg peer, Arg name, Arg timeout) {
   require_may_wait();
   Call call;
   // Shared at once, so that a stream which nobody takes is closed without the GIL.
@@ -77,21 +77,21 @@ nb::object open_stream(const Self& self, Arg peer, Arg name, Arg timeout) {
   return call.get();
 }
 
-Call call_value(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) {
+Call call_value(const EndpointHandle& self, Arg peer, Arg name, Arg request, Arg timeout) {
   Call call;
   self->async_call(to_callee(peer), to_text(name, "name"), to_value(request),
                    {to_timeout(timeout), call.token()}, call.finisher(as_value));
   return call;
 }
 
-Call call_unary(const Self& self, Arg peer, Arg name, Arg request, Arg timeout) {
+Call call_unary(const EndpointHandle& self, Arg peer, Arg name, Arg request, Arg timeout) {
   Call call;
   self->async_call_unary(to_callee(peer), to_text(name, "name"), to_payload(request, "request"),
                          {to_timeout(timeout), call.token()}, call.finisher(as_bytes));
   return call;
 }
 
-nb::object wait_for_peers(const Self& self, Arg count, Arg timeout) {
+nb::object wait_for_peers(const EndpointHandle& self, Arg count, Arg timeout) {
   Call call;
   self->async_wait_for_peers(
       to_count(count, "count"), {to_timeout(timeout), call.token()},
@@ -106,14 +106,14 @@ void bind_endpoint(nb::module_& module) {
   add(token, "requested", [](const std::stop_token& self) { return self.stop_requested(); });
 
   add(module, "open_endpoint", open_endpoint);
-  nb::class_<Self> type(module, "Endpoint");
+  nb::class_<EndpointHandle> type(module, "Endpoint");
   add(type, "add_handler", &add_handler<&Endpoint::add_handler, value_handler>);
   add(type, "add_unary_handler", &add_handler<&Endpoint::add_unary_handler, unary_handler>);
   add(type, "add_stream_handler",
       &add_handler<&Endpoint::add_stream_handler, stream_handler<Stream>>);
   add(type, "add_streaming_handler",
       &add_handler<&Endpoint::add_streaming_handler, stream_handler<ItemStream>>);
-  add(type, "remove_handler", [](const Self& self, Arg given) {
+  add(type, "remove_handler", [](const EndpointHandle& self, Arg given) {
     const std::string name = to_text(given, "name");
     return without_gil([&, &endpoint = *self.get()] { return endpoint.remove_handler(name); });
   });

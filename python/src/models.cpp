@@ -50,7 +50,7 @@ ServeOptions to_serve_options(Arg given) {
 }
 
 /// `model` is a dict of tensors, or a path.
-nb::object serve(const NodeHandle& node, Arg model, Arg given) {
+nb::object serve_model(const NodeHandle& node, Arg model, Arg given) {
   const ServeOptions options = to_serve_options(given);
   const auto start = [&](auto source) {
     return blocking(
@@ -168,7 +168,7 @@ nb::object next_version(const Handle<Following>& self, Arg timeout) {
 }  // namespace
 
 void bind_models(nb::module_& module) {
-  add(module, "serve_model", serve);
+  add(module, "serve_model", serve_model);
   add(module, "list_offers", offers);
   add(module, "fetch_model", fetch);
   add(module, "follow_model", follow);

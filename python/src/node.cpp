@@ -9,7 +9,7 @@
 namespace hivekad::python {
 namespace {
 
-nb::object start(Arg given) {
+nb::object start_node(Arg given) {
   const NodeOptions options = to_node_options(given);
   if (!options.data_dir.empty()) claim_disk();
   return handle_of(without_gil([&] {
@@ -97,7 +97,7 @@ nb::object entry_of(const Peer& peer) {
 }
 
 void bind_node(nb::module_& module) {
-  add(module, "start_node", start);
+  add(module, "start_node", start_node);
 
   nb::class_<NodeHandle> type(module, "Node");
   add(type, "join", [](const NodeHandle& self, Arg timeout) {

@@ -21,7 +21,7 @@ nb::tuple row_of(const Record& record) {
                         bytes_of(record.value), record.expiration);
 }
 
-Call store(const NodeHandle& self, Arg rows, Arg timeout) {
+Call store_raw(const NodeHandle& self, Arg rows, Arg timeout) {
   std::vector<Record> records;
   for (const Arg row : rows) {
     records.push_back({to_id(row[0]), to_bytes(row[1], "a subkey"), to_bytes(row[2], "a value"),
@@ -46,7 +46,7 @@ nb::object rows_of(const raw::Records& records) {
       *records, [](const Record& record) { return nb::make_tuple(row_of(record), record.ends()); });
 }
 
-Call get(const NodeHandle& self, Arg key_ids, Arg enough, Arg timeout) {
+Call get_raw(const NodeHandle& self, Arg key_ids, Arg enough, Arg timeout) {
   std::vector<Id> keys;
   for (const Arg key_id : key_ids) keys.push_back(to_id(key_id));
   Call call;
@@ -79,8 +79,8 @@ void add_validator(const NodeHandle& self, Arg function, Arg key_ids) {
 
 void bind_raw_records(nb::class_<NodeHandle>& node) {
   add(node, "node_id", [](const NodeHandle& self) { return bytes_of(self->node_id().bytes()); });
-  add(node, "store_raw", store);
-  add(node, "get_raw", get);
+  add(node, "store_raw", store_raw);
+  add(node, "get_raw", get_raw);
   add(node, "add_raw_validator", add_validator);
 }
 

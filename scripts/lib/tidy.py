@@ -6,6 +6,7 @@ Usage: tidy.py BUILD_DIR CACHE_DIR [PATH...]
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -26,6 +27,13 @@ def clang_flags(command: str) -> list[str]:
         if word == "-isystem":
             flags += [word, folder]
     return ["-std=c++20", *flags]
+
+
+def sources_in(file: str) -> list[str]:
+    """The sources that a unit includes. Each is checked alone, so that each compiles alone."""
+    if Path(file).parent.name != "Unity":
+        return [file]
+    return re.findall(r'^#include "(.+)"', Path(file).read_text(), re.MULTILINE)
 
 
 def fingerprint(source: str, flags: list[str], settings: bytes) -> str:
@@ -54,9 +62,10 @@ def main() -> int:
     cache.mkdir(parents=True, exist_ok=True)
     settings = subprocess.check_output([TIDY, "--version"]) + (ROOT / ".clang-tidy").read_bytes()
     sources = {
-        entry["file"]: clang_flags(entry["command"])
+        source: clang_flags(entry["command"])
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if any(Path(entry["file"]).is_relative_to(path) for path in paths or [ROOT])
+        for source in sources_in(entry["file"])
+        if any(Path(source).is_relative_to(path) for path in paths or [ROOT])
     }
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda file: check(file, sources[file], settings, cache), sources))

@@ -11,8 +11,6 @@
 namespace hivekad::test {
 namespace {
 
-const WaitOptions kPatiently{.timeout = kPatience};
-
 class Log {
  public:
   Events::Handler handler() {

@@ -1,13 +1,11 @@
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "node/swarm.hpp"
 
 namespace hivekad::test {
 namespace {
-
-const WaitOptions kPatiently{kPatience};
 
 std::future<Result<Generation>> joining(Group& group, const Value& value = {}) {
   return std::async(std::launch::async, [&group, value] { return group.join(value, kPatiently); });

@@ -10,8 +10,6 @@ namespace {
 
 using Ids = std::vector<std::int64_t>;
 
-const WaitOptions kPatiently{.timeout = kPatience};
-
 auto in_background(auto call) {
   return std::async(std::launch::async, std::move(call));
 }

@@ -15,7 +15,7 @@ using coordination::Participant;
 using test::fails;
 using Values = Result<std::vector<Value>>;
 
-const Id kKey = coordination::key_of({"job", "b"}, 0);
+const Id kRoundKey = coordination::key_of({"job", "b"}, 0);
 
 /// What a rank brings. `use` tells the runs of a job apart, or the lines of a script.
 Value value_of(int use, std::uint64_t round, std::int64_t rank) {
@@ -82,7 +82,7 @@ TEST(SimulatedBarrier, NobodyLeavesBeforeAllHaveEntered) {
         co_return Result<>();
       });
     }
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -97,7 +97,7 @@ TEST(SimulatedBarrier, ARunGetsNothingFromOneThatEndedOrWasKilled) {
         start_rank(world, {"job", "b", rank, size, 0, ttl}, run, 3);
       }
       if (run == 4 || world.swarm.chance(0.4)) {
-        ASSERT_TRUE(world.finish(kKey));
+        ASSERT_TRUE(world.finish(kRoundKey));
       } else {
         world.swarm.run_for(1ms * world.swarm.below(8000));
         world.kill_all();
@@ -110,14 +110,14 @@ TEST(SimulatedBarrier, ARankAloneIsNotReleasedByARunThatEndedOrTimedOut) {
   for (std::uint64_t seed = 0; seed < seeds(4); ++seed) {
     World world(seed);
     for (const int rank : {0, 1, 2}) start_rank(world, {"job", "b", rank, 3}, 0, 1);
-    ASSERT_TRUE(world.finish(kKey));
+    ASSERT_TRUE(world.finish(kRoundKey));
     for (const auto& [rank, missing] : {std::pair(0, "1-2"), {1, "2"}, {2, "0-1"}, {0, "1-2"}}) {
       expect_failure(world, {"job", "b", rank, 3}, 1min,
                      {ErrorCode::timed_out, std::string("missing: ") + missing});
       ASSERT_TRUE(world.finish({}));
     }
     for (const int rank : {0, 1, 2}) start_rank(world, {"job", "b", rank, 3}, 1, 1);
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -134,7 +134,7 @@ TEST(SimulatedBarrier, OneNameServesAScriptSeveralTimes) {
         co_return Result<>();
       });
     }
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -154,7 +154,7 @@ TEST(SimulatedBarrier, ARankThatTheLauncherRestartsRepeatsRoundsThatTheOthersHav
       }
       co_return Result<>();
     });
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -170,7 +170,7 @@ TEST(SimulatedBarrier, ARankThatRestartsByItselfResumesOrRepeatsItsLastRound) {
       }
       co_return Result<>();
     });
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -189,7 +189,7 @@ TEST(SimulatedBarrier, RanksThatOnlyPollMeet) {
         co_return Result<>();
       });
     }
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 
@@ -202,7 +202,7 @@ TEST(SimulatedBarrier, DisputesAreToldToBothSides) {
       expect_failure(world, {"job", "b", 1, 3}, 5min,
                      {ErrorCode::refused, "two live processes claim rank 1"});
     }
-    EXPECT_TRUE(world.finish(kKey));
+    EXPECT_TRUE(world.finish(kRoundKey));
   }
 }
 

@@ -83,7 +83,7 @@ struct Publisher {
   Result<> flushed = call_cancelled();
 };
 
-const Id kKey = coordination::topic_key("", kTopic);
+const Id kTopicKey = coordination::topic_key("", kTopic);
 
 /// Cuts the subscriber off for that long, once the publisher is under way.
 void cut_off(World& world, const Publisher& publisher, Subscriber& subscriber, Duration length) {
@@ -103,7 +103,7 @@ TEST(SimulatedEvents, ArriveInOrderAndOnceThroughLossChurnAndAnOutage) {
     ASSERT_TRUE(world.swarm.run_until([&] { return second.emitted > 0; }, 5min));
     // Some outages outlast the subscription's lease.
     cut_off(world, first, shaky, 1s * world.swarm.below(90));
-    ASSERT_TRUE(world.finish(kKey));
+    ASSERT_TRUE(world.finish(kTopicKey));
     for (Subscriber* subscriber : {&steady, &shaky}) {
       EXPECT_EQ(subscriber->missed, 0);
       for (const Publisher* publisher : {&first, &second}) {
@@ -121,7 +121,7 @@ TEST(SimulatedEvents, ASubscriberIsToldHowManyAFullBufferDropped) {
     Subscriber subscriber(world, {});
     const Publisher publisher(world, {.max_buffer_bytes = 2000}, 1, kEvents);
     cut_off(world, publisher, subscriber, 20s);
-    ASSERT_TRUE(world.finish(kKey));
+    ASSERT_TRUE(world.finish(kTopicKey));
     EXPECT_GT(subscriber.missed, 0);
     EXPECT_EQ(subscriber.next[publisher.transport->self()], kEvents);
   }
@@ -137,7 +137,7 @@ TEST(SimulatedEvents, AKilledSubscriberIsGivenUpAndHoldsNobodyBack) {
     ASSERT_TRUE(world.swarm.run_until([&] { return publisher.emitted > 10; }, 5min));
     doomed.transport->kill();
     doomed.node.freeze();
-    ASSERT_TRUE(world.finish(kKey));
+    ASSERT_TRUE(world.finish(kTopicKey));
     EXPECT_TRUE(fails(publisher.flushed, ErrorCode::unreachable, doomed.node.peer.to_string()));
     EXPECT_EQ(alive.next[publisher.transport->self()], kEvents);
   }

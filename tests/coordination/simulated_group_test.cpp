@@ -12,7 +12,6 @@
 namespace hivekad::sim {
 namespace {
 
-using coordination::group::Member;
 using Names = std::vector<std::int64_t>;
 
 /// Members that join again whenever their generation ends, each with its number as its value.
@@ -22,7 +21,7 @@ class Crowd {
     std::int64_t name = 0;
     Node* node = nullptr;
     std::shared_ptr<SimulatedTransport> transport;
-    std::shared_ptr<Member> member;
+    std::shared_ptr<coordination::group::Member> member;
     bool is_alive = true;
     Generation generation;
   };
@@ -37,7 +36,7 @@ class Crowd {
         processes_.emplace_back(Process{std::ssize(processes_), &world.add_client()});
     process.node->side = side;
     process.transport = world.transport_on(*process.node);
-    process.member = std::make_shared<Member>(process.transport, options_);
+    process.member = std::make_shared<coordination::group::Member>(process.transport, options_);
     static_cast<void>(take_part(process));
     return process;
   }

@@ -31,9 +31,9 @@ class BlankShelf final : public Shelf {
   std::size_t chunk_bytes_;
 };
 
-class Crowd {
+class Fetchers {
  public:
-  Crowd(std::uint64_t seed, std::size_t size)
+  Fetchers(std::uint64_t seed, std::size_t size)
       : swarm_(seed),
         size_(size),
         shelf_(std::make_shared<BlankShelf>(chunk_bytes_for(size))),
@@ -44,9 +44,9 @@ class Crowd {
     origin.sharing.hold(shelf_, Bits(chunks_).set(), Bits(chunks_));
     offers_.push_back({origin.node.peer, origin.sharing.open_door().value(), {"/simulated"}});
   }
-  Crowd(const Crowd&) = delete;
-  Crowd& operator=(const Crowd&) = delete;
-  ~Crowd() {
+  Fetchers(const Fetchers&) = delete;
+  Fetchers& operator=(const Fetchers&) = delete;
+  ~Fetchers() {
     for (Peer& peer : peers_) peer.sharing.close();
     for (Peer& peer : peers_) peer.transport->kill();
   }
@@ -88,7 +88,7 @@ class Crowd {
 
  private:
   struct Peer {
-    Peer(Crowd& crowd, Node& host, const DownloadOptions& options)
+    Peer(Fetchers& crowd, Node& host, const DownloadOptions& options)
         : node(host),
           transport(std::make_shared<SimulatedTransport>(crowd.swarm_, host, crowd.directory_)),
           sharing(transport, hash_of(crowd.manifest_), options) {}
@@ -145,7 +145,7 @@ class Crowd {
 };
 
 void expect_time_of_about_one_copy(std::size_t fetchers, std::size_t size) {
-  Crowd crowd(fetchers, size);
+  Fetchers crowd(fetchers, size);
   crowd.add_fetchers(fetchers);
   const double time = crowd.finish();
   std::printf(
@@ -171,7 +171,7 @@ TEST(SimulatedModels, DISABLED_ReachAThousandInAboutTheTimeOfOneCopy) {
 TEST(SimulatedModels, NeedNoOriginOnceAllChunksAreOut) {
   for (std::uint64_t seed = 0; seed < seeds(2); ++seed) {
     SCOPED_TRACE(seed);
-    Crowd crowd(seed, 4 * kMiB);
+    Fetchers crowd(seed, 4 * kMiB);
     crowd.add_fetchers(4 + seed % 30, 2s);
     crowd.add_fetchers(1 + seed % 3, 2s, kBytesPerSecond / 4);
     crowd.kill_origin_once_all_chunks_are_out();

@@ -17,11 +17,11 @@ namespace {
 
 using test::fails;
 
-const Id kKey = Id::of("key");
+const Id kStockKey = Id::of("key");
 const Sender kSender{Id::of("node")};
 
-Record item(const Value& subkey, std::size_t size, UnixTime expiration) {
-  return {kKey, subkey.to_msgpack(), std::string(size, 'x'), expiration};
+Record item_of_size(const Value& subkey, std::size_t size, UnixTime expiration) {
+  return {kStockKey, subkey.to_msgpack(), std::string(size, 'x'), expiration};
 }
 
 FindReply reply_of(const std::vector<std::vector<Record>>& pages) {
@@ -31,7 +31,7 @@ FindReply reply_of(const std::vector<std::vector<Record>>& pages) {
 }
 
 TEST(StockDialect, AStoreKeepsItsEmptyValuesAndItsFlags) {
-  const std::vector records{item(nullptr, 0, 5), item(1, 3, 6.5)};
+  const std::vector records{item_of_size(nullptr, 0, 5), item_of_size(1, 3, 6.5)};
   const auto request = decode_store(encode_store(kSender, records, true)).value();
   EXPECT_EQ(request.sender.node_id, kSender.node_id);
   ASSERT_EQ(request.items.size(), 2);
@@ -42,38 +42,40 @@ TEST(StockDialect, AStoreKeepsItsEmptyValuesAndItsFlags) {
 }
 
 TEST(StockDialect, AFindHasAResultForEachKeyEvenIfThatIsEmpty) {
-  FindReply found = reply_of({{}, {item(nullptr, 2, 5)}, {item(1, 1, 5), item("a", 1, 7)}});
-  found.answers[1].nearest = {{kKey, sim::peer_numbered(1)}};
+  FindReply found = reply_of(
+      {{}, {item_of_size(nullptr, 2, 5)}, {item_of_size(1, 1, 5), item_of_size("a", 1, 7)}});
+  found.answers[1].nearest = {{kStockKey, sim::peer_numbered(1)}};
   const std::string payload = encode_find_reply({}, found);
 
-  const Reply reply = decode_find_reply(payload, std::vector(3, kKey)).value();
+  const Reply reply = decode_find_reply(payload, std::vector(3, kStockKey)).value();
   EXPECT_FALSE(reply.sender.node_id);
   for (std::size_t i = 0; i < 3; ++i) {
     const auto& answer = std::get<FindReply>(reply.body).answers.at(i);
     EXPECT_EQ(answer.page.records, found.answers[i].page.records);
     EXPECT_TRUE(answer.nearest == found.answers[i].nearest);
   }
-  EXPECT_TRUE(fails(decode_find_reply(payload, std::vector(2, kKey)), ErrorCode::malformed));
+  EXPECT_TRUE(fails(decode_find_reply(payload, std::vector(2, kStockKey)), ErrorCode::malformed));
 }
 
 TEST(StockDialect, RefusesWhatIsMalformed) {
-  const std::string store = encode_store({}, std::vector{item(1, 1, 5)}, false);
+  const std::string store = encode_store({}, std::vector{item_of_size(1, 1, 5)}, false);
   for (std::size_t size = 1; size < store.size(); ++size) {
     EXPECT_TRUE(fails(decode_store(store.substr(0, size)), ErrorCode::malformed)) << size;
   }
   EXPECT_TRUE(fails(decode_find("\x12\x03key"), ErrorCode::malformed, "20 bytes"));
-  EXPECT_TRUE(fails(decode_find(encode(FindRequest{{}, std::vector(2049, kKey)})),
+  EXPECT_TRUE(fails(decode_find(encode(FindRequest{{}, std::vector(2049, kStockKey)})),
                     ErrorCode::malformed, "2049 keys are over the limit of 2048"));
   EXPECT_TRUE(decode_ping("\x10\x01")) << "a field of another type is skipped";
 }
 
 TEST(FitForStock, KeepsTheSmallKeysAndTheLatestEntriesOfALargeOne) {
-  FindReply reply =
-      reply_of({{item(nullptr, 1, 1), item(1, 400, 5), item(2, 400, 9), item(3, 400, 7)},
-                {item(nullptr, 5000, 5)},
-                {item(nullptr, 100, 5)}});
+  FindReply reply = reply_of({{item_of_size(nullptr, 1, 1), item_of_size(1, 400, 5),
+                               item_of_size(2, 400, 9), item_of_size(3, 400, 7)},
+                              {item_of_size(nullptr, 5000, 5)},
+                              {item_of_size(nullptr, 100, 5)}});
   EXPECT_EQ(fit_for_stock(reply, 1400), 2);
-  EXPECT_EQ(reply.answers[0].page.records, (std::vector{item(2, 400, 9), item(3, 400, 7)}));
+  EXPECT_EQ(reply.answers[0].page.records,
+            (std::vector{item_of_size(2, 400, 9), item_of_size(3, 400, 7)}));
   EXPECT_TRUE(reply.answers[1].page.records.empty());
   EXPECT_EQ(reply.answers[2].page.records.size(), 1);
   EXPECT_LE(encode_find_reply({}, reply).size(), 1400);
@@ -81,12 +83,13 @@ TEST(FitForStock, KeepsTheSmallKeysAndTheLatestEntriesOfALargeOne) {
 
 TEST(FitForStock, PartsOnlyTheTiesThatPythonCannotOrderAndNeverMovesASignedOne) {
   const Value owned = Bytes("[owner:key]");
-  FindReply reply =
-      reply_of({{item(1, 1, 5), item(2.5, 1, 5)}, {item("a", 1, 5), item(owned, 1, 5)}});
+  FindReply reply = reply_of({{item_of_size(1, 1, 5), item_of_size(2.5, 1, 5)},
+                              {item_of_size("a", 1, 5), item_of_size(owned, 1, 5)}});
   EXPECT_EQ(fit_for_stock(reply, 10'000), 0);
-  EXPECT_EQ(reply.answers[0].page.records, (std::vector{item(1, 1, 5), item(2.5, 1, 5)}));
+  EXPECT_EQ(reply.answers[0].page.records,
+            (std::vector{item_of_size(1, 1, 5), item_of_size(2.5, 1, 5)}));
   EXPECT_EQ(reply.answers[1].page.records,
-            (std::vector{item(owned, 1, 5), item("a", 1, std::nextafter(5.0, 0))}));
+            (std::vector{item_of_size(owned, 1, 5), item_of_size("a", 1, std::nextafter(5.0, 0))}));
 }
 
 }  // namespace

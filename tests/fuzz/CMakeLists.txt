@@ -26,6 +26,7 @@ if(NOT HIVEKAD_FUZZERS)
   list(TRANSFORM fuzzers APPEND _fuzz.cpp)
   add_library(hivekad_fuzz_objects OBJECT harness.cpp ${fuzzers})
   hivekad_fuzz_sources(hivekad_fuzz_objects hivekad::averaging hivekad::net hivekad::storage hivekad::tensor)
+  set_target_properties(hivekad_fuzz_objects PROPERTIES UNITY_BUILD OFF) # Each has the entry points.
   target_compile_options(hivekad_fuzz_objects PRIVATE -O0)
   return()
 endif()

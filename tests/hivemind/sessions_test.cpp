@@ -3,7 +3,7 @@
 #include <atomic>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "hivemind/client.hpp"

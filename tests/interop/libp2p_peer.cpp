@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "net/harness.hpp"
 

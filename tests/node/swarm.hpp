@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 
 /// Long enough for a loaded machine. Only a failing test waits this long.
 inline constexpr Duration kPatience = 60s;
+inline const WaitOptions kPatiently{.timeout = kPatience};
 
 inline bool eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + kPatience;

@@ -8,8 +8,6 @@ namespace {
 
 using Kind = Change::Kind;
 
-const WaitOptions kPatiently{.timeout = kPatience};
-
 TEST(Watches, GiveTheStateThenChangesThenTheExpiry) {
   auto nodes = swarm_of(6);
   Node client = client_of(nodes[0]);

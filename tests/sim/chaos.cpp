@@ -17,8 +17,8 @@
 namespace hivekad::sim {
 namespace {
 
-constexpr std::size_t kKeys = 12;
-constexpr Duration kCallTimeout = 10s;
+constexpr std::size_t kChaosKeys = 12;
+constexpr Duration kChaosCallTimeout = 10s;
 constexpr Duration kTimeToConverge = 6min;
 
 /// Whether merging `records` into `entry` would add nothing that is still live at that time.
@@ -37,7 +37,7 @@ class Chaos {
   explicit Chaos(std::uint64_t seed) : swarm_(seed) {
     swarm_.conditions.latency = 1ms * (1 + swarm_.below(80));
     swarm_.conditions.jitter = 1ms * swarm_.below(60);
-    for (std::size_t i = 0; i < kKeys; ++i) keys_.push_back(swarm_.random_id());
+    for (std::size_t i = 0; i < kChaosKeys; ++i) keys_.push_back(swarm_.random_id());
     for (std::size_t nodes = 6 + swarm_.below(40); nodes > 0; --nodes) add_node();
     swarm_.run_for(3s);
   }
@@ -103,7 +103,7 @@ class Chaos {
   void revive(Node& node) { node.start({swarm_.any_running().index}); }
 
   std::uint64_t begin_call(const Node& node) {
-    calls_[++last_call_] = {&node, swarm_.elapsed() + kCallTimeout};
+    calls_[++last_call_] = {&node, swarm_.elapsed() + kChaosCallTimeout};
     return last_call_;
   }
 
@@ -112,17 +112,18 @@ class Chaos {
     // Few subkeys and whole seconds, so that writes collide and tie. Some expire during the run.
     const Value subkey = swarm_.chance(0.2) ? Value() : Value(swarm_.below(4));
     const UnixTime life = swarm_.chance(0.3) ? 5 : 3600;
-    const Record record{keys_[swarm_.below(kKeys)], subkey.to_msgpack(),
+    const Record record{keys_[swarm_.below(kChaosKeys)], subkey.to_msgpack(),
                         std::to_string(swarm_.random()),
                         std::floor(node.unix_now()) + life + static_cast<double>(swarm_.below(20))};
     written_[record.key].push_back(record);
-    node.dht().write({record}, kCallTimeout, acknowledger(node), {.replace = swarm_.chance(0.1)});
+    node.dht().write({record}, kChaosCallTimeout, acknowledger(node),
+                     {.replace = swarm_.chance(0.1)});
   }
 
   void remove() {
     Node& node = swarm_.any_running();
     const Value subkey = swarm_.chance(0.3) ? Value() : Value(swarm_.below(4));
-    node.dht().remove(keys_[swarm_.below(kKeys)], subkey.to_msgpack(), kCallTimeout,
+    node.dht().remove(keys_[swarm_.below(kChaosKeys)], subkey.to_msgpack(), kChaosCallTimeout,
                       acknowledger(node));
   }
 
@@ -146,8 +147,9 @@ class Chaos {
         require(record.expiration > node.unix_now(), "a read gave an expired record");
       }
     };
-    node.dht().read({keys_[swarm_.below(kKeys)]},
-                    swarm_.chance(0.5) ? dht::kLatest : dht::ReadPlan{}, kCallTimeout, on_read);
+    node.dht().read({keys_[swarm_.below(kChaosKeys)]},
+                    swarm_.chance(0.5) ? dht::kLatest : dht::ReadPlan{}, kChaosCallTimeout,
+                    on_read);
   }
 
   void check_nodes() {
@@ -186,7 +188,7 @@ class Chaos {
   void heal() {
     for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].faults = {};
     swarm_.conditions.loss = 0;
-    swarm_.run_for(kCallTimeout);
+    swarm_.run_for(kChaosCallTimeout);
     for (std::size_t i = 0; i < swarm_.size(); ++i) swarm_[i].side = 0;
     const auto has_stopped = [&] {
       for (std::size_t i = 0; i < swarm_.size(); ++i) {

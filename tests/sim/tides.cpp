@@ -14,7 +14,7 @@ namespace hivekad::sim {
 namespace {
 
 constexpr std::size_t kKeys = 40;
-constexpr Duration kCallTimeout = 30s;
+constexpr Duration kTideCallTimeout = 30s;
 constexpr int kTides = 4;
 
 /// What the users of one key have been told. They change it one call at a time.
@@ -107,11 +107,11 @@ class Tides {
     };
     Node& node = swarm_.any_running();
     if (removes)
-      return node.dht().remove(truth.key, std::string(kNoSubkey), kCallTimeout, on_changed);
+      return node.dht().remove(truth.key, std::string(kNoSubkey), kTideCallTimeout, on_changed);
     const Value subkey = truth.is_dictionary ? Value(truth.changes) : Value();
     // Any life, so that most stores have to get past a longer one.
     const UnixTime expiration = swarm_.unix_now() + 3600 + static_cast<double>(swarm_.below(3600));
-    node.dht().write({{truth.key, subkey.to_msgpack(), value, expiration}}, kCallTimeout,
+    node.dht().write({{truth.key, subkey.to_msgpack(), value, expiration}}, kTideCallTimeout,
                      on_changed, {.replace = !truth.is_dictionary && !truth.values.empty()});
   }
 
@@ -127,8 +127,9 @@ class Tides {
         check(before, outcomes[0], !has_faults_);
       }
     };
-    swarm_.any_running().dht().read(
-        {truth.key}, swarm_.chance(0.5) ? dht::kLatest : dht::ReadPlan{}, kCallTimeout, on_read);
+    swarm_.any_running().dht().read({truth.key},
+                                    swarm_.chance(0.5) ? dht::kLatest : dht::ReadPlan{},
+                                    kTideCallTimeout, on_read);
   }
 
   /// Holders that could not take a record may give an older one, until they are repaired.

@@ -54,7 +54,7 @@ Record record_of(Simulator& swarm, const Value& subkey, const Value& value, Dura
   return {kKey, subkey.to_msgpack(), value.to_msgpack(), swarm.unix_now() + to_seconds(ttl)};
 }
 
-Node& client_of(Simulator& swarm) {
+Node& watcher_in(Simulator& swarm) {
   Node& client = swarm.add({.seeds = {0}, .client_only = true});
   swarm.run_for(1s);
   return client;
@@ -69,9 +69,9 @@ std::size_t subscriptions_in(Simulator& swarm) {
 TEST(Watch, TellsTheStateAndThenEachChangeWithinAMessagesTime) {
   Simulator swarm(1);
   swarm.grow(30);
-  Node& writer = client_of(swarm);
+  Node& writer = watcher_in(swarm);
   swarm.write(writer, record_of(swarm, {}, "first", 20s));
-  const Watcher watcher(client_of(swarm));
+  const Watcher watcher(watcher_in(swarm));
   swarm.run_for(1s);
   EXPECT_EQ(watcher.story, Story{"+None 'first'"});
 
@@ -106,8 +106,8 @@ TEST(Watch, WorksOnALoneNodeButNotOnOneThatIsCutOff) {
 TEST(Watch, MovesWhenAllItsHoldersAreReplaced) {
   Simulator swarm(2);
   swarm.grow(30);
-  Node& writer = client_of(swarm);
-  const Watcher watcher(client_of(swarm));
+  Node& writer = watcher_in(swarm);
+  const Watcher watcher(watcher_in(swarm));
   for (int step = 0; step < 12; ++step) {
     swarm.run_for(20s);
     Node& nearest = *swarm.nearest(kKey, 1)[0];
@@ -121,7 +121,7 @@ TEST(Watch, PollsHoldersThatCannotPush) {
   Simulator swarm(3);
   for (int i = 0; i < 8; ++i) swarm.add({.seeds = {0}, .max_watches = 0});
   swarm.run_for(5s);
-  const Watcher watcher(client_of(swarm));
+  const Watcher watcher(watcher_in(swarm));
   swarm.run_for(1min);
   swarm.write(swarm[1], record_of(swarm, {}, 1));
   swarm.run_for(1100ms);
@@ -137,7 +137,7 @@ TEST(Watch, FindsTheOneHolderThatCanPush) {
   farthest.setup.max_watches = 4;
   farthest.start({1, 2});
   swarm.run_for(1min);
-  Node& client = client_of(swarm);
+  Node& client = watcher_in(swarm);
   const Watcher watcher(client);
   swarm.run_for(1min);
   const Watcher over_its_share(client);
@@ -174,7 +174,7 @@ TEST(Watch, ManyOnOneNodeCheckLaterButStillWithinTenSeconds) {
   constexpr std::uint64_t kWatchers = 1200;
   Simulator swarm(4);
   swarm.grow(5);
-  Node& client = client_of(swarm);
+  Node& client = watcher_in(swarm);
   std::deque<Watcher> watchers;
   while (watchers.size() < kWatchers) watchers.emplace_back(client);
   swarm.run_for(500ms);
@@ -189,8 +189,8 @@ TEST(Watch, ManyOnOneNodeCheckLaterButStillWithinTenSeconds) {
 TEST(Watch, ReadsWhatIsTooLargeToPush) {
   Simulator swarm(5);
   swarm.grow(8);
-  const Watcher all(client_of(swarm));
-  const Watcher three(client_of(swarm), 3);
+  const Watcher all(watcher_in(swarm));
+  const Watcher three(watcher_in(swarm), 3);
   swarm.run_for(1min);
   for (int i = 0; i < 3; ++i) {
     swarm.write(swarm[0], record_of(swarm, i, std::string(i == 0 ? 1'500'000 : 10, 'x')));
@@ -223,14 +223,14 @@ TEST(Watch, HoldersForgetWatchersThatLeaveOrDie) {
   Simulator swarm(7);
   swarm.grow(5);
   {
-    const Watcher watcher(client_of(swarm));
+    const Watcher watcher(watcher_in(swarm));
     swarm.run_for(5min);
     EXPECT_EQ(subscriptions_in(swarm), 2);
   }
   swarm.run_for(1s);
   EXPECT_EQ(subscriptions_in(swarm), 0);
 
-  Node& doomed = client_of(swarm);
+  Node& doomed = watcher_in(swarm);
   doomed.dht().watches().open({kKey, 0, [] {}});
   swarm.run_for(1s);
   doomed.freeze();
@@ -243,8 +243,8 @@ TEST(Watch, MissesNoFinalStateUnderLossAndChurn) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     Simulator swarm(seed, {.jitter = 30ms});
     swarm.grow(20);
-    Node& writer = client_of(swarm);
-    const Watcher watcher(client_of(swarm));
+    Node& writer = watcher_in(swarm);
+    const Watcher watcher(watcher_in(swarm));
     swarm.conditions.loss = 0.1;
     for (int step = 0; step < 40; ++step) {
       const Value subkey = swarm.chance(0.1) ? Value() : Value(swarm.below(6));

@@ -36,7 +36,7 @@ std::string as(DType dtype, std::vector<float> numbers, bool saturates = false) 
   return bytes;
 }
 
-std::vector<float> numbers_in(const Floats& floats) {
+std::vector<float> widened(const Floats& floats) {
   std::vector<float> numbers(floats.size());
   convert(floats_in(numbers), floats);
   return numbers;
@@ -52,7 +52,7 @@ auto portably(const auto& work) {
 std::vector<float> after(Compression compression, const std::vector<float>& numbers) {
   const Tensor source = Tensor::of<float>({std::ssize(numbers)}, numbers).value();
   const Tensor copy = decode_tensor(encode_tensor(source, {compression}).value()).value();
-  return numbers_in({DType::float32, copy.bytes()});
+  return widened({DType::float32, copy.bytes()});
 }
 
 TEST(Arithmetic, ConvertsEveryHalfAndEveryTieAlikeOnBothPaths) {
@@ -62,8 +62,8 @@ TEST(Arithmetic, ConvertsEveryHalfAndEveryTieAlikeOnBothPaths) {
     if (!std::isnan(half)) numbers.push_back(half);
   }
   const std::string halves = as(DType::float16, numbers);
-  EXPECT_EQ(numbers_in({DType::float16, halves}), numbers);
-  EXPECT_EQ(portably([&] { return numbers_in({DType::float16, halves}); }), numbers);
+  EXPECT_EQ(widened({DType::float16, halves}), numbers);
+  EXPECT_EQ(portably([&] { return widened({DType::float16, halves}); }), numbers);
   for (std::size_t i = 1, end = numbers.size(); i < end; ++i) {
     numbers.insert(numbers.end(), {(numbers[i - 1] + numbers[i]) / 2, numbers[i] * 1.0007F});
   }
@@ -76,7 +76,7 @@ TEST(Arithmetic, ConvertsEveryHalfAndEveryTieAlikeOnBothPaths) {
 TEST(Arithmetic, SaturatesOnlyWhenAskedAndKeepsNaN) {
   for (const std::size_t size : {1, 8}) {
     const auto through = [&](float number, bool saturates) {
-      return numbers_in({DType::float16, as(DType::float16, std::vector(size, number), saturates)});
+      return widened({DType::float16, as(DType::float16, std::vector(size, number), saturates)});
     };
     EXPECT_EQ(through(-1e9F, true)[0], -65504);
     EXPECT_EQ(through(1e9F, false)[0], INFINITY);
@@ -100,9 +100,9 @@ TEST(Arithmetic, CombinesAllTypesAtAnyAddressAlikeOnBothPaths) {
         return bytes.substr(1);
       };
       EXPECT_TRUE(sum() == portably(sum));
-      const auto got = numbers_in({out, sum()});
-      const auto a = numbers_in(terms[1].values);
-      const auto b = numbers_in(terms[2].values);
+      const auto got = widened({out, sum()});
+      const auto a = widened(terms[1].values);
+      const auto b = widened(terms[2].values);
       for (std::size_t i = 0; i < kSize; ++i) {
         ASSERT_NEAR(got[i], (2 * a[i] - b[i]) / 3, element_size(out) == 2 ? 0.04 : 2e-6);
       }

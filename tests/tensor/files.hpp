@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <hivekad/schema.hpp>
@@ -18,6 +18,8 @@ namespace hivekad::test {
 
 namespace fs = std::filesystem;
 using Schema = std::vector<TensorDescription>;
+
+inline constexpr auto kInvalid = ErrorCode::invalid_argument;
 
 inline std::string with_length(const std::string& header, int length_bytes) {
   std::string length;

@@ -12,8 +12,6 @@
 namespace hivekad::test {
 namespace {
 
-constexpr auto kInvalid = ErrorCode::invalid_argument;
-
 class Packed : public Files {
  protected:
   fs::path file_of(std::string_view dtype, std::string_view shape, std::int64_t bytes) {

@@ -10,6 +10,7 @@
 #include <hivekad/value.hpp>
 
 #include "core/varint.hpp"
+#include "files.hpp"
 #include "support/results.hpp"
 #include "tensor/floats.hpp"
 
@@ -18,7 +19,6 @@ namespace {
 
 using namespace std::string_literals;
 using Numbers = std::vector<double>;
-constexpr auto kInvalid = ErrorCode::invalid_argument;
 
 Numbers numbers_of(const Tensor& source) {
   Numbers numbers;

@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hivekad::tools {
 namespace {

@@ -1,6 +1,6 @@
 #include "common/node_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <hivekad/address.hpp>
 #include <hivekad/text.hpp>

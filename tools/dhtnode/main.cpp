@@ -1,7 +1,7 @@
 #include <csignal>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <hivekad/key_files.hpp>

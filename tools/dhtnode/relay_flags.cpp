@@ -1,6 +1,6 @@
 #include "dhtnode/relay_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/node_flags.hpp"
 #include "common/units.hpp"

@@ -26,10 +26,10 @@ Result<Bytes> parse_digest(std::string_view text) {
               in_quotes(text), 2 * kDigestBytes);
 }
 
-Map document_of(const FetchedModel& fetched) {
+Map fetched_document(const FetchedModel& fetched) {
   Map holders;
   for (const auto& [peer, bytes] : fetched.holders) holders.emplace_back(peer.to_string(), bytes);
-  Map document = tools::document_of(fetched.model);
+  Map document = document_of(fetched.model);
   document.emplace_back("holders", std::move(holders));
   document.emplace_back("reused", fetched.reused);
   return document;
@@ -118,7 +118,7 @@ struct FetchModel {
       if (fetched) {
         has_model = true;
         last_refusal.clear();
-        print_line(report.is_json() ? to_json(document_of(*fetched)) : line_for(*fetched));
+        print_line(report.is_json() ? to_json(fetched_document(*fetched)) : line_for(*fetched));
         if (auto flushed = flush_output(); !flushed) return flushed;
         continue;
       }
@@ -150,7 +150,7 @@ struct FetchModel {
     bar.erase();
     interruption.pass_on();
     if (!fetched) return fetched.error();
-    report.add(document_of(*fetched));
+    report.add(fetched_document(*fetched));
     if (!report.is_json()) print_line(line_for(*fetched));
     return {};
   }

@@ -119,14 +119,14 @@ std::string_view state_of(const Holder& holder) {
   return holder.version.error().code == ErrorCode::not_found ? "absent" : "failed";
 }
 
-Map document_of(const Holder& holder) {
+Map holder_document(const Holder& holder) {
   Map document = {{"peer_id", holder.peer.peer_id.to_string()},
                   {"node_id", holder.peer.node_id.hex()},
                   {"addresses", List(holder.peer.addresses.begin(), holder.peer.addresses.end())},
                   {"state", state_of(holder)}};
-  if (holder.version) document.emplace_back("version", tools::document_of(*holder.version));
+  if (holder.version) document.emplace_back("version", document_of(*holder.version));
   if (state_of(holder) == "failed") {
-    document.emplace_back("error", tools::document_of(holder.version.error()));
+    document.emplace_back("error", document_of(holder.version.error()));
   }
   return document;
 }
@@ -168,7 +168,7 @@ struct ShowHolders {
     if (!holders) return holders.error();
     if (report.is_json()) {
       List documents;
-      for (const Holder& holder : *holders) documents.emplace_back(document_of(holder));
+      for (const Holder& holder : *holders) documents.emplace_back(holder_document(holder));
       report.add({{"holders", std::move(documents)}});
     } else {
       print_holders(*holders);

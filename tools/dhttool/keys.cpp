@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::string_view kRow = "{:<40}  {:<16}  {:>8}  {:>6}  {}";
 
-Map document_of(const Record& record, UnixTime now) {
-  Map document = tools::document_of(to_item(record));
+Map record_document(const Record& record, UnixTime now) {
+  Map document = document_of(to_item(record));
   document.emplace(document.begin(), "key_id", record.key.hex());
   document.emplace_back("size", record.value.size());
   document.emplace_back("seconds_left", record.ends() - now);
@@ -45,7 +45,7 @@ struct ListKeys {
     return source.for_each_page([&](const std::vector<Record>& records) {
       for (std::size_t i = 0; i < records.size(); ++i) {
         if (!is_listed(records, i, now)) continue;
-        report.is_json() ? report.add_to_list(document_of(records[i], now))
+        report.is_json() ? report.add_to_list(record_document(records[i], now))
                          : print_row(records[i], now);
       }
       return Result<>();

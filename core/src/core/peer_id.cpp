@@ -50,7 +50,7 @@ constexpr auto kBases = std::to_array<Base>({
 /// A CID of version 1 whose content is a libp2p key.
 constexpr std::string_view kCidPrefix = "\x01\x72";
 
-Result<std::string> decode(std::string_view text, const Base& base) {
+Result<std::string> decode_digits(std::string_view text, const Base& base) {
   std::string digits;
   for (const char letter : text) {
     const bool is_folded = base.ignores_case && letter >= 'A' && letter <= 'Z';
@@ -99,7 +99,8 @@ Result<PeerId> PeerId::parse(std::string_view text) {
   const auto* base = std::ranges::find_if(
       kBases, [&](const Base& one) { return text.find_first_of(one.prefixes) == 0; });
   const bool is_cid = base != kBases.end();
-  const auto bytes = is_cid ? decode(text.substr(1), *base) : decode(text, {{}, kBase58});
+  const auto bytes =
+      is_cid ? decode_digits(text.substr(1), *base) : decode_digits(text, {{}, kBase58});
   if (!bytes) return invalid(bytes.error().message);
   const bool is_key = is_cid && bytes->starts_with(kCidPrefix);
   if (is_cid && !is_key && bytes->starts_with(kCidPrefix[0]))

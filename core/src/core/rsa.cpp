@@ -39,7 +39,7 @@ std::string tidy_pem(std::string_view text) {
 }
 
 /// A key of any type in PEM or DER.
-Result<OpenSslKey> decode(std::string_view content) {
+Result<OpenSslKey> decode_pem_or_der(std::string_view content) {
   EVP_PKEY* raw = nullptr;
   const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
       OSSL_DECODER_CTX_new_for_pkey(&raw, nullptr, nullptr, nullptr, 0, nullptr, nullptr),
@@ -70,7 +70,7 @@ Result<OpenSslKey> decode_libp2p(std::string_view content) {
                                identity->type() == KeyType::ed25519 ? "an Ed25519" : "an ECDSA"));
   }
   content.remove_prefix(3);
-  return decode(*take_prefixed(content));
+  return decode_pem_or_der(*take_prefixed(content));
 }
 
 Result<OpenSslKey> decode_any(std::string_view content) {
@@ -81,9 +81,9 @@ Result<OpenSslKey> decode_any(std::string_view content) {
   if (has("BEGIN OPENSSH PRIVATE KEY")) {
     return because("it is in OpenSSH's format; `ssh-keygen -p -m PEM -f FILE` converts an RSA key");
   }
-  if (!has(kPemStart)) return has("ssh-") ? because(kIsPublic) : decode(content);
+  if (!has(kPemStart)) return has("ssh-") ? because(kIsPublic) : decode_pem_or_der(content);
   std::string pem = tidy_pem(content);
-  auto key = decode(pem);
+  auto key = decode_pem_or_der(pem);
   sodium_memzero(pem.data(), pem.size());
   return key;
 }

@@ -50,7 +50,7 @@ Error wrong_header(std::string_view content) {
 }
 
 /// `out` is as long as `text`, and is cut to the key.
-Result<> decode(std::string_view encoding, std::string_view text, std::string& out) {
+Result<> decode_key(std::string_view encoding, std::string_view text, std::string& out) {
   std::size_t size = 0;
   if (encoding == "/base16/") {
     if (sodium_hex2bin(as_bytes(out.data()), out.size(), text.data(), text.size(), kSpace, &size,
@@ -95,7 +95,7 @@ Result<SwarmKey> SwarmKey::parse(std::string_view content) {
   if (take_line(rest) != kHeader) return wrong_header(content);
   const std::string_view encoding = take_line(rest);
   Wiped bytes{std::string(rest.size(), '\0')};
-  if (auto decoded = decode(encoding, rest, bytes.text); !decoded) return decoded.error();
+  if (auto decoded = decode_key(encoding, rest, bytes.text); !decoded) return decoded.error();
   SwarmKey key;
   std::copy_n(as_bytes(bytes.text.data()), kKeyBytes, key.secret_.data());
   return key;

@@ -55,7 +55,7 @@ constexpr auto kProtocols = std::to_array<Protocol>({
 });
 
 constexpr std::size_t kLongestName = 255;
-constexpr std::size_t kLongestQuote = 64;
+constexpr std::size_t kLongestQuotedPart = 64;
 constexpr int kBase64Url = sodium_base64_VARIANT_URLSAFE_NO_PADDING;
 
 const Protocol* find_protocol(std::uint64_t code) {
@@ -87,7 +87,8 @@ bool is_name(std::string_view text) {
 }
 
 Error not_a(std::string_view what, std::string_view text) {
-  return fail(ErrorCode::invalid_argument, "'{}' is not {}", printable(text, kLongestQuote), what);
+  return fail(ErrorCode::invalid_argument, "'{}' is not {}", printable(text, kLongestQuotedPart),
+              what);
 }
 
 Result<std::string> parse_ip(Form form, std::string_view text) {
@@ -105,7 +106,7 @@ Result<std::string> parse_port(std::string_view text) {
   std::uint16_t port = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), port).ec != std::errc{}) {
     return fail(ErrorCode::invalid_argument, "port {} is out of range (0 to 65535)",
-                printable(text, kLongestQuote));
+                printable(text, kLongestQuotedPart));
   }
   return port_bytes(port);
 }

@@ -1,6 +1,6 @@
 #include "storage/ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "storage/format.hpp"
 

@@ -27,7 +27,7 @@ DLDataType type_of(DType dtype) {
   return {.code = code, .bits = static_cast<std::uint8_t>(8 * element_size(dtype)), .lanes = 1};
 }
 
-Result<TensorDescription> describe(const DLTensor& source) {
+Result<TensorDescription> describe_dlpack(const DLTensor& source) {
   // Read as a number, since newer releases have devices that are outside our enum.
   std::int32_t device = 0;
   std::memcpy(&device, &source.device.device_type, sizeof device);
@@ -100,7 +100,7 @@ Result<Tensor> from_dlpack(DLManagedTensor* managed) {
     if (it->deleter != nullptr) it->deleter(it);
   });
   const DLTensor& source = managed->dl_tensor;
-  const auto description = describe(source);
+  const auto description = describe_dlpack(source);
   if (!description) return description.error();
   const auto size = tensor::byte_size(*description);
   if (!size) return size.error();

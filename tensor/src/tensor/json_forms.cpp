@@ -56,7 +56,7 @@ Result<> set_field(TensorDescription& tensor, const std::string& field, const Js
   return {};
 }
 
-Result<TensorDescription> describe(const Json& item) {
+Result<TensorDescription> describe_item(const Json& item) {
   if (!item.is_object()) {
     return bad_input(R"(expected an object such as {{"shape": [2, 3], "dtype": "float32"}})");
   }
@@ -79,7 +79,7 @@ Result<TensorDescription> describe(const Json& item) {
 Result<JsonForm> read_list(const Json& list) {
   std::vector<TensorDescription> tensors;
   for (const Json& item : list) {
-    auto tensor = describe(item);
+    auto tensor = describe_item(item);
     if (!tensor) return tensor.error().within(fmt::format("tensor {}", tensors.size() + 1));
     tensors.push_back(std::move(*tensor));
   }

@@ -9,7 +9,7 @@ namespace hivekad::tensor {
 namespace {
 
 /// The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
-Result<TensorDescription> describe(std::string_view header) {
+Result<TensorDescription> describe_header(std::string_view header) {
   const auto parsed = Value::parse(header);
   if (!parsed) return bad_input("the .npy header: {}", parsed.error().message);
   const auto* fields = parsed->get_if<Map>();
@@ -49,7 +49,7 @@ Result<TensorDescription> read_npy_header(InputFile& file) {
       file.read_header(header_at, little_endian(file.head().substr(kLengthAt, length_bytes)));
   if (!header) return header.error();
 
-  auto array = describe(*header);
+  auto array = describe_header(*header);
   if (!array) return array;
   const auto bytes = byte_size(*array);
   if (!bytes) return bytes.error();

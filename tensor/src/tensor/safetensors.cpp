@@ -34,7 +34,8 @@ Result<std::vector<std::int64_t>> shape_in_header(const TensorDescription& tenso
   return shape;
 }
 
-Result<StoredTensor> describe(const std::string& name, const Json& entry, std::uint64_t data_at) {
+Result<StoredTensor> describe_entry(const std::string& name, const Json& entry,
+                                    std::uint64_t data_at) {
   const auto* dtype_name = text_in(entry, "dtype");
   auto shape = sizes_in(entry, "shape");
   const auto range = sizes_in(entry, "data_offsets");
@@ -101,7 +102,7 @@ Result<std::vector<StoredTensor>> read_safetensors_header(InputFile& file) {
   // The object is a std::map, so its names are in byte order.
   for (const auto& [name, entry] : header->get_ref<const Json::object_t&>()) {
     if (name == "__metadata__") continue;
-    auto stored = describe(name, entry, data_at);
+    auto stored = describe_entry(name, entry, data_at);
     if (!stored) return stored.error().within(fmt::format("tensor '{}'", printable(name, 200)));
     tensors.push_back(std::move(*stored));
   }

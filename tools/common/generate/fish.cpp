@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/generate/writers.hpp"
 
 namespace hivekad::tools {
 namespace {
 
-std::string in_single_quotes(std::string_view text) {
+std::string fish_quoted(std::string_view text) {
   return "'" + escaped(text, "\\'", "\\") + "'";
 }
 
@@ -14,7 +14,7 @@ std::string switches_for(const Option& option) {
   const Offer offer = offer_for(option);
   switch (offer.kind) {
     case Offer::Kind::words:
-      return " -x -a " + in_single_quotes(offer.words);
+      return " -x -a " + fish_quoted(offer.words);
     case Offer::Kind::files:
       return option.is_positional() ? " -F" : " -r -F";
     case Offer::Kind::folders:
@@ -33,13 +33,13 @@ std::string lines_for(const Command& command, const std::string& start) {
     const bool is_long = option.name.starts_with("--");
     text += fmt::format("{} {} {}{} -d {}\n", start, is_long ? "-l" : "-s",
                         option.name.substr(is_long ? 2 : 1), switches_for(option),
-                        in_single_quotes(option.help));
+                        fish_quoted(option.help));
   }
   for (const Option& option : command.options) {
     if (option.is_positional()) text += start + switches_for(option) + "\n";
   }
   for (const Command& sub : command.subcommands) {
-    text += fmt::format("{} -a {} -d {}\n", start, sub.name, in_single_quotes(sub.summary));
+    text += fmt::format("{} -a {} -d {}\n", start, sub.name, fish_quoted(sub.summary));
   }
   return text;
 }

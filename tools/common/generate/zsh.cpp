@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/generate/writers.hpp"
 
@@ -20,7 +20,7 @@ case $command in
 {branches}esac
 )sh";
 
-std::string in_single_quotes(std::string_view text) {
+std::string zsh_quoted(std::string_view text) {
   return "'" + escaped(text, "'", "'\\'") + "'";
 }
 
@@ -44,7 +44,7 @@ std::string action_for(const Option& option) {
 /// A call of _arguments. `first` describes the place of a subcommand's name, if there is one.
 std::string arguments(const Command& command, std::string_view first) {
   std::string text = "_arguments -S";
-  const auto add = [&](std::string_view spec) { text += " \\\n    " + in_single_quotes(spec); };
+  const auto add = [&](std::string_view spec) { text += " \\\n    " + zsh_quoted(spec); };
   for (const Option& option : named_options(command)) {
     const std::string_view joined = option.name.starts_with("--") ? "=" : "";
     add(fmt::format("{}{}{}[{}]{}", option.repeatable ? "*" : "", option.name,
@@ -74,7 +74,7 @@ std::string zsh_completion(const Command& program) {
   std::string names;
   std::string branches;
   for (const Command& command : program.subcommands) {
-    commands += "\n  " + in_single_quotes(command.name + ":" + command.summary);
+    commands += "\n  " + zsh_quoted(command.name + ":" + command.summary);
     names += (names.empty() ? "" : "|") + command.name;
     branches += fmt::format("{})\n  {}  ;;\n", command.name, arguments(command, ":command:"));
   }

@@ -43,7 +43,7 @@ Result<Id> key_in(const std::string& body) {
   return id_of(key->as<std::string>(), form != nullptr ? form->as<std::string>() : "text");
 }
 
-HttpResponse failure(const Error& error) {
+HttpResponse lookup_failure(const Error& error) {
   return error_response(error.code == ErrorCode::timed_out ? 504 : 503, error);
 }
 
@@ -89,7 +89,7 @@ void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respo
   using Holders = Result<std::vector<Holder>>;
   node_.async_holders(*key, {kTimeout},
                       resume<Holders>(lookup, [this](Lookup& resumed, const Holders& holders) {
-                        if (!holders) return finish(resumed, failure(holders.error()));
+                        if (!holders) return finish(resumed, lookup_failure(holders.error()));
                         resumed.add(holders_document(*holders));
                         read_value(resumed);
                       }));
@@ -98,7 +98,7 @@ void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respo
 void Lookups::read_value(Lookup& lookup) {
   const auto on_read = [this](Lookup& resumed, const GetResult& found) {
     if (!found && found.error().code != ErrorCode::not_found) {
-      return finish(resumed, failure(found.error()));
+      return finish(resumed, lookup_failure(found.error()));
     }
     resumed.add(found ? found_document(*found, unix_now())
                       : Map{{"subkeys", 0}, {"items", List()}});

@@ -11,7 +11,7 @@
 namespace hivekad::dht {
 namespace {
 
-constexpr Duration kTimeout = std::chrono::seconds(30);
+constexpr Duration kCompareTimeout = std::chrono::seconds(30);
 
 class Compare : public Query {
  public:
@@ -114,7 +114,8 @@ class Compare : public Query {
 
 void compare(Queries& queries, std::vector<Id> keys,
              std::function<void(std::vector<Comparison>)> done) {
-  queries.launch(std::make_shared<Compare>(queries, std::move(keys), std::move(done)), kTimeout);
+  queries.launch(std::make_shared<Compare>(queries, std::move(keys), std::move(done)),
+                 kCompareTimeout);
 }
 
 }  // namespace hivekad::dht

@@ -9,7 +9,7 @@
 namespace hivekad::dht {
 namespace {
 
-constexpr Duration kTimeout = std::chrono::seconds(30);
+constexpr Duration kExploreTimeout = std::chrono::seconds(30);
 
 class Explore : public Query {
  public:
@@ -78,7 +78,7 @@ class Explore : public Query {
 void explore(Queries& queries, Exploration exploration,
              std::function<void(std::vector<Contact>)> done) {
   queries.launch(std::make_shared<Explore>(queries, std::move(exploration), std::move(done)),
-                 kTimeout);
+                 kExploreTimeout);
 }
 
 }  // namespace hivekad::dht

@@ -18,7 +18,7 @@ constexpr std::size_t kRoomForLarge = 32 << 10;
 /// What an answer is taken to weigh before it is known.
 constexpr std::size_t kUsualAnswerBytes = 256;
 /// How long a holder sends a value alone, and then beside the others, before the fastest is picked.
-constexpr Duration kShortestLap = 300ms;
+constexpr Duration kShortestTrial = 300ms;
 constexpr int kRoundTripsInLap = 6;
 
 void add_to_summary(Copies::Copy& copy, const FindReply::Answer& answer) {
@@ -112,7 +112,7 @@ void Gather::stop_fetching() {
 void Gather::start_lap(const std::vector<PeerId>& senders) {
   meter_.lap(senders);
   const Duration round_trip = owner_.requests.round_trip_to(senders.front());
-  next_lap_.set(std::max(kShortestLap, kRoundTripsInLap * round_trip), [this] { end_lap(); });
+  next_lap_.set(std::max(kShortestTrial, kRoundTripsInLap * round_trip), [this] { end_lap(); });
 }
 
 /// The holder's link may be the slow one, so the others get a try, and the fastest goes on alone.

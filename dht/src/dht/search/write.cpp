@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Between looks at how fast large records are leaving, or two round trips if that is longer.
-constexpr Duration kShortestLap = 100ms;
+constexpr Duration kRateCheckInterval = 100ms;
 /// A rate that grows faster than this from lap to lap is still in TCP's slow start.
 constexpr double kSlowStartGrowth = 1.5;
 /// Below this, the records have arrived and are waiting for disks.
@@ -108,7 +108,7 @@ class Write : public Query {
   }
 
   void plan_lap(const PeerId& peer) {
-    next_lap_.set(std::max(kShortestLap, 2 * owner_.requests.round_trip_to(peer)),
+    next_lap_.set(std::max(kRateCheckInterval, 2 * owner_.requests.round_trip_to(peer)),
                   [this] { check_our_link(); });
   }
 

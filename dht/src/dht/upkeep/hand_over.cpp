@@ -9,9 +9,9 @@ namespace {
 using namespace std::chrono_literals;
 
 /// 4,096 keys in each of a batch's two or three round trips.
-constexpr std::size_t kBatchesAtOnce = 16;
-constexpr Duration kFirstRetry = 50ms;
-constexpr Duration kLongestRetry = 1s;
+constexpr std::size_t kHandOverBatches = 16;
+constexpr Duration kFirstHandOverRetry = 50ms;
+constexpr Duration kLongestHandOverRetry = 1s;
 /// The last peers may have fallen silent because the network is down, so they get time to return.
 constexpr Duration kWaitForSilentPeers = 10s;
 
@@ -38,7 +38,7 @@ void HandOver::begin_round() {
   // Peers that are leaving may know of others that are not, so they are asked once.
   if (queries_.contacts.table().size() == 0 || (rounds_ > 0 && !knows_staying_node())) {
     if (queries_.contacts.has_lost_to_silence(context_.environment.now() - kWaitForSilentPeers)) {
-      return next_round_.set(kLongestRetry / 4, [this] { begin_round(); });
+      return next_round_.set(kLongestHandOverRetry / 4, [this] { begin_round(); });
     }
     has_no_successor_ = !queries_.contacts.has_lost_to_silence(began_ - kWaitForSilentPeers);
     return done_();
@@ -51,7 +51,7 @@ void HandOver::begin_round() {
   }
   sweep_.emplace(queries_, record_pusher_,
                  Sweep::Plan{.selection = std::move(selection),
-                             .batches_at_once = kBatchesAtOnce,
+                             .batches_at_once = kHandOverBatches,
                              .on_batch_done = std::bind_front(&HandOver::on_batch, this),
                              .on_end = std::bind_front(&HandOver::end_round, this)});
 }
@@ -86,8 +86,9 @@ void HandOver::end_round(bool is_complete) {
     next_round_.cancel();
     return done_();
   }
-  const Duration wait =
-      knows_staying_node() ? context_.back_off(rounds_, kFirstRetry, kLongestRetry) : Duration();
+  const Duration wait = knows_staying_node()
+                            ? context_.back_off(rounds_, kFirstHandOverRetry, kLongestHandOverRetry)
+                            : Duration();
   next_round_.set(wait, [this] { begin_round(); });
 }
 

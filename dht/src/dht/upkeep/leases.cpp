@@ -11,7 +11,7 @@ namespace {
 /// So that a renewal may time out, and the next still come before the record lapses.
 constexpr int kRenewalsInLifetime = 3;
 constexpr int kRetriesInLifetime = 10;
-constexpr Duration kLongestRetry = std::chrono::seconds(10);
+constexpr Duration kLongestRenewalRetry = std::chrono::seconds(10);
 
 WriteOutcome ended() {
   return {.error = Error{ErrorCode::cancelled, "the lease has ended"}};
@@ -168,7 +168,7 @@ void Leases::on_written(LeaseId id, const WriteOutcome& outcome, Instant began) 
   const std::chrono::duration<double> life(record.ends() - context_.environment.unix_now());
   const Duration period = ttl / kRenewalsInLifetime;
   const Duration delay =
-      outcome.error ? context_.jittered(std::min(ttl / kRetriesInLifetime, kLongestRetry))
+      outcome.error ? context_.jittered(std::min(ttl / kRetriesInLifetime, kLongestRenewalRetry))
                     : std::min(context_.jittered(period) - (context_.environment.now() - began),
                                std::chrono::duration_cast<Duration>(life / 2));
   lease->next_write.set(delay, [this, id, period] { renew(id, period); });

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kRound = 2s;
+constexpr Duration kProbeInterval = 2s;
 /// Nodes that hold the same keys as we do are pinged often, since repair starts only once a death
 /// is noticed.
 constexpr Duration kQuietCoHolder = 5s;
@@ -40,7 +40,7 @@ void LivenessChecker::probe(const PeerId& peer) {
 }
 
 void LivenessChecker::round() {
-  next_round_.set(context_.jittered(kRound), [this] { round(); });
+  next_round_.set(context_.jittered(kProbeInterval), [this] { round(); });
   const Contacts::Table& table = contacts_.table();
   const Instant now = context_.environment.now();
   const std::size_t replicas = context_.config.replicas;

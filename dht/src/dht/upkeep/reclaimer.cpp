@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kRound = 5s;
-constexpr std::size_t kRecordsAtOnce = 1000;
+constexpr Duration kReclaimInterval = 5s;
+constexpr std::size_t kReclaimedAtOnce = 1000;
 constexpr Duration kPauseInBacklog = 5ms;
 constexpr double kClockJumpSeconds = 30;
 /// A clock that jumped ahead by mistake makes every record look expired. Time for it to be put
@@ -21,7 +21,7 @@ constexpr Duration kWaitAfterJump = 15min;
 void Reclaimer::start() {
   store_.check_health();
   last_gap_ = clock_gap();
-  next_round_.set(context_.jittered(kRound), [this] { round(); });
+  next_round_.set(context_.jittered(kReclaimInterval), [this] { round(); });
 }
 
 void Reclaimer::round() {
@@ -34,11 +34,12 @@ void Reclaimer::round() {
   }
   if (jump > kClockJumpSeconds) return next_round_.set(kWaitAfterJump, [this] { round(); });
   const auto reclaim = [now = context_.environment.unix_now()](Store& store) {
-    return store.reclaim(now, kRecordsAtOnce);
+    return store.reclaim(now, kReclaimedAtOnce);
   };
   store_.change(reclaim, [this](const Result<std::size_t>& freed) {
-    const bool has_backlog = freed && *freed == kRecordsAtOnce;
-    next_round_.set(has_backlog ? kPauseInBacklog : context_.jittered(kRound), [this] { round(); });
+    const bool has_backlog = freed && *freed == kReclaimedAtOnce;
+    next_round_.set(has_backlog ? kPauseInBacklog : context_.jittered(kReclaimInterval),
+                    [this] { round(); });
   });
 }
 

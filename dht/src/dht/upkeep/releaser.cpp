@@ -11,9 +11,9 @@ using namespace std::chrono_literals;
 /// A node that passes through the swarm in less than this takes no copy away.
 constexpr Duration kFirstWait = 10s;
 constexpr Duration kLongestWait = 5min;
-constexpr Duration kPauseBetweenBatches = 10ms;
+constexpr Duration kPauseBetweenReleases = 10ms;
 /// In one write, which others may be waiting behind.
-constexpr std::size_t kRecordsAtOnce = 2048;
+constexpr std::size_t kReleasedAtOnce = 2048;
 
 }  // namespace
 
@@ -50,7 +50,7 @@ void Releaser::begin() {
   };
   sweep_.emplace(queries_, record_pusher_,
                  Sweep::Plan{.selection = std::exchange(pending_, {}),
-                             .pause = kPauseBetweenBatches,
+                             .pause = kPauseBetweenReleases,
                              .on_batch_begun = on_begun,
                              .on_batch_done = std::bind_front(&Releaser::on_batch, this),
                              .on_end = on_end});
@@ -85,7 +85,7 @@ void Releaser::erase(std::vector<Id> keys) {
     pending_.add_key(key);
     return true;
   });
-  const auto work = [keys](Store& store) { return store.erase(keys, kRecordsAtOnce); };
+  const auto work = [keys](Store& store) { return store.erase(keys, kReleasedAtOnce); };
   queries_.store.change(work, [this, keys](const Result<std::size_t>& gone) mutable {
     const auto rest = gone ? keys.begin() + static_cast<std::ptrdiff_t>(*gone) : keys.end();
     for (auto key = keys.begin(); key != rest; ++key) {

@@ -17,7 +17,7 @@ using protozero::pbf_reader;
 /// More keys than this and their 20 neighbours each would not fit a reply. Stock peers send 16.
 constexpr std::size_t kMaxFindKeys = 2048;
 /// No honest list in a message of 4 MiB is longer, since each item of a store has a key.
-constexpr std::size_t kMaxItems = 1 << 17;
+constexpr std::size_t kMaxStockItems = 1 << 17;
 
 /// Reads a message field by field. `take` returns false for a field that it leaves. Whatever goes
 /// wrong is thrown, as Result::value() and protozero do, and becomes an error in decode().
@@ -44,7 +44,7 @@ void require(bool holds, const char* otherwise) {
 
 template <class T>
 bool push(std::vector<T>& list, T item) {
-  require(list.size() < kMaxItems, "a list is too long");
+  require(list.size() < kMaxStockItems, "a list is too long");
   list.push_back(std::move(item));
   return true;
 }

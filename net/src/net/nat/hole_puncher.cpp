@@ -12,10 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum Field : std::uint32_t { kType = 1, kAddress = 2 };
-enum Type : std::uint64_t { kConnect = 100, kSync = 300 };
+enum PunchField : std::uint32_t { kPunchType = 1, kPunchAddress = 2 };
+enum PunchType : std::uint64_t { kConnect = 100, kSync = 300 };
 
-constexpr std::size_t kMaxAddresses = 8;
+constexpr std::size_t kMaxPunchedAddresses = 8;
 // As in go-libp2p.
 constexpr unsigned kMaxTries = 3;
 constexpr Duration kDialTimeout = 5s;
@@ -33,11 +33,11 @@ bool is_worth_dialling(const Multiaddr& address) {
          !address.is_unspecified() && !address.has_zone();
 }
 
-/// Without repeats, and at most kMaxAddresses.
+/// Without repeats, and at most kMaxPunchedAddresses.
 std::vector<Multiaddr> best_of(const std::vector<Multiaddr>& addresses) {
   std::vector<Multiaddr> best;
   for (const Multiaddr& address : addresses) {
-    if (best.size() < kMaxAddresses && is_worth_dialling(address) &&
+    if (best.size() < kMaxPunchedAddresses && is_worth_dialling(address) &&
         std::ranges::count(best, address) == 0) {
       best.push_back(address);
     }
@@ -46,19 +46,19 @@ std::vector<Multiaddr> best_of(const std::vector<Multiaddr>& addresses) {
 }
 
 std::string connect_message(const std::vector<Multiaddr>& addresses) {
-  std::string message = number_field(kType, kConnect);
+  std::string message = number_field(kPunchType, kConnect);
   for (const Multiaddr& address : best_of(addresses))
-    message += bytes_field(kAddress, address.bytes());
+    message += bytes_field(kPunchAddress, address.bytes());
   return message;
 }
 
-bool is_of_type(const Result<std::string_view>& message, Type type) {
-  return message && Fields(*message).number(kType) == type;
+bool is_of_type(const Result<std::string_view>& message, PunchType type) {
+  return message && Fields(*message).number(kPunchType) == type;
 }
 
 std::vector<Multiaddr> addresses_in(std::string_view message) {
   std::vector<Multiaddr> addresses;
-  for (const std::string_view bytes : Fields(message).repeated(kAddress)) {
+  for (const std::string_view bytes : Fields(message).repeated(kPunchAddress)) {
     if (const auto address = Multiaddr::from_bytes(bytes))
       addresses.push_back(address->without_peer());
   }
@@ -131,7 +131,7 @@ void HolePuncher::start_try(Punch& punch) {
       punch.tries = kMaxTries;
       return dial(punch, listed);
     }
-    answer_and_close(std::move(answered), number_field(kType, kSync));
+    answer_and_close(std::move(answered), number_field(kPunchType, kSync));
     // The peer dials when that reaches it.
     punch.next_step.start((Clock::now() - sent) / 2,
                           [this, &punch, listed, theirs = addresses_in(*answer)]() mutable {

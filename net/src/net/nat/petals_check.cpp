@@ -10,7 +10,7 @@ namespace hivekad::net {
 namespace {
 
 // The messages are those of hivemind's ping, with a peer id in place of the node id.
-enum Field : std::uint32_t { kId = 1, kPeer = 2, kAvailable = 5 };
+enum CheckField : std::uint32_t { kCheckedId = 1, kCheckedPeer = 2, kAvailable = 5 };
 
 /// The dial-back's own deadline is the one that counts.
 constexpr Duration kCallTimeout = std::chrono::minutes(1);
@@ -27,7 +27,7 @@ DialBacks::Question ask_itself(Loop& loop, const PeerId& peer) {
       if (reply && Fields(*reply).number(kAvailable).value_or(0) != 0) return done(address);
       done(Error{ErrorCode::unreachable, "the peer did not confirm"});
     };
-    const std::string request = bytes_field(kPeer, bytes_field(kId, peer.bytes()));
+    const std::string request = bytes_field(kCheckedPeer, bytes_field(kCheckedId, peer.bytes()));
     return std::make_shared<UnaryCall>(loop, probe_host, peer, kPetalsCheck, request, kCallTimeout,
                                        on_reply);
   };
@@ -46,7 +46,8 @@ Result<> serve_petals_check(Loop& loop, Host& host, Router& router, DialBacks& d
                      ask_itself(loop, peer));
   };
   const auto on_call = [&host, check](const IncomingCall& call) {
-    const auto peer = PeerId::from_bytes(Fields(call.request).message(kPeer).bytes(kId));
+    const auto peer =
+        PeerId::from_bytes(Fields(call.request).message(kCheckedPeer).bytes(kCheckedId));
     if (!peer) return call.answer(Error{ErrorCode::handler_failed, "the request names no peer"});
     if (*peer == host.id()) return call.answer(answer(true));
     const PeerInfo* connected = host.peer(*peer);

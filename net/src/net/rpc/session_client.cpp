@@ -6,7 +6,7 @@ namespace hivekad::net {
 namespace {
 
 /// Enough to keep a socket busy. What is beyond waits here, and not against the connection's bound.
-constexpr std::size_t kMaxQueuedBytes = 2 << 20;
+constexpr std::size_t kMaxSessionQueue = 2 << 20;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ void SessionClient::send(const PeerId& peer, RequestId id, std::string request) 
   if (session.unanswered.empty()) session.stream.set_idle(false);
   const auto kept = session.unanswered.try_emplace(session.unanswered.end(), id);
   kept->second = std::move(request);
-  if (session.unwritten.empty() && session.stream.queued_bytes() < kMaxQueuedBytes) {
+  if (session.unwritten.empty() && session.stream.queued_bytes() < kMaxSessionQueue) {
     return write(key, session, id, kept->second);
   }
   session.unwritten.push_back(id);
@@ -79,7 +79,7 @@ void SessionClient::write(const PeerId& peer, Session& session, RequestId id,
 }
 
 void SessionClient::write_backlog(const PeerId& peer, Session& session) {
-  while (!session.unwritten.empty() && session.stream.queued_bytes() < kMaxQueuedBytes) {
+  while (!session.unwritten.empty() && session.stream.queued_bytes() < kMaxSessionQueue) {
     const auto next = session.unanswered.find(session.unwritten.front());
     session.unwritten.pop_front();
     if (next != session.unanswered.end()) write(peer, session, next->first, next->second);

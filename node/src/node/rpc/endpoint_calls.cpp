@@ -69,7 +69,7 @@ Call<Result<std::vector<PeerId>>> awaiting_peers(const auto& impl, std::size_t c
   return operation<std::vector<PeerId>>(impl, options, watch);
 }
 
-Result<Value> decoded(std::uint64_t bound, const Result<std::string>& reply) {
+Result<Value> decoded_reply(std::uint64_t bound, const Result<std::string>& reply) {
   if (!reply) return reply.error();
   auto value = Value::from_msgpack(*reply, bound);
   if (!value) return value.error().within("the reply");
@@ -80,9 +80,9 @@ Result<Value> decoded(std::uint64_t bound, const Result<std::string>& reply) {
 
 Result<Value> Endpoint::call(const Callee& callee, const std::string& name, const Value& request,
                              const RpcOptions& options) {
-  return decoded(impl_->max_decoded_bytes(),
-                 impl_->node->wait_for(calling(impl_, callee, net::CallKind::value, name,
-                                               request.to_msgpack(), options)));
+  return decoded_reply(impl_->max_decoded_bytes(),
+                       impl_->node->wait_for(calling(impl_, callee, net::CallKind::value, name,
+                                                     request.to_msgpack(), options)));
 }
 
 Result<std::string> Endpoint::call_unary(const Callee& callee, const std::string& name,
@@ -109,7 +109,7 @@ void Endpoint::async_call(const Callee& callee, const std::string& name, const V
                           const RpcOptions& options, Callback<Result<Value>> done) {
   impl_->node->launch(
       node::then(calling(impl_, callee, net::CallKind::value, name, request.to_msgpack(), options),
-                 std::bind_front(decoded, impl_->max_decoded_bytes())),
+                 std::bind_front(decoded_reply, impl_->max_decoded_bytes())),
       std::move(done));
 }
 

@@ -8,7 +8,7 @@
 namespace hivekad {
 namespace {
 
-using Call = std::shared_ptr<node::PendingCall>;
+using IncomingCall = std::shared_ptr<node::PendingCall>;
 
 /// What the handler threw, as the error that its caller gets.
 Result<> attempt(const auto& handler) try {
@@ -21,7 +21,7 @@ Result<> attempt(const auto& handler) try {
 }
 
 auto value_body(Endpoint::AsyncHandler handler) {
-  return [handler = std::move(handler)](const Call& call) {
+  return [handler = std::move(handler)](const IncomingCall& call) {
     auto request = Value::from_msgpack(std::exchange(call->request, {}));
     if (!request) return call->answer(Error{ErrorCode::refused, request.error().message});
     const auto respond = [call](const Result<Value>& reply) {
@@ -33,7 +33,7 @@ auto value_body(Endpoint::AsyncHandler handler) {
 }
 
 auto unary_body(Endpoint::AsyncUnaryHandler handler) {
-  return [handler = std::move(handler)](const Call& call) {
+  return [handler = std::move(handler)](const IncomingCall& call) {
     const auto respond = std::bind_front(&node::PendingCall::answer, call);
     const Result<> ran = attempt([&] { handler(call->caller, std::move(call->request), respond); });
     if (!ran) call->answer(ran.error());
