@@ -100,9 +100,7 @@ class BareRocksDB {
   BareRocksDB() {
     rocksdb::Options options = storage::rocksdb_options({});
     options.create_if_missing = true;
-    rocksdb::DB* db = nullptr;
-    require(rocksdb::DB::Open(options, dir_ / "store", &db).ok());
-    db_.reset(db);
+    require(storage::open_rocksdb(options, dir_ / "store", db_).ok());
   }
 
   void put(std::span<const Record> records) {

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <hivekad/errors.hpp>
@@ -140,7 +141,7 @@ auto in_steps(Duration timeout, std::string_view waiting_for, const auto& wait) 
 /// themselves.
 nb::object blocking(auto work, auto convert) {
   require_may_wait();
-  if (gettid() == getpid()) return Call::in_background(std::move(work), convert).get();
+  if (syscall(SYS_gettid) == getpid()) return Call::in_background(std::move(work), convert).get();
   auto result = without_gil([&] { return work(std::stop_token()); });
   return convert(result);
 }

@@ -11,6 +11,7 @@
 #include <hivekad/storage.hpp>
 #include <hivekad/value.hpp>
 
+#include "storage/rocksdb_options.hpp"
 #include "support/temp_dir.hpp"
 
 namespace hivekad::test {
@@ -42,10 +43,10 @@ class Formats : public testing::Test {
     rocksdb::Options options;
     options.create_if_missing = true;
     options.compression = rocksdb::kNoCompression;
-    rocksdb::DB* database = nullptr;
-    const auto status = rocksdb::DB::Open(options, folder, &database);
+    std::unique_ptr<rocksdb::DB> database;
+    const auto status = storage::open_rocksdb(options, folder, database);
     if (!status.ok()) throw std::runtime_error(status.ToString());
-    return std::unique_ptr<rocksdb::DB>(database);
+    return database;
   }
 
   std::string plain_key = std::string(Id::kSize, 'p');

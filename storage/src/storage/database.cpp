@@ -138,20 +138,14 @@ rocksdb::Status Database::open(Mode mode) {
   options.wal_recovery_mode = mode;
   tally_.open();
   monitor_->reset();
-  rocksdb::DB* db = nullptr;
-  auto status = rocksdb::DB::Open(options, folder_.path(), &db);
-  db_.reset(db);
-  return status;
+  return open_rocksdb(options, folder_.path(), db_);
 }
 
 rocksdb::Status Database::open_frozen() {
   frozen_ = rocksdb::NewCompositeEnv(freeze(folder_));
   rocksdb::Options options = options_;
   options.env = frozen_.get();
-  rocksdb::DB* db = nullptr;
-  auto status = rocksdb::DB::OpenForReadOnly(options, folder_.path(), &db);
-  db_.reset(db);
-  return status;
+  return open_rocksdb(options, folder_.path(), db_, /*is_read_only=*/true);
 }
 
 rocksdb::DB& Database::db() {

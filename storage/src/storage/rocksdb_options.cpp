@@ -7,6 +7,7 @@
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
+#include <rocksdb/version.h>
 
 #include "storage/format.hpp"
 
@@ -64,6 +65,22 @@ rocksdb::Options rocksdb_options(const StoreOptions& store, std::uint64_t disk_b
   options.max_file_opening_threads = 1;
   options.max_open_files = kMaxOpenFiles;
   return options;
+}
+
+rocksdb::Status open_rocksdb(const rocksdb::Options& options, const std::string& folder,
+                             std::unique_ptr<rocksdb::DB>& db, bool is_read_only) {
+  const auto open_into = [&](auto* opened) {
+    return is_read_only ? rocksdb::DB::OpenForReadOnly(options, folder, opened)
+                        : rocksdb::DB::Open(options, folder, opened);
+  };
+#if ROCKSDB_MAJOR >= 10
+  return open_into(&db);
+#else
+  rocksdb::DB* opened = nullptr;
+  auto status = open_into(&opened);
+  db.reset(opened);
+  return status;
+#endif
 }
 
 }  // namespace hivekad::storage

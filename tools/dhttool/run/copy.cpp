@@ -54,7 +54,6 @@ Result<pid_t> spawn_subreaper(const CopyOptions& options, const std::array<Descr
     if (descriptor) posix_spawn_file_actions_adddup2(&files, descriptor.get(), number);
     ++number;
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, kSubreaperSocket + 1);
   if (!options.reads_input) {
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   }

@@ -1,6 +1,6 @@
 #include "dhttool/run/processes.hpp"
 
-#include <cstring>
+#include <csignal>
 #include <filesystem>
 #include <map>
 #include <sstream>
@@ -63,8 +63,16 @@ std::optional<int> take_signal(int descriptor) {
 }
 
 std::string signal_name(int signal) {
-  const char* const name = sigabbrev_np(signal);
-  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
+  // Those that end a process. glibc 2.28 has no sigabbrev_np().
+  static const std::map<int, std::string> names = {
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},     {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+      {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"}, {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"}, {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"}, {SIGPOLL, "SIGPOLL"},
+      {SIGPWR, "SIGPWR"},   {SIGSYS, "SIGSYS"}};
+  const auto name = names.find(signal);
+  return name != names.end() ? name->second : "signal " + std::to_string(signal);
 }
 
 }  // namespace hivekad::tools

@@ -4,8 +4,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 #include <optional>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -155,11 +158,23 @@ class Subreaper {
   Clock::time_point kill_at_ = kNever;
 };
 
+/// As closefrom(), which glibc 2.28 lacks.
+void close_inherited_descriptors() {
+  std::vector<int> open;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    open.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int descriptor : open) {
+    if (descriptor > kSubreaperSocket) close(descriptor);
+  }
+}
+
 }  // namespace
 
 int run_subreaper(char** command) {
   SubreaperSettings settings{};
   if (recv(kSubreaperSocket, &settings, sizeof settings, 0) != sizeof settings) return 1;
+  close_inherited_descriptors();
   fcntl(kSubreaperSocket, F_SETFD, FD_CLOEXEC);
   // Under a name of its own, it outlives a kill of every dhttool.
   prctl(PR_SET_NAME, kSubreaperName.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)

@@ -33,9 +33,10 @@ Error unfit(const fs::path& output, std::string_view why) {
 }
 
 bool is_mount_point(const fs::path& folder) {
+  constexpr std::uint64_t kMountRoot = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which old headers lack.
   struct statx status{};
   return ::statx(AT_FDCWD, folder.c_str(), 0, 0, &status) == 0 &&
-         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+         (status.stx_attributes & kMountRoot) != 0;
 }
 
 /// A link to a folder stands for that folder. A link to a file is replaced, as by any rename.
