@@ -34,6 +34,7 @@ add_executable(dhtnode
   dhtnode/admin/prometheus.cpp
   dhtnode/limit_flags.cpp
   dhtnode/main.cpp
+  dhtnode/ports.cpp
   dhtnode/relay_flags.cpp
   dhtnode/reports.cpp
   dhtnode/settings.cpp)

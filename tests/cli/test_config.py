@@ -82,6 +82,59 @@ class Config(ProgramTest):
         self.assert_fails(2, "UTF-16", "--check", "--config", wide)
         self.assert_fails(2, "No such file", "--check", "--config", self.folder / "missing.conf")
 
+    def assert_refused(self, text, lines):
+        """By --check and by a real start alike, at the last line, and with nothing made."""
+        path = self.file("bad.conf", lines)
+        for how in [["--check"], []]:
+            done = self.call(*how, "--config", path, cwd=self.folder)
+            self.assertEqual((done.returncode, done.stdout), (2, ""), lines)
+            self.assertIn(f"{path}:{len(lines.splitlines())}: ", done.stderr)
+            self.assertIn(text, done.stderr)
+        self.assertEqual(list(self.folder.iterdir()), [path])
+
+    def test_a_variable_left_in_a_path(self):
+        for name in ["data-dir", "identity", "identity_path", "swarm-key"]:
+            self.assert_refused("write the path in full", f"listen = 127.0.0.1:0\n{name} = $HOME/x")
+        for path in ['"${HOME}/x"', "'$(pwd)/x'", "a/node-$USER", "a/$dir", "~user/x", "~"]:
+            self.assert_refused("write the path in full", f"data-dir = {path}")
+        self.assert_fails(
+            2, "--data-dir: '$HOME/x' has a variable", "--check", "--data-dir=$HOME/x"
+        )
+        for path in ["cost$", "a$b", "$5", "a~", "Ann’s state"]:
+            self.assertIn(f'data-dir = "{path}"', self.from_file(f"data-dir = {path}"))
+
+    def test_curly_quotes(self):
+        for line in [
+            "data-dir = “my state”",
+            "data-dir = ‘a # b’",
+            'data-dir = "state”',
+            "peer = [“127.0.0.1:1”, “127.0.0.1:2”]",
+            "log-level = „info“",
+        ]:
+            self.assert_refused("type straight quotes", f"# “A seed”\n{line}")
+        self.assert_fails(2, "curly quote", "--check", "--data-dir", "“state”")
+
+    def test_one_port_given_twice(self):
+        for lines in [
+            "listen = localhost:4001, /ip4/127.0.0.1/tcp/4001",
+            "listen = 4001\nlisten = 127.0.0.1:4001",
+            "listen = [::1]:4001\nlisten = [::]:4001",
+            "listen = 4001\nadmin = 4001",
+            "admin = localhost:4001\nlisten = 127.0.0.1:4001",
+            "admin = 0.0.0.0:4001\nlisten = 127.0.0.2:4001",
+        ]:
+            self.assert_refused("port 4001 is given twice", lines)
+        self.assert_fails(2, "a port of its own", "--check", "--listen", "4001", "--admin", "4001")
+        for lines in [
+            "listen = 0.0.0.0:4001, [::]:4001",
+            "listen = 127.0.0.1:4001, /ip4/127.0.0.1/tcp/4001",
+            "listen = 127.0.0.2:4001\nadmin = 4001",
+            "listen = 127.0.0.1:0, 127.0.0.1:0\nadmin = 0",
+        ]:
+            self.assertIn("replicas = 5", self.from_file(lines))
+        moved = self.from_file("listen = 4001\nadmin = 4001", "--admin", "4080")
+        self.assertIn("admin = 127.0.0.1:4080", moved)
+
     def test_where_it_listens(self):
         self.assertIn("listen = /ip4/0.0.0.0/tcp/0", self.settings())
         for typed, address in [

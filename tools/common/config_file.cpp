@@ -51,6 +51,7 @@ std::string_view without_comment(std::string_view line) {
 }
 
 Result<std::string> unquoted(std::string_view value) {
+  if (const auto straight = check_no_curly_quotes(value); !straight) return straight.error();
   if (value.empty() || !is_quote(value[0])) return std::string(value);
   if (value.find(value[0], 1) != value.size() - 1) {
     return fail(ErrorCode::invalid_argument,

@@ -97,7 +97,7 @@ Options node_flags(NodeOptions& node) {
       {.name = "--swarm-key",
        .value_name = "FILE",
        .help = "Talk only to holders of this key (else HIVEKAD_SWARM_KEY_FILE)",
-       .set = into(node.swarm_key_file, parse_path),
+       .set = into(node.swarm_key_file, parse_node_path),
        .environment = "HIVEKAD_SWARM_KEY_FILE"},
       {.name = "--allow",
        .value_name = "PEER_ID",

@@ -1,6 +1,7 @@
 #include "common/options.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 
@@ -8,6 +9,21 @@
 #include <hivekad/text.hpp>
 
 namespace hivekad::tools {
+namespace {
+
+/// Finds $HOME, ${dir}, $(pwd) and a/$dir, but not the "$" in a name such as "cost$" or "a$b".
+bool has_shell_variable(std::string_view path) {
+  for (auto at = path.find('$'); at != path.npos && at + 1 < path.size();
+       at = path.find('$', at + 1)) {
+    const auto next = static_cast<unsigned char>(path[at + 1]);
+    const bool starts_name = at == 0 || std::isalnum(static_cast<unsigned char>(path[at - 1])) == 0;
+    if (next == '{' || next == '(' || next == '_' || std::isupper(next) != 0) return true;
+    if (starts_name && std::islower(next) != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Options concat(const std::vector<Options>& lists) {
   Options all;
@@ -38,6 +54,34 @@ Result<std::filesystem::path> parse_path(std::string_view text) {
   const char* const home = std::getenv("HOME");
   if (text.starts_with("~/") && home != nullptr) return home + std::string(text.substr(1));
   return text;
+}
+
+Result<std::filesystem::path> parse_node_path(std::string_view text) {
+  if (const auto straight = check_no_curly_quotes(text); !straight) return straight.error();
+  if (has_shell_variable(text)) {
+    return fail(ErrorCode::invalid_argument,
+                "{} has a variable, and variables are not expanded here: write the path in full, "
+                "or start it with ~/ for the home folder",
+                in_quotes(text));
+  }
+  auto path = parse_path(text);
+  if (path && path->native().starts_with('~')) {
+    return fail(ErrorCode::invalid_argument,
+                "the ~ in {} is not expanded, since only ~/ is, and only if HOME is set: write the "
+                "path in full",
+                in_quotes(text));
+  }
+  return path;
+}
+
+Result<> check_no_curly_quotes(std::string_view text) {
+  for (const std::string_view quote : {"“", "”", "„", "‘", "’", "‚", "«", "»"}) {
+    if (!text.starts_with(quote) && !text.ends_with(quote)) continue;
+    return fail(ErrorCode::invalid_argument,
+                "{} has a curly quote: type straight quotes (\") instead, or none",
+                in_quotes(text));
+  }
+  return {};
 }
 
 Result<std::size_t> parse_choice(std::string_view text,

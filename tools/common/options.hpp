@@ -74,6 +74,12 @@ Result<bool> parse_bool(std::string_view text);
 Result<std::size_t> parse_count(std::string_view text, std::size_t least, std::size_t most);
 /// Not empty. A leading "~/" is the home folder, since no shell expands it in a file or after "=".
 Result<std::filesystem::path> parse_path(std::string_view text);
+/// The same for a node's files, which it may create. It refuses what a shell would have replaced,
+/// such as $HOME, and curly quotes.
+Result<std::filesystem::path> parse_node_path(std::string_view text);
+
+/// Fails if the text starts or ends with a curly quote, as a word processor or a web page has them.
+Result<> check_no_curly_quotes(std::string_view text);
 
 /// The index of the text among `names`, in either case.
 Result<std::size_t> parse_choice(std::string_view text, const std::vector<std::string_view>& names);

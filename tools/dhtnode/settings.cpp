@@ -11,6 +11,7 @@
 #include "common/node_flags.hpp"
 #include "common/units.hpp"
 #include "dhtnode/limit_flags.hpp"
+#include "dhtnode/ports.hpp"
 #include "dhtnode/relay_flags.hpp"
 
 namespace hivekad::tools {
@@ -22,9 +23,9 @@ Options storage_options(NodeOptions& node) {
   };
   return {
       {"--data-dir", "DIR", "Keeps the identity, records and known peers (all in memory)",
-       into(node.data_dir, parse_path)},
+       into(node.data_dir, parse_node_path)},
       {"--identity", "FILE", "A libp2p key file, made if missing (the one in --data-dir)",
-       into(node.identity_file, parse_path)},
+       into(node.identity_file, parse_node_path)},
       {"--sync", "", "Wait for the disk before acknowledging, to survive a power cut",
        into(node.storage.sync, parse_bool)},
       {"--max-bytes", "SIZE",
@@ -77,7 +78,7 @@ Options hivemind_options(DaemonSettings& settings) {
   };
   return {
       {"--identity_path", "FILE", "As --identity, but a new key is one that hivemind can read",
-       into(settings.identity_path, parse_path)},
+       into(settings.identity_path, parse_node_path)},
       {"--refresh_period", "DURATION", "Log the status and look up a random key this often (never)",
        into(settings.refresh_period, parse_duration)},
       {"--use_ipfs", "", "Not supported", refuse_ipfs},
@@ -107,9 +108,18 @@ Options daemon_options(DaemonSettings& settings) {
   };
   Options joining = node_flags(node);
   std::ranges::find(joining, "--peer", &Option::name)->list_name = "--initial_peers";
-  return concat({address_options(node, "all interfaces, a free port"), joining,
-                 storage_options(node), admin_options(settings), limit_flags(node.limits),
-                 relay_flags(node), hivemind_options(settings), general});
+  Options all = concat({address_options(node, "all interfaces, a free port"), joining,
+                        storage_options(node), admin_options(settings), limit_flags(node.limits),
+                        relay_flags(node), hivemind_options(settings), general});
+  // The ports are checked as each is set, so that the error names the line of the second one.
+  for (const std::string_view name : {"--listen", "--admin"}) {
+    Setter& setter = std::ranges::find(all, name, &Option::name)->set;
+    setter = [&settings, set = setter](const std::string& text) {
+      const auto outcome = set(text);
+      return outcome ? check_ports_differ(settings) : outcome;
+    };
+  }
+  return all;
 }
 
 Result<> complete(DaemonSettings& settings) {
