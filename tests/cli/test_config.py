@@ -34,6 +34,7 @@ class Config(ProgramTest):
         peers = "127.0.0.1:4002\npeer = [::1]:4003"
         for variant in [
             "\ufeff" + CLEAN.replace("\n", "\r\n"),
+            "\ufeff# Two files, joined\n\ufeff" + CLEAN,
             CLEAN.replace("\n", "\r"),
             CLEAN.replace(" = ", "\xa0=\xa0"),
             CLEAN.replace("-", "_").replace(" = ", "=").rstrip(),
@@ -45,6 +46,13 @@ class Config(ProgramTest):
             CLEAN.replace(peers, '[\n  "127.0.0.1:4002",  # first\n  [::1]:4003,\n]'),
         ]:
             self.assertEqual(self.from_file(variant), expected, variant)
+
+    def test_an_empty_file_is_pointed_out(self):
+        for content in ["", "\ufeff\r\n"]:
+            done = self.call("--check", "--config", self.file("node.conf", content))
+            self.assertEqual((done.returncode, done.stdout.splitlines()), (0, self.settings()))
+            self.assertIn("is empty", done.stderr)
+        self.assertEqual(self.from_file("# The defaults will do"), self.settings())
 
     def test_paths_keep_their_characters(self):
         for typed, path in [("a#b", "a#b"), ('"a # b" # c', "a # b"), ("~/state", "/h/state")]:
@@ -58,6 +66,7 @@ class Config(ProgramTest):
 
         self.assertEqual(ports(peers=""), ["4002", "4003"])
         self.assertEqual(ports(peers=" 127.0.0.1:1, 127.0.0.1:2\n127.0.0.1:3,"), ["1", "2", "3"])
+        self.assertEqual(ports(peers="\ufeff127.0.0.1:1\r\n127.0.0.1:2\r"), ["1", "2"])
         self.assertEqual(ports("--peer", "127.0.0.1:4", peers="127.0.0.1:1"), ["4"])
         self.assertIn("sync = false", self.from_file(CLEAN, "--sync=false"))
 

@@ -1,11 +1,13 @@
 #include "common/config_file.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 
 namespace hivekad::tools {
@@ -96,7 +98,8 @@ class ConfigReader {
     rest_.remove_prefix(line.size());
     rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest_.size()));
     ++line_number_;
-    return without_comment(line);
+    // A byte-order mark starts a later line too, if two files were joined with cat.
+    return without_comment(without_byte_order_mark(line));
   }
 
   Result<const Option*> find_option(std::string_view key) const {
@@ -178,9 +181,14 @@ Result<> apply_config_file(const std::filesystem::path& path, const Options& opt
                            const std::function<bool(const Option&)>& overridden) {
   const auto content = read_input(path, kMaxConfigBytes);
   if (!content) return content.error();
-  const std::string_view text = without_byte_order_mark(*content);
+  // A failed copy leaves such a file, and a node without its allow list or key lets anybody in.
+  if (trim(without_byte_order_mark(*content)).empty()) {
+    print_notice(program_invocation_short_name,
+                 fmt::format("warning: the config file {} is empty, so it sets nothing",
+                             printable(path.string())));
+  }
 
-  ConfigReader reader(text, options, overridden);
+  ConfigReader reader(*content, options, overridden);
   const auto applied = reader.apply();
   if (applied) return {};
   return applied.error().within(

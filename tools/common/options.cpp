@@ -98,6 +98,8 @@ Result<std::size_t> parse_choice(std::string_view text,
 
 std::vector<std::string> split_list(std::string_view text) {
   constexpr std::string_view kSeparators = ", \t\r\n";
+  // As in HIVEKAD_PEERS=$(cat peers.txt), for a file that was saved on Windows.
+  text = without_byte_order_mark(text);
   std::vector<std::string> items;
   for (auto start = text.find_first_not_of(kSeparators); start != text.npos;) {
     const auto end = text.find_first_of(kSeparators, start);
