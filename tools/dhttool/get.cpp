@@ -31,6 +31,34 @@ void print_found(const Found& found) {
   }
 }
 
+/// Whether it is UTF-8 with no control characters besides line ends and tabs.
+bool is_plain_text(std::string_view text) {
+  while (const auto point = take_code_point(text)) {
+    const bool is_layout =
+        *point == '\n' || *point == '\t' || (*point == '\r' && text.starts_with('\n'));
+    if (is_control(*point) && !is_layout) return false;
+  }
+  return text.empty();
+}
+
+Result<> print_raw(const Value& value) {
+  const auto* bytes = value.get_if<Bytes>();
+  const std::string* content = bytes != nullptr ? &bytes->str() : value.get_if<std::string>();
+  if (content == nullptr) {
+    return fail(ErrorCode::invalid_argument,
+                "--raw writes only bytes or text, and the value is {}; leave --raw out to print it",
+                preview(value));
+  }
+  // A terminal must not obey a peer's escape sequences, and escaping them would not be exact.
+  if (output_is_terminal() && !is_plain_text(*content)) {
+    return fail(ErrorCode::invalid_argument,
+                "the value is binary or has control characters, and --raw does not write those to "
+                "a terminal; redirect the output to a file or a pipe");
+  }
+  print(*content);
+  return {};
+}
+
 std::set<std::string> owners_of(const Found& found) {
   std::set<std::string> owners;
   for (const Item& item : found.items) {
@@ -54,11 +82,15 @@ struct GetRecord {
   KeyArgument key;
   SubkeyArgument subkey;
   std::string owner;
+  bool raw = false;
   bool first = false;
   bool trace = false;
   Swarm swarm;
 
   Options options() {
+    const Option raw_option = {"--raw", "",
+                               "Write the value's bytes or text exactly, with nothing added",
+                               into(raw, parse_bool)};
     const Option first_option = {"--first", "", "End once most replicas agree, and do not ask all",
                                  into(first, parse_bool)};
     const Option trace_option = {"--trace", "", "Show the lookup hop by hop, on standard error",
@@ -68,11 +100,14 @@ struct GetRecord {
                                  into(owner, parse_fingerprint)};
     return concat({key.options(),
                    subkey.options("Print only this item of a dictionary"),
-                   {owner_option, first_option, trace_option},
+                   {owner_option, raw_option, first_option, trace_option},
                    swarm.options()});
   }
 
   Result<> run(Report& report) {
+    if (raw && report.is_json()) {
+      return fail(ErrorCode::invalid_argument, "--raw and --json exclude each other");
+    }
     const auto id = key.read();
     if (!id) return id.error();
     const auto wanted = subkey.read();
@@ -97,18 +132,28 @@ struct GetRecord {
       }
       found.expiration = std::ranges::max(found.items, {}, &Item::expiration).expiration;
     }
-    if (wanted.is_none()) {
+    if (wanted.is_none() && !raw) {
       report.is_json() ? report.add(document_of(found)) : print_found(found);
       return {};
     }
+    if (wanted.is_none() && !found.is_dictionary()) return print_raw(found.value);
+    // With --owner and no --subkey, this is the item that "store --sign" makes without one.
     const Item* item =
         found.find(owner.empty() ? wanted : with_tag(wanted, owner_tag_in(found.items[0].subkey)));
+    if (item == nullptr && wanted.is_none()) {
+      return fail(
+          ErrorCode::invalid_argument,
+          "--raw writes one value, and the key holds {}, such as {}; name one with --subkey{}",
+          count_of(found.items.size(), "subkey"), label_of(found.items[0], kPreviewBytes),
+          owner.empty() && !owners_of(found).empty() ? ", or a signed one with --owner" : "");
+    }
     if (item == nullptr) {
       const bool hint = owner.empty() && !owners_of(found).empty();
       return fail(ErrorCode::not_found, "no subkey {}: the key holds {}{}", preview(wanted),
                   found.is_dictionary() ? count_of(found.items.size(), "other") : "a plain value",
                   hint ? " (for a signed one, give --owner)" : "");
     }
+    if (raw) return print_raw(item->value);
     report.is_json() ? report.add(document_of(*item)) : print_value(item->value);
     return {};
   }
@@ -189,6 +234,7 @@ Command get_command(Report& report) {
   return command_of<GetRecord>("get", "Print a key's latest value",
                                R"(  dhttool get greeting --peer 127.0.0.1:4001
   dhttool get progress --subkey worker-3
+  dhttool get photo --raw > photo.jpg
   dhttool get model.safetensors --key-as schema --json)",
                                report);
 }
