@@ -49,6 +49,7 @@ add_executable(dhttool
   dhttool/fetch.cpp
   dhttool/get.cpp
   dhttool/hashes.cpp
+  dhttool/heap.cpp
   dhttool/inspect/census.cpp
   dhttool/inspect/checkup.cpp
   dhttool/inspect/doctor.cpp

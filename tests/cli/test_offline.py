@@ -44,6 +44,12 @@ class Ids(ProgramTest):
         for text in ["-x", "--json", "--", "--key-as=hex"]:
             self.assertEqual(self.output("id", "--", text), text_id(text), text)
 
+    def test_a_bad_byte_is_found_anywhere_in_long_text(self):
+        for at in range(20):
+            before, after = b"a" * at, b"z" * (20 - at)
+            self.output("id", before + "é".encode() + after)
+            self.assert_fails(2, "is not UTF-8", "id", before + b"\xe9" + after)
+
     def test_literals_have_hiveminds_ids(self):
         rows = json.loads((ROOT / "tests/vectors/values.json").read_bytes())
         for row in rows[::6]:

@@ -10,6 +10,7 @@
 #include "common/units.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/heap.hpp"
 #include "dhttool/inspect/trace.hpp"
 #include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
@@ -114,14 +115,15 @@ struct GetRecord {
     if (!wanted) return wanted.error();
 
     report.add({{"key_id", id->hex()}});
+    prepare_heap_for_large_values();
     auto node = swarm.join();
     if (!node) return node.error();
     std::vector<Hop> hops;
     GetOptions how{.latest = !first, .timeout = swarm.time_left()};
     if (trace) how.trace = [&](const Hop& hop) { hops.push_back(hop); };
-    const auto found = node->get(*id, how);
+    auto found = node->get(*id, how);
     if (trace) show_hops(std::move(hops), report);
-    return found ? show(*found, *wanted, report) : found.error();
+    return found ? show(std::move(*found), *wanted, report) : found.error();
   }
 
   Result<> show(Found found, const Value& wanted, Report& report) const {

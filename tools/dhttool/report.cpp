@@ -68,8 +68,10 @@ void print_value(const Value& value) {
   const auto* text = value.get_if<std::string>();
   if (text == nullptr) {
     print_line(value.to_literal());
+  } else if (output_is_terminal()) {
+    print_line(printable(*text));
   } else {
-    print_line(output_is_terminal() ? printable(*text) : *text);
+    print_line(*text);
   }
 }
 

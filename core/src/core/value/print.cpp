@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -48,6 +49,46 @@ char quote_for(std::string_view content) {
   return content.find('\'') != content.npos && content.find('"') == content.npos ? '"' : '\'';
 }
 
+/// How one byte is written in a bytes literal.
+struct ByteSpelling {
+  std::array<char, 4> text{};
+  std::uint32_t size = 0;
+};
+
+std::array<ByteSpelling, 256> byte_spellings_within(char quote) {
+  std::array<ByteSpelling, 256> spellings;
+  for (std::uint32_t byte = 0; byte < spellings.size(); ++byte) {
+    const auto letter = static_cast<char>(byte);
+    std::string text = byte >= ' ' && byte <= '~' ? std::string(1, letter) : escape(byte);
+    if (letter == quote || letter == '\\') text.insert(0, 1, '\\');
+    ByteSpelling& spelling = spellings[byte];
+    spelling.size =
+        static_cast<std::uint32_t>(text.copy(spelling.text.data(), spelling.text.size()));
+  }
+  return spellings;
+}
+
+/// Uses a table and no branches, since a value may have megabytes of unpredictable bytes.
+void append_spelled_bytes(std::string& out, std::string_view bytes, char quote) {
+  static const auto kWithinSingle = byte_spellings_within('\'');
+  static const auto kWithinDouble = byte_spellings_within('"');
+  const auto& spellings = quote == '"' ? kWithinDouble : kWithinSingle;
+  constexpr std::size_t kLongest = sizeof(ByteSpelling::text);
+
+  std::size_t size = out.size();
+  for (const unsigned char byte : bytes) size += spellings[byte].size;
+  const std::size_t start = out.size();
+  // Each copy takes kLongest bytes, so the last one needs room beyond the end.
+  out.resize(size + kLongest);
+  char* next = &out[start];
+  for (const unsigned char byte : bytes) {
+    const ByteSpelling spelling = spellings[byte];
+    std::memcpy(next, spelling.text.data(), kLongest);
+    next += spelling.size;
+  }
+  out.resize(size);
+}
+
 struct Printer {
   std::string out;
 
@@ -89,14 +130,7 @@ struct Printer {
     const char quote = quote_for(bytes.str());
     out += 'b';
     out += quote;
-    for (const char byte : bytes.str()) {
-      if (byte == quote || byte == '\\') out += '\\';
-      if (byte >= ' ' && byte <= '~') {
-        out += byte;
-      } else {
-        out += escape(static_cast<unsigned char>(byte));
-      }
-    }
+    append_spelled_bytes(out, bytes.str(), quote);
     out += quote;
   }
 
