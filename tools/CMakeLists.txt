@@ -63,6 +63,8 @@ add_executable(dhttool
   dhttool/records/backup_file.cpp
   dhttool/records/export.cpp
   dhttool/records/import.cpp
+  dhttool/records/merged_records.cpp
+  dhttool/records/node_records.cpp
   dhttool/records/salvage.cpp
   dhttool/records/source.cpp
   dhttool/report.cpp

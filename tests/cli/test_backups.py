@@ -184,6 +184,13 @@ class Export(BackupTest):
         self.assert_fails(2, "give --data-dir", "export", self.backup)
         self.assertEqual([path.read_bytes() for path in self.folder.iterdir()], [b"older"])
 
+    def test_only_its_owner_can_read_a_backup(self):
+        source = ("--admin", self.admin_daemon().admin)
+        for umask in [0, 0o277]:
+            self.output("export", self.backup, *source, umask=umask)
+            self.assertEqual(self.backup.stat().st_mode & 0o777, 0o600)
+            self.backup.chmod(0o666)
+
     def test_lost_output_is_an_error(self):
         source = ("--admin", self.admin_daemon().admin)
         with open("/dev/full", "wb") as full:

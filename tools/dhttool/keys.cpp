@@ -1,4 +1,4 @@
-// The keys command, which reads one node and not the swarm.
+// The keys command, which reads the nodes that are named and does not join the swarm.
 
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>
@@ -37,7 +37,7 @@ struct ListKeys {
     const UnixTime now = unix_now();
     if (auto opened = source.open(); !opened) return opened;
     if (report.is_json()) {
-      report.add({{"node_id", source.node_id().hex()}});
+      report.add(source.document());
       report.begin_list("records");
     } else {
       print_line(fmt::format(kRow, "KEY ID", "SUBKEY", "SIZE", "LEFT", "VALUE"));
@@ -65,8 +65,9 @@ struct ListKeys {
 }  // namespace
 
 Command keys_command(Report& report) {
-  return command_of<ListKeys>("keys", "List what a node holds, whether it is running or stopped",
+  return command_of<ListKeys>("keys", "List what one or more nodes hold, running or stopped",
                               R"(  dhttool keys --data-dir state
+  dhttool keys --admin 192.0.2.1:4080 --admin 192.0.2.2:4080
   dhttool keys --admin 127.0.0.1:4080 --json > records.json)",
                               report);
 }

@@ -6,7 +6,7 @@
 
 #include "common/console.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/records/source.hpp"
+#include "dhttool/records/node_records.hpp"
 
 namespace hivekad::tools {
 namespace {

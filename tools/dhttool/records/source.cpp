@@ -1,88 +1,79 @@
 #include "dhttool/records/source.hpp"
 
-#include <system_error>
+#include <algorithm>
 #include <utility>
 
-#include <hivekad/data_dir.hpp>
 #include <hivekad/errors.hpp>
-#include <hivekad/storage.hpp>
-#include <hivekad/text.hpp>
 
+#include "common/admin_address.hpp"
 #include "common/console.hpp"
-#include "common/record_pages.hpp"
 #include "common/units.hpp"
-#include "dhttool/admin_client.hpp"
+#include "dhttool/records/merged_records.hpp"
 
 namespace hivekad::tools {
 
 Options RecordSource::options() {
-  return {{"--data-dir", "DIR", "The node's folder; the node may be running",
-           into(data_dir_, parse_path)},
-          admin_option(admin_),
-          {"--timeout", "DURATION", "With --admin, give up if one page takes this long (30s)",
-           into(timeout_, parse_duration)}};
+  return {
+      {.name = "--data-dir",
+       .value_name = "DIR",
+       .help = "A node's folder; the node may be running. Several nodes are merged",
+       .set = onto(data_dirs_, parse_path),
+       .repeatable = true},
+      {.name = "--admin",
+       .value_name = "HOST:PORT",
+       .help = "A running dhtnode's --admin address, or its port on loopback. Several are merged",
+       .set = onto(admins_, parse_admin_address),
+       .repeatable = true},
+      {"--timeout", "DURATION", "With --admin, give up if one page takes this long (30s)",
+       into(timeout_, parse_duration)}};
 }
 
 Result<> RecordSource::open() {
-  if (data_dir_.empty() == admin_.empty()) {
+  if (data_dirs_.empty() == admins_.empty()) {
     return fail(ErrorCode::invalid_argument, "give --data-dir DIR or --admin HOST:PORT{}",
-                admin_.empty() ? "" : ", not both");
+                admins_.empty() ? ", or a --config file that has one of them" : ", not both");
   }
-  if (admin_.empty()) {
-    if (auto opened = open_folder(); !opened) return opened;
+  for (const std::filesystem::path& folder : data_dirs_) {
+    if (auto added = add(NodeRecords::in_folder(folder), folder.string()); !added) return added;
   }
-  return read({});
-}
-
-Result<std::filesystem::path> store_folder_in(const std::filesystem::path& data_dir) {
-  auto folder = records_folder(data_dir);
-  if (std::error_code error; !std::filesystem::exists(folder, error) && !error) {
-    return fail(ErrorCode::invalid_argument, "{} is not a node's --data-dir: {}",
-                printable(data_dir.string()),
-                std::filesystem::exists(data_dir, error) ? "it has no folder named records"
-                                                         : "it does not exist");
+  for (const std::string& admin : admins_) {
+    if (auto added = add(NodeRecords::at_admin(admin, timeout_), admin); !added) return added;
   }
-  return folder;
-}
-
-Result<> RecordSource::open_folder() {
-  const auto folder = store_folder_in(data_dir_);
-  if (!folder) return folder.error();
-  auto store = open_disk_store(*folder, {.read_only = true});
-  if (!store) return store.error();
-  store_ = std::move(*store);
-  for (const Error& warning : store_->take_warnings()) print_notice("dhttool", warning.message);
-  node_id_ = store_->node_id();
-  opened_ = unix_now();
   return {};
 }
 
-Result<> RecordSource::read(const ScanPosition& from) {
-  if (store_) {
-    auto page = hivekad::scan(*store_, opened_, {from});
-    if (!page) return Error{ErrorCode::local_failure, page.error().message};
-    page_ = std::move(*page);
-    return {};
+Result<> RecordSource::add(Result<NodeRecords> node, const std::string& name) {
+  if (!node) {
+    if (data_dirs_.size() + admins_.size() == 1) return node.error();
+    return fail(node.error().code,
+                "{}; every node must be read, so leave this one out to go on without it",
+                node.error().message);
   }
-  const auto body = admin_get_bytes(admin_, "/api/export?from=" + cursor_of(from), timeout_);
-  if (!body) return body.error();
-  auto page = decode_page(*body);
-  if (!page) return page.error().within("the admin address " + admin_);
-  if (node_id_ != Id() && node_id_ != page->node_id) {
-    return fail(ErrorCode::unreachable, "another node has taken over the admin address {}", admin_);
+  // The user probably meant another node, which is then left out.
+  if (std::ranges::count(nodes_, node->node_id(), &NodeRecords::node_id) > 0) {
+    print_notice("dhttool", fmt::format("warning: {} is node {}, which is named twice", name,
+                                        node->node_id().hex()));
   }
-  node_id_ = page->node_id;
-  page_ = std::move(page->scan);
+  nodes_.push_back(std::move(*node));
   return {};
+}
+
+Map RecordSource::document() const {
+  List ids;
+  for (const NodeRecords& node : nodes_) ids.emplace_back(node.node_id().hex());
+  return {{"node_id", first_node_id().hex()}, {"node_ids", std::move(ids)}};
 }
 
 Result<> RecordSource::for_each_page(const std::function<Result<>(std::vector<Record>)>& visit) {
-  for (;;) {
-    auto [records, next] = std::exchange(page_, {});
-    if (auto visited = visit(std::move(records)); !visited) return visited;
-    if (!next || !output_is_open()) return {};
-    if (auto more = read(*next); !more) return more;
+  MergedRecords merged(nodes_);
+  while (output_is_open()) {
+    // One node needs no merge, and so need not have a whole key in memory.
+    auto page = nodes_.size() == 1 ? nodes_.front().take_page() : merged.take_page();
+    if (!page) return page.error();
+    if (page->empty()) break;
+    if (auto visited = visit(std::move(*page)); !visited) return visited;
   }
+  return {};
 }
 
 }  // namespace hivekad::tools

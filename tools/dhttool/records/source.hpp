@@ -2,43 +2,36 @@
 
 #include <filesystem>
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include <hivekad/operations.hpp>
-#include <hivekad/store.hpp>
-
 #include "common/options.hpp"
+#include "dhttool/records/node_records.hpp"
 
 namespace hivekad::tools {
 
-/// Fails if `data_dir` is not a node's.
-Result<std::filesystem::path> store_folder_in(const std::filesystem::path& data_dir);
-
-/// One node's live records, a page at a time, from its folder or through its admin address.
+/// The live records of the nodes that the options name, by their folders or their admin addresses.
 class RecordSource {
  public:
   Options options();
 
-  /// Also reads the first page, so that a source that does not work fails here.
+  /// Fails unless every node gives its first page.
   Result<> open();
-  const Id& node_id() const { return node_id_; }
+  const Id& first_node_id() const { return nodes_.front().node_id(); }
+  std::size_t node_count() const { return nodes_.size(); }
+  /// The members `node_id` and `node_ids` of a JSON document.
+  Map document() const;
 
   /// Gives each page, as in a Scan, until the end, an error, or the end of standard output.
   Result<> for_each_page(const std::function<Result<>(std::vector<Record>)>& visit);
 
  private:
-  Result<> open_folder();
-  Result<> read(const ScanPosition& from);
+  Result<> add(Result<NodeRecords> node, const std::string& name);
 
-  std::filesystem::path data_dir_;
-  std::string admin_;
+  std::vector<std::filesystem::path> data_dirs_;
+  std::vector<std::string> admins_;
   Duration timeout_ = kDefaultTimeout;
-  std::unique_ptr<Store> store_;
-  UnixTime opened_ = 0;
-  Id node_id_;
-  Scan page_;
+  std::vector<NodeRecords> nodes_;
 };
 
 }  // namespace hivekad::tools
