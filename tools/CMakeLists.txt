@@ -50,6 +50,7 @@ add_executable(dhttool
   dhttool/get.cpp
   dhttool/hashes.cpp
   dhttool/heap.cpp
+  dhttool/inspect/advice.cpp
   dhttool/inspect/census.cpp
   dhttool/inspect/checkup.cpp
   dhttool/inspect/doctor.cpp

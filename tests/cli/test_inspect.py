@@ -2,6 +2,7 @@
 
 import signal
 
+from admins import AdminDaemon
 from daemons import wait_until
 from programs import ProgramTest, wait_for_swarm
 
@@ -46,11 +47,29 @@ class Doctor(ProgramTest):
         self.assert_stops_at("handshake", "Compare the two key files", seed.address, *key)
         self.assertEqual(self.checks(private.address, *key)[-1]["state"], "ok")
 
-        last = self.checks(self.daemon("--allow", seed.peer_id).address, status=3)[-1]
-        self.assertIn("allow list", last["advice"])
         self.assert_stops_at(
             "protocols", "through a client", self.daemon("--reachability", "unreachable").address
         )
+
+    def test_the_remedy_that_fits_comes_first(self):
+        ours, seeds = self.folder / "ours.id", self.folder / "seed.id"
+        our_id = self.document("identity", ours)["peer_id"]
+        seed = AdminDaemon("--identity", seeds)
+        self.addCleanup(seed.close)
+        guarded = self.daemon("--allow", seed.peer_id)
+        for start, arguments in [
+            ("The seed probably has an allow list", [guarded.address]),
+            ("The seed's allow list probably lacks", [guarded.address, "--identity", ours]),
+            ("Add that peer id to the --allow", [seed.address, "--allow", our_id]),
+            ("Give another --identity", [seed.address, "--identity", seeds]),
+            ("Give the port that the seed listens on", [seed.admin]),
+            ("Give one of the seed's addresses", ["/ip4/127.0.0.1/udp/1/quic-v1"]),
+            ("Start the seed with --relay", [f"{seed.address}/p2p-circuit/p2p/{our_id}"]),
+        ]:
+            options = ("--listen", "127.0.0.1:0", "--peer", *arguments)
+            advice = self.document("doctor", *options, status=3)["seeds"][0]["checks"][-1]["advice"]
+            self.assertTrue(advice.startswith(start), (arguments, advice))
+            self.assertNotIn("swarm-key", advice)
 
     def test_a_port_that_cannot_be_dialled_is_only_a_warning(self):
         last = self.checks(self.daemon().address, "--announce", self.port(listening=False)[1])[-1]

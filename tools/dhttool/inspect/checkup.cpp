@@ -12,6 +12,7 @@
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>
 
+#include "dhttool/inspect/advice.hpp"
 #include "dhttool/inspect/census.hpp"
 
 namespace hivekad::tools {
@@ -33,20 +34,6 @@ int try_connecting(const Address& address, Duration timeout) {
   return outcome;
 }
 
-std::string_view advice_for(int error) {
-  if (error == ECONNREFUSED) {
-    return "The machine is there, but nothing listens on that port. Start the seed, or compare the "
-           "address with those that it printed. A seed that listens on 127.0.0.1 cannot be reached "
-           "from other machines.";
-  }
-  if (error == ETIMEDOUT) {
-    return "Nothing came back, so the machine is down or a firewall drops the packets. Open that "
-           "TCP port for incoming connections, on the machine and in its cloud's rules.";
-  }
-  return "This machine has no way to that address. Check its network and any VPN, and that the "
-         "address is not one that works only inside the seed's own network.";
-}
-
 class Checkup {
  public:
   Checkup(Probe& probe, const Address& seed) : probe_(probe), seed_(seed) {}
@@ -56,7 +43,7 @@ class Checkup {
     for (const auto step :
          {&Checkup::name, &Checkup::tcp, &Checkup::handshake, &Checkup::identity, &Checkup::path,
           &Checkup::protocols, &Checkup::clock, &Checkup::dial_back}) {
-      if (step == &Checkup::path && !seed_.host.empty()) continue;
+      if (step == &Checkup::path && !is_relayed()) continue;
       Finding& finding = findings.emplace_back((this->*step)());
       if (finding.state != State::failed) continue;
       if (probe_.is_out_of_time()) finding.code = ErrorCode::timed_out;
@@ -66,8 +53,15 @@ class Checkup {
   }
 
  private:
+  bool is_relayed() const { return seed_.text.find("/p2p-circuit") != std::string::npos; }
+
   Finding name() {
-    if (seed_.host.empty()) return {"name", State::unknown, "the address goes through a relay"};
+    if (is_relayed()) return {"name", State::unknown, "the address goes through a relay"};
+    if (seed_.host.empty()) {
+      return {"name", State::failed, "it is not a plain TCP address",
+              "Give one of the seed's addresses that ends in /tcp/PORT or /tcp/PORT/p2p/ID. A node "
+              "speaks neither QUIC nor WebSocket."};
+    }
     auto found = seed_.resolve();
     if (!found) {
       return {"name", State::failed, found.error().message,
@@ -99,7 +93,7 @@ class Checkup {
       tried += fmt::format("{}{}: {}", tried.empty() ? "" : "; ", target.text,
                            lower_case(std::strerror(outcome)));
     }
-    return {"tcp", State::failed, tried, std::string(advice_for(error))};
+    return {"tcp", State::failed, tried, advice_on_connecting(error, seed_, probe_)};
   }
 
   Finding handshake() {
@@ -107,16 +101,11 @@ class Checkup {
     if (peer) {
       node_.identity = std::move(*peer);
       return {"handshake", State::ok,
-              probe_.has_swarm_key ? "Noise and yamux, under the swarm key" : "Noise and yamux"};
+              probe_.options.swarm_key_file.empty() ? "Noise and yamux"
+                                                    : "Noise and yamux, under the swarm key"};
     }
-    const std::string_view advice =
-        probe_.has_swarm_key
-            ? "Either the seed has another swarm key or none, or the port is another program's. "
-              "Compare the two key files."
-            : "Either the swarm is private, so give --swarm-key, or the port is another program's.";
-    return {
-        "handshake", State::failed, peer.error().message,
-        fmt::format("{} If the seed has an allow list, give an --identity that is on it.", advice)};
+    return {"handshake", State::failed, peer.error().message,
+            advice_on_talking(peer.error(), probe_)};
   }
 
   Finding identity() {
@@ -126,8 +115,8 @@ class Checkup {
     return {
         "identity", State::failed,
         fmt::format("expected {}, but {} answered", expected->to_string(), found.to_string()),
-        fmt::format("A seed gets a new id at each start, unless it has --data-dir or --identity. "
-                    "If this is the right node, use {}",
+        fmt::format("If this is the right node, use {} and give the seed --data-dir or --identity, "
+                    "without which it gets a new id at each start.",
                     seed_.location + "/p2p/" + found.to_string())};
   }
 
@@ -142,8 +131,7 @@ class Checkup {
     }
     if (!ping) {
       return {"protocols", State::failed, "the DHT ping failed: " + ping.error().message,
-              "If the seed has an allow list, give an --identity that is on it. If it is only busy "
-              "or far away, raise --request-timeout."};
+              advice_on_talking(ping.error(), probe_)};
     }
     node_.ping = *ping;
     if (!node_.ping.node_id) {
@@ -202,11 +190,9 @@ class Checkup {
               fmt::format("it reached us at {}{}", report->address,
                           node_.identity.is_local ? ", but from this same machine" : "")};
     }
-    return {
-        "dial-back", State::warning,
-        "it sees us at " + node_.identity.observed_address + ", and could not dial us",
-        "A node here can store and read, but will hold no records and take no calls. To change "
-        "that, open or forward a TCP port and try it with --listen PORT, or use --use-auto-relay."};
+    return {"dial-back", State::warning,
+            "it sees us at " + node_.identity.observed_address + ", and could not dial us",
+            advice_on_dial_back(probe_)};
   }
 
   Probe& probe_;

@@ -28,7 +28,7 @@ class Probe {
     for (const std::string& seed : options->initial_peers) {
       probe.seeds.push_back(Address::parse(seed).value());
     }
-    probe.has_swarm_key = !options->swarm_key_file.empty();
+    probe.options = *options;
     return probe;
   }
 
@@ -49,7 +49,7 @@ class Probe {
   Node node;
   Inspector inspector;
   std::vector<Address> seeds;
-  bool has_swarm_key = false;
+  NodeOptions options;
 
  private:
   Probe(Node started, const Swarm& swarm)
