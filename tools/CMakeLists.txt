@@ -1,6 +1,7 @@
 find_package(spdlog REQUIRED)
 
-# spdlog is slow to compile, so it is included by one file here.
+# spdlog is slow to compile, so it is included by one file here. The daemon's settings are here
+# because dhttool reads its config file too.
 add_library(hivekad_tools STATIC
   common/admin_address.cpp
   common/command_line.cpp
@@ -19,7 +20,11 @@ add_library(hivekad_tools STATIC
   common/options.cpp
   common/record_pages.cpp
   common/signals.cpp
-  common/units.cpp)
+  common/units.cpp
+  dhtnode/limit_flags.cpp
+  dhtnode/ports.cpp
+  dhtnode/relay_flags.cpp
+  dhtnode/settings.cpp)
 hivekad_configure(hivekad_tools PUBLIC_HEADERS_ONLY)
 target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hivekad_tools PUBLIC hivekad::node PRIVATE spdlog::spdlog)
@@ -32,12 +37,8 @@ add_executable(dhtnode
   dhtnode/admin/http_server.cpp
   dhtnode/admin/lookups.cpp
   dhtnode/admin/prometheus.cpp
-  dhtnode/limit_flags.cpp
   dhtnode/main.cpp
-  dhtnode/ports.cpp
-  dhtnode/relay_flags.cpp
-  dhtnode/reports.cpp
-  dhtnode/settings.cpp)
+  dhtnode/reports.cpp)
 include(dhtnode/admin/page/Embed.cmake)
 
 add_executable(dhttool
@@ -45,6 +46,7 @@ add_executable(dhttool
   dhttool/arguments.cpp
   dhttool/barrier.cpp
   dhttool/call.cpp
+  dhttool/daemon_config.cpp
   dhttool/events.cpp
   dhttool/fetch.cpp
   dhttool/get.cpp

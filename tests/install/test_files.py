@@ -40,7 +40,8 @@ class Manual(ProgramTest):
         sections = dict(re.findall(r"(?ms)^   (\w+)\n(.*?)(?=^   \w|\Z)", commands))
         self.assertEqual(list(sections), re.findall(r"(?m)^  (\w+)  ", overview))
         for name, section in sections.items():
-            elsewhere = "--help --version --json " + " ".join(re.findall(r"--\w+_maddrs", shared))
+            aliases = re.findall(r"--\w+_maddrs", shared)
+            elsewhere = " ".join(["--help --version --json --config", *aliases])
             self.assert_describes(section + elsewhere, self.output(name, "--help"))
         self.assertIn("Shared options:", sections["get"])
         self.assertRegex(shared, r"--peer ADDR\s+A node to join through")
@@ -73,6 +74,7 @@ class Completion(ProgramTest):
         "dhttool --peer 127.0.0.1:1 get k --key-as sch": "schema",
         "dhttool --peer=127.0.0.1:1 get k --fir": "--first",
         "dhttool schema my": "my model.bin",
+        "dhttool get k --config my": "my model.bin",
         "dhttool run -n 2 -- sha256s": "sha256sum",
     }
 

@@ -8,7 +8,6 @@
 #include <hivekad/errors.hpp>
 #include <hivekad/node.hpp>
 
-#include "common/config_file.hpp"
 #include "common/console.hpp"
 #include "common/generate/generate.hpp"
 #include "common/help.hpp"
@@ -106,7 +105,7 @@ class Parser {
       : command_(command), name_(std::move(name)), options_(std::move(options)) {}
 
   /// Whether the command should run, which it should not after --help, --version or --generate.
-  Result<bool> parse(const Sorted& sorted) {
+  Result<bool> parse(const Sorted& sorted, ApplyConfig apply_config) {
     if (sorted.has("-h") || sorted.has("--help")) {
       print(help_of(command_, name_, options_));
       return false;
@@ -123,7 +122,7 @@ class Parser {
       return false;
     }
     if (auto set = set_options(); !set) return set.error();
-    if (auto set = set_from_config(); !set) return set.error();
+    if (auto set = set_from_config(apply_config); !set) return set.error();
     return true;
   }
 
@@ -132,10 +131,7 @@ class Parser {
   }
 
  private:
-  const Option* find(std::string_view name) const {
-    const auto found = std::ranges::find(options_, name, &Option::name);
-    return found == options_.end() ? nullptr : &*found;
-  }
+  const Option* find(std::string_view name) const { return option_named(options_, name); }
 
   Result<> match(const Sorted& sorted) {
     for (const auto& [name, value] : sorted.options) {
@@ -184,12 +180,12 @@ class Parser {
     return {};
   }
 
-  Result<> set_from_config() {
+  Result<> set_from_config(ApplyConfig apply_config) {
     const Arguments& config = given_["--config"];
     if (config.empty()) return {};
     const auto path = parse_path(config[0]);
     if (!path) return path.error().within("--config");
-    return apply_config_file(*path, options_, [this](const Option& option) {
+    return apply_config(*path, options_, [this](const Option& option) {
       return !given_[option.name].empty() || !from_environment(option).empty();
     });
   }
@@ -229,7 +225,7 @@ Result<> run_command_line(const Command& program, const std::vector<std::string>
   }
 
   Parser parser(*command, name, std::move(options));
-  const auto should_run = parser.parse(sorted);
+  const auto should_run = parser.parse(sorted, program.apply_config);
   if (!should_run) return should_run.error();
   if (!*should_run) return {};
   if (!command->run) return parser.misuse("a command is missing");

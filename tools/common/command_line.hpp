@@ -6,6 +6,7 @@
 
 #include <hivekad/result.hpp>
 
+#include "common/config_file.hpp"
 #include "common/options.hpp"
 
 namespace hivekad::tools {
@@ -23,6 +24,8 @@ struct Command {
   /// Called once the options are set.
   std::function<Result<>()> run;
   std::vector<Command> subcommands;
+  /// How a program sets its options, and those of its subcommands, from the "--config" file.
+  ApplyConfig apply_config = apply_config_file;
 };
 
 /// Sets the options and runs the command that the arguments name, or prints its help or the

@@ -14,4 +14,6 @@ namespace hivekad::tools {
 Result<> apply_config_file(const std::filesystem::path& path, const Options& options,
                            const std::function<bool(const Option&)>& overridden);
 
+using ApplyConfig = decltype(&apply_config_file);
+
 }  // namespace hivekad::tools

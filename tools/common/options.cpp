@@ -31,6 +31,11 @@ Options concat(const std::vector<Options>& lists) {
   return all;
 }
 
+const Option* option_named(const Options& options, std::string_view name) {
+  const auto found = std::ranges::find(options, name, &Option::name);
+  return found == options.end() ? nullptr : &*found;
+}
+
 Result<bool> parse_bool(std::string_view text) {
   const auto index = parse_choice(text, {"false", "true", "no", "yes", "off", "on", "0", "1"});
   if (!index) return fail(ErrorCode::invalid_argument, "{} is not true or false", in_quotes(text));

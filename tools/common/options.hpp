@@ -46,6 +46,9 @@ using Options = std::vector<Option>;
 /// The lists, one after another.
 Options concat(const std::vector<Options>& lists);
 
+/// Null if there is none.
+const Option* option_named(const Options& options, std::string_view name);
+
 /// Sets `target` to what `parse` makes of the text.
 template <class T, class Parse>
 Setter into(T& target, Parse parse) {

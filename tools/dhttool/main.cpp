@@ -1,6 +1,7 @@
 #include "common/command_line.hpp"
 #include "common/console.hpp"
 #include "dhttool/commands.hpp"
+#include "dhttool/daemon_config.hpp"
 #include "dhttool/run/subreaper.hpp"
 
 namespace hivekad::tools {
@@ -10,6 +11,7 @@ constexpr const char* kExamples = R"(  export HIVEKAD_PEERS=127.0.0.1:4001
   dhttool store greeting hello --ttl 1h
   dhttool get greeting
   dhttool get model.safetensors --key-as schema --json
+  dhttool --config /etc/hivekad/dhtnode.conf status
   dhttool store --help
 
 Exit status: 0 done, 1 no such record, 2 bad usage or input, 3 no peer reached,
@@ -21,7 +23,9 @@ Result<> run(const std::vector<std::string>& arguments) {
       .name = "dhttool",
       .summary = "Stores, reads and inspects the records of a hivekad swarm.",
       .examples = kExamples,
-      .options = {report.json_option()},
+      .options = {report.json_option(),
+                  {"--config", "FILE",
+                   "A dhtnode's config file, which says how to reach that node and its swarm"}},
       .subcommands = {id_command(report),       schema_command(report), store_command(report),
                       remove_command(report),   get_command(report),    holders_command(report),
                       keys_command(report),     call_command(report),   keygen_command(report),
@@ -31,6 +35,7 @@ Result<> run(const std::vector<std::string>& arguments) {
                       status_command(report),   peers_command(report),  map_command(report),
                       doctor_command(report),   export_command(report), import_command(report),
                       salvage_command(report)},
+      .apply_config = apply_daemon_config,
   };
   const Result<> outcome = run_command_line(program, arguments);
   report.finish(outcome);

@@ -51,7 +51,8 @@ bool Swarm::has_peer_flag() const {
 Result<NodeOptions> Swarm::settings() {
   if (node_.initial_peers.empty()) {
     return fail(ErrorCode::invalid_argument,
-                "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS");
+                "no peer to join through: give --peer ADDR or set HIVEKAD_PEERS, or give a "
+                "--config file that has a peer or listens on a fixed port");
   }
   if (listens_ && node_.listen.empty()) node_.listen = {kListenAuto};
   if (!listens_) {
