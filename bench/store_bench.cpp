@@ -78,7 +78,7 @@ void read_at_random(benchmark::State& state, auto subject) {
   one_by_one(state, [&](int /*number*/) { return subject.has(numbered(random() % kRecords).key); });
 }
 
-void on_both_stores(benchmark::internal::Benchmark* benchmark, int batch) {
+void on_both_stores(Registered benchmark, int batch) {
   benchmark->ArgNames({"disk", "batch"})->ArgsProduct({{0, 1}, {batch}});
   benchmark->Apply(in_real_time)->Iterations(kRecords / batch);
 }
@@ -149,11 +149,11 @@ BENCHMARK(store_one_more_subkey)
 
 // The longest that one call holds a node's loop.
 
-void once(benchmark::internal::Benchmark* benchmark) {
+void once(Registered benchmark) {
   benchmark->Iterations(1)->Unit(benchmark::kMillisecond);
 }
 
-void once_on_a_full_key(benchmark::internal::Benchmark* benchmark) {
+void once_on_a_full_key(Registered benchmark) {
   benchmark->ArgNames({"disk", "subkeys"})->Args({1, 1'000'000})->Apply(once);
 }
 

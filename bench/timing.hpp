@@ -94,7 +94,10 @@ void many_at_once(benchmark::State& state, const auto& begin_call) {
   report(state, std::move(times));
 }
 
-inline void in_real_time(benchmark::internal::Benchmark* benchmark) {
+/// A pointer to what Apply() configures, whose class has moved between the library's releases.
+using Registered = decltype(benchmark::RegisterBenchmark("", +[](benchmark::State&) {}));
+
+inline void in_real_time(Registered benchmark) {
   benchmark->UseRealTime()->MeasureProcessCPUTime()->Unit(benchmark::kMicrosecond);
 }
 

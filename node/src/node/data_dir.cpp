@@ -15,7 +15,7 @@ std::vector<net::Multiaddr> DataDir::load(std::string_view name) const {
   if (!content) return {};
   std::vector<net::Multiaddr> addresses;
   std::istringstream lines{std::string(without_byte_order_mark(*content))};
-  for (std::string line; std::getline(lines, line);) {
+  for (std::string line; lines >> line;) {
     if (auto address = net::Multiaddr::parse(line)) addresses.push_back(std::move(*address));
   }
   return addresses;
