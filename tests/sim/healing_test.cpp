@@ -221,6 +221,29 @@ TEST(Joining, ANodeReturnsAfterItsSeedsWereDownForTenMinutes) {
   EXPECT_TRUE(swarm.run_until([&] { return swarm[0].store().usage().records == 10; }, 10s));
 }
 
+TEST(Losses, AreOfPeersThatSaidNoGoodbyeAndLastWhileThoseAreTried) {
+  Simulator swarm(3);
+  swarm.grow(4);
+  Node& seed = swarm[0];
+  ASSERT_EQ(fill(swarm, seed, 10).size(), 10);
+  const auto losses = [&] { return seed.dht().contacts().losses(); };
+  const PeerId frozen = swarm[2].dht().self().peer;
+  swarm[1].stop();
+  swarm.run_for(10s);
+  swarm[2].freeze();
+  swarm.run_for(1min);
+  ASSERT_EQ(losses().size(), 1);
+  EXPECT_EQ(losses()[0].contact.peer, frozen);
+  EXPECT_EQ(losses()[0].error.code, ErrorCode::timed_out);
+  EXPECT_TRUE(swarm.run_until([&] { return losses().empty(); }, 40min, 10s));
+
+  swarm[3].crash();
+  swarm.run_for(2h);
+  EXPECT_EQ(losses().size(), 1) << "a node that has no other peer keeps trying";
+  swarm[3].start();
+  EXPECT_TRUE(swarm.run_until([&] { return losses().empty(); }, 1min));
+}
+
 TEST(Joining, TheLogOfAFlappingPeerIsShortAndEndsWithHowThingsStand) {
   Simulator swarm(3);
   swarm.grow(1);

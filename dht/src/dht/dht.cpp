@@ -178,7 +178,8 @@ void Dht::on_change(const Contact& contact, Contacts::Change change) {
     if (context_.phase == Phase::filling || theirs == Phase::filled) filler_.start_over();
     log_.tell(LogLevel::info, "in a swarm: met " + contact.peer.to_string());
   } else if (peers == 0) {
-    log_.tell(joiner_.is_healthy() ? LogLevel::info : LogLevel::warning, "no peers are left");
+    const bool is_expected = joiner_.is_healthy() && contacts_.losses().empty();
+    log_.tell(is_expected ? LogLevel::info : LogLevel::warning, "no peers are left");
   }
   if (observer_) observer_(contact, change);
 }

@@ -85,6 +85,7 @@ class Dht {
   const Contact& self() const { return context_.self; }
   Sender sender() const { return context_.sender(); }
   const Contacts& contacts() const { return contacts_; }
+  const Requests& requests() const { return requests_; }
   bool is_healthy() const { return problem().empty(); }
   /// Why it is not healthy, or empty.
   std::string problem() const;

@@ -155,6 +155,9 @@ class Node {
 
   /// Returns the peers in the routing table, nearest to this node first.
   std::vector<Peer> peers() const;
+  /// Returns up to 512 lost peers, the latest first. Each is listed until it is back or the node
+  /// stops trying it, which is after about twenty minutes, or never while there is no other peer.
+  std::vector<LostPeer> lost_peers() const;
   /// Returns one for each connected peer, including those that hold no records.
   std::vector<Connection> connections() const;
   /// Closes every connection to the peer, which fails their calls and streams. Either side may dial

@@ -171,6 +171,19 @@ struct Peer {
   /// has answered a request. `silent_for` is the time since its last request or reply.
   std::optional<Duration> round_trip;
   std::optional<Duration> silent_for;
+  /// Set while a request to the peer has waited longer than its round trips explain. It is the time
+  /// since the oldest such request was sent.
+  std::optional<Duration> unanswered_for;
+};
+
+/// A peer that was removed from the routing table because it stopped answering without a goodbye.
+struct LostPeer {
+  /// Its `silent_for` is set too.
+  Peer peer;
+  /// The time since it was removed.
+  Duration lost_for{};
+  /// Why the latest try to reach it failed.
+  Error error;
 };
 
 /// How traffic reaches a connected peer.

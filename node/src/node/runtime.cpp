@@ -149,6 +149,9 @@ Peer Runtime::describe(const dht::Contact& contact) {
     if (row->notes.round_trips.known()) peer.round_trip = row->notes.round_trips.mean();
     peer.silent_for = net::Clock::now() - row->notes.last_heard;
   }
+  if (const auto sent = dht_.requests().overdue_since(contact.peer)) {
+    peer.unanswered_for = net::Clock::now() - *sent;
+  }
   return peer;
 }
 

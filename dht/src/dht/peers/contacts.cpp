@@ -65,7 +65,8 @@ void Contacts::heard(const PeerId& peer, const Sender& sender, std::optional<Dur
   }
 }
 
-void Contacts::failed(const PeerId& peer, bool is_silent) {
+void Contacts::failed(const PeerId& peer, const Error& error) {
+  const bool is_silent = error.code == ErrorCode::timed_out;
   const Instant now = context_.environment.now();
   BackedOffPeer& absent = backed_off(peer);
   // The requests that were under way together fail together, and count once.
@@ -76,8 +77,25 @@ void Contacts::failed(const PeerId& peer, bool is_silent) {
   if (table_.place_of(peer) == Table::Place::member) {
     absent.was_member = true;
     if (is_silent) absent.fell_silent = now;
+    const auto& [contact, notes] = *table_.find(peer);
+    // With `unsupported` the peer is still there, but has become a client.
+    if (notes.phase != Phase::leaving && error.code != ErrorCode::unsupported) {
+      absent.loss = Loss{contact, notes.last_heard, now, error};
+    }
+  } else if (absent.loss) {
+    // The first error can mislead: a process that is being killed still accepts connections.
+    absent.loss->error = error;
   }
   remove(peer);
+}
+
+std::vector<Contacts::Loss> Contacts::losses() const {
+  std::vector<Loss> losses;
+  for (const auto& [peer, absent] : backed_off_) {
+    if (absent.loss) losses.push_back(*absent.loss);
+  }
+  std::ranges::sort(losses, std::greater(), &Loss::noticed);
+  return losses;
 }
 
 bool Contacts::misses_members() const {

@@ -27,6 +27,14 @@ class Contacts {
   };
   using Table = RoutingTable<Id, Notes>;
 
+  /// A member that stopped answering, and had not said that it was leaving.
+  struct Loss {
+    Contact contact;
+    Instant last_heard;
+    Instant noticed;
+    Error error;
+  };
+
   enum class Change { joined, restarted, left };
 
   /// Hears of each change among the table's members, once the table shows it.
@@ -47,7 +55,10 @@ class Contacts {
   void heard(const PeerId& peer, const Sender& sender, std::optional<Duration> round_trip = {});
 
   /// The peer cannot be reached. It leaves the table, and is avoided for a while.
-  void failed(const PeerId& peer, bool is_silent);
+  void failed(const PeerId& peer, const Error& error);
+
+  /// The lost members that are not back and are still being tried, the latest first.
+  std::vector<Loss> losses() const;
 
   /// Whether a member has been lost without a goodbye, and is not back.
   bool misses_members() const;
@@ -76,6 +87,7 @@ class Contacts {
     unsigned failures = 0;
     bool was_member = false;
     std::optional<Instant> fell_silent;
+    std::optional<Loss> loss;
   };
 
   bool has_room(const Contact& contact, std::uint64_t subnet) const;

@@ -93,6 +93,14 @@ Duration Requests::round_trip_to(const PeerId& peer) const {
   return (is_known ? row->notes.round_trips : round_trips_).least();
 }
 
+std::optional<Instant> Requests::overdue_since(const PeerId& peer) const {
+  // Ids grow, so the first is the oldest.
+  for (const auto& [id, pending] : pending_) {
+    if (pending.is_overdue && pending.peer == peer) return pending.sent;
+  }
+  return std::nullopt;
+}
+
 void Requests::on_reply(const PeerId& from, RequestId id, Reply reply) {
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.peer != from) return;
@@ -120,7 +128,7 @@ void Requests::on_failure(const PeerId& peer, RequestId id, const Error& error) 
   const bool is_blameless =
       error.code == ErrorCode::refused || error.code == ErrorCode::handler_failed ||
       error.code == ErrorCode::local_failure || error.code == ErrorCode::cancelled;
-  if (!is_blameless) contacts_.failed(peer, error.code == ErrorCode::timed_out);
+  if (!is_blameless) contacts_.failed(peer, error);
   finish(id, error);
 }
 
@@ -187,6 +195,7 @@ void Requests::check_transfer(RequestId id) {
 
 void Requests::on_slow(RequestId id) {
   Pending& pending = pending_.at(id);
+  pending.is_overdue = true;
   const Duration waited = context_.environment.now() - pending.last_moved;
   // If this process was itself held up, the reply may be waiting in a socket.
   const Duration left = std::max(context_.config.request_timeout - waited, kLeastHedgeDelay);

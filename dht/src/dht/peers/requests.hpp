@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "dht/peers/contacts.hpp"
 
@@ -42,6 +43,9 @@ class Requests {
   /// it.
   bool is_link_very_fast() const { return is_link_very_fast_; }
 
+  /// When the oldest overdue request to the peer was sent, if there is one.
+  std::optional<Instant> overdue_since(const PeerId& peer) const;
+
   void on_reply(const PeerId& from, RequestId id, Reply reply);
 
   /// It counts against the peer, unless that is there and said no, or the fault is our own.
@@ -58,6 +62,7 @@ class Requests {
     std::size_t bytes = 0;
     Instant sent;
     Duration hedge_delay{};
+    bool is_overdue = false;
     // For bulk: Environment::bytes_moved when it was sent and when that last grew, and the time.
     std::uint64_t first_count = 0;
     std::uint64_t last_count = 0;

@@ -178,4 +178,17 @@ std::vector<Peer> Node::peers() const {
   return peers;
 }
 
+std::vector<LostPeer> Node::lost_peers() const {
+  std::vector<LostPeer> lost;
+  impl_->run([&](node::Runtime* runtime) {
+    if (runtime == nullptr) return;
+    const Instant now = net::Clock::now();
+    for (const auto& [contact, last_heard, noticed, error] : runtime->dht().contacts().losses()) {
+      lost.push_back({runtime->describe(contact), now - noticed, error});
+      lost.back().peer.silent_for = now - last_heard;
+    }
+  });
+  return lost;
+}
+
 }  // namespace hivekad
