@@ -36,9 +36,11 @@ add_executable(dhtnode
   dhtnode/admin/history.cpp
   dhtnode/admin/http_server.cpp
   dhtnode/admin/lookups.cpp
+  dhtnode/admin/peer_documents.cpp
   dhtnode/admin/prometheus.cpp
   dhtnode/main.cpp
-  dhtnode/reports.cpp)
+  dhtnode/reports.cpp
+  dhttool/owners.cpp)
 include(dhtnode/admin/page/Embed.cmake)
 
 add_executable(dhttool

@@ -4,13 +4,13 @@ import http.client
 import json
 import re
 
-from daemons import BIN, PATIENCE, Daemon
+from daemons import BIN, PATIENCE, Daemon, wait_until
 from programs import ProgramTest, strict_json
 
 
 class AdminDaemon(Daemon):
-    def __init__(self, *arguments, **options):
-        super().__init__("--admin", "0", *arguments, **options)
+    def __init__(self, *arguments, admin="0", **options):
+        super().__init__("--admin", admin, *arguments, **options)
         self.admin = re.search(r"the status page is at http://(\S+)/", self.log)[1]
         self.admin_port = int(self.admin.split(":")[1])
 
@@ -47,6 +47,13 @@ class AdminTest(ProgramTest):
         daemon = AdminDaemon(*arguments, **options)
         self.addCleanup(daemon.close)
         return daemon
+
+    def seed_with_peers(self, count, *arguments):
+        """All the daemons are given the arguments."""
+        seed = self.admin_daemon(*arguments)
+        peers = [self.daemon("--peer", seed.address, *arguments) for _ in range(count)]
+        wait_until(lambda: seed.api("status")["peers"] == count, "the seed has its peers")
+        return seed, peers
 
     def daemon_called(self, software, *arguments):
         """A peer that gives another name for its program. No option does that, so it is patched."""

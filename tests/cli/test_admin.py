@@ -52,6 +52,46 @@ class Health(AdminTest):
         self.assertIn("max_bytes", node.api("status")["storage_problem"])
 
 
+class LostPeers(AdminTest):
+    def test_a_seed_that_loses_its_peers_warns_and_stays_ready(self):
+        seed, peers = self.seed_with_peers(2)
+        for peer in peers:
+            peer.close()
+        wait_until(lambda: seed.api("status")["lost_peers"] == 2, "both are lost")
+        self.assertEqual([seed.request(p).status for p in ["/healthz", "/readyz"]], [200, 200])
+        self.assertEqual(seed.metrics()["hivekad_peers_lost"], 2)
+        self.assertRegex(
+            self.output("status", "--admin", seed.admin),
+            r"\npeers_problem +lost 2 peers .*s ago, and has none left\n",
+        )
+        listing = self.output("peers", "--admin", seed.admin)
+        for peer in peers:
+            self.assertRegex(listing, rf"\n{peer.peer_id} was lost \S+ ago: \w")
+
+    def test_clean_stops_and_clients_are_no_loss(self):
+        seed, peers = self.seed_with_peers(3)
+        self.output("store", "k", "v", "--peer", seed.address)
+        for peer in peers:
+            self.assertEqual(peer.stop(), 0)
+        wait_until(lambda: seed.api("status")["connections"] == 0, "all have gone")
+        status = seed.api("status")
+        self.assertEqual(
+            [status[m] for m in ["peers", "lost_peers", "peers_problem"]], [0, 0, None]
+        )
+
+    def test_a_peer_that_returns_is_lost_no_more(self):
+        seed = self.admin_daemon()
+        arguments = ["--peer", seed.address, "--data-dir", self.folder / "state"]
+        with self.daemon(*arguments):
+            wait_until(lambda: seed.api("status")["peers"] == 1, "it has joined")
+        wait_until(lambda: seed.api("status")["peers_problem"], "it is lost")
+        self.daemon(*arguments)
+        wait_until(lambda: seed.api("status")["peers"] == 1, "it is back")
+        self.assertEqual(
+            (seed.api("peers")["lost"], seed.api("status")["peers_problem"]), ([], None)
+        )
+
+
 class Records(AdminTest):
     def setUp(self):
         super().setUp()
@@ -100,10 +140,11 @@ class Records(AdminTest):
             self.assertEqual([item["value"] for item in found["items"]], [value])
             self.assertEqual([holder["state"] for holder in found["holders"]], ["latest"])
         status, found = self.node.look_up({"key": "other"})
-        self.assertEqual((status, found["items"]), (200, []))
+        self.assertEqual((status, found["outcome"], found["items"]), (200, "absent", []))
 
     def test_bad_requests_are_told_why(self):
-        for body in [[], {"key": 5}, {"key": "k", "as": "file"}, {"key": "zz", "as": "id"}]:
+        bodies = [[], {"key": 5}, {"key": "k", "as": "file"}, {"key": "zz", "as": "id"}]
+        for body in bodies + [{"key": "k", "offset": offset} for offset in [-1, "1", 0.5]]:
             status, answer = self.node.look_up(body)
             self.assertEqual((status, answer["error"]["code"] != ""), (400, True), body)
         for method, path, status, text in [

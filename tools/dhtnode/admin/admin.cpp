@@ -11,6 +11,7 @@
 #include "dhtnode/admin/guard.hpp"
 #include "dhtnode/admin/history.hpp"
 #include "dhtnode/admin/lookups.hpp"
+#include "dhtnode/admin/peer_documents.hpp"
 #include "dhtnode/admin/prometheus.hpp"
 #include "status_page.hpp"
 
@@ -116,8 +117,7 @@ class Admin::Site {
               .body = prometheus_text({node_, facts_})};
     }
     if (path == "/api/status") return json_response(status_document({node_, facts_}));
-    if (path == "/api/peers")
-      return json_response(peers_document(node_.peers(), node_.connections()));
+    if (path == "/api/peers") return json_response(peers_document(node_));
     if (path == "/api/history") return json_response(history_.document());
     if (path == "/api/records") {
       const auto page = scan_for(node_, request, {.page_records = 100, .page_bytes = 256 << 10});

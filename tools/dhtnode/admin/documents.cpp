@@ -5,6 +5,8 @@
 #include <hivekad/text.hpp>
 
 #include "common/record_pages.hpp"
+#include "dhtnode/admin/peer_documents.hpp"
+#include "dhttool/owners.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -16,38 +18,21 @@ constexpr std::size_t kMaxPreviewBytes = 400;
 constexpr std::size_t kMaxItems = 200;
 constexpr std::size_t kMaxItemBytes = 1 << 20;
 
-Value seconds_or_none(std::optional<Duration> duration) {
-  return duration ? Value(to_seconds(*duration)) : Value();
-}
-
-Value text_or_none(const std::string& text) {
-  return text.empty() ? Value() : Value(text);
-}
-
-std::string preview(const Value& value) {
-  return printable(value.to_literal(), kMaxPreviewBytes);
-}
-
-Map document_of(const Peer& peer) {
-  return {{"peer_id", peer.peer_id.to_string()},
-          {"node_id", peer.node_id.hex()},
-          {"addresses", List(peer.addresses.begin(), peer.addresses.end())},
-          {"connected", peer.connected},
-          {"software", text_or_none(peer.software)},
-          {"round_trip", seconds_or_none(peer.round_trip)},
-          {"silent_for", seconds_or_none(peer.silent_for)}};
-}
-
 Map document_of(const Item& item, std::size_t size, UnixTime now) {
   Map document = {{"subkey", item.subkey},
-                  {"subkey_literal", preview(item.subkey)},
+                  {"subkey_literal", printable(item.subkey.to_literal(), kMaxPreviewBytes)},
+                  {"subkey_label", label_of(item)},
                   {"size", size},
                   {"expiration", item.expiration},
                   {"seconds_left", item.expiration - now}};
   if (!item.owner.empty()) document.emplace_back("owner", item.owner);
   if (size <= kMaxValueBytes) {
     document.emplace_back("value", item.value);
-    document.emplace_back("value_literal", preview(item.value));
+    const std::string literal = item.value.to_literal();
+    document.emplace_back("value_literal", printable(literal, kMaxPreviewBytes));
+    if (literal.size() > kMaxPreviewBytes) {
+      document.emplace_back("whole_value_literal", printable(literal));
+    }
   }
   return document;
 }
@@ -66,8 +51,12 @@ Map requests_document(const Metrics& metrics) {
 
 }  // namespace
 
+Value text_or_none(const std::string& text) {
+  return text.empty() ? Value() : Value(text);
+}
+
 Map status_document(const Snapshot& snapshot) {
-  const auto& [facts, peer_id, node_id, addresses, reachability, status, metrics] = snapshot;
+  const auto& [facts, peer_id, node_id, addresses, reachability, status, metrics, lost] = snapshot;
   Map verdicts;
   for (const Verdict verdict : kOwnVerdicts) {
     verdicts.emplace_back(to_string(verdict), metrics.verdicts[static_cast<std::size_t>(verdict)]);
@@ -85,6 +74,8 @@ Map status_document(const Snapshot& snapshot) {
           {"holds_records", status.holds_records},
           {"replicas", status.replicas},
           {"peers", status.peers},
+          {"lost_peers", lost.size()},
+          {"peers_problem", text_or_none(loss_warning(status, lost))},
           {"connections", status.connections},
           {"watches", status.watches},
           {"records", status.records},
@@ -96,17 +87,6 @@ Map status_document(const Snapshot& snapshot) {
           {"bytes_sent", metrics.bytes_sent},
           {"requests", requests_document(metrics)},
           {"verdicts", std::move(verdicts)}};
-}
-
-Map peers_document(const std::vector<Peer>& peers, const std::vector<Connection>& connections) {
-  List documents;
-  for (const Peer& peer : peers) documents.emplace_back(document_of(peer));
-  List paths;
-  for (const auto& [peer_id, address, path] : connections) {
-    paths.emplace_back(
-        Map{{"peer_id", peer_id.to_string()}, {"address", address}, {"path", to_string(path)}});
-  }
-  return {{"peers", std::move(documents)}, {"connections", std::move(paths)}};
 }
 
 Map records_document(const Scan& page, UnixTime now) {
@@ -125,22 +105,7 @@ Map records_document(const Scan& page, UnixTime now) {
           {"next", page.next ? Value(cursor_of(*page.next)) : Value()}};
 }
 
-Map holders_document(const std::vector<Holder>& holders) {
-  List documents;
-  for (const auto& [peer, version, up_to_date] : holders) {
-    Map document = document_of(peer);
-    if (version) {
-      document.emplace_back("state", up_to_date ? "latest" : "stale");
-    } else {
-      const bool is_absent = version.error().code == ErrorCode::not_found;
-      document.emplace_back("state", is_absent ? "absent" : "failed");
-    }
-    documents.emplace_back(std::move(document));
-  }
-  return {{"holders", std::move(documents)}};
-}
-
-Map found_document(const Found& found, UnixTime now) {
+Map found_document(const Found& found, std::size_t offset, UnixTime now) {
   List items;
   std::size_t bytes = 0;
   const auto add = [&](const Item& item) {
@@ -149,11 +114,13 @@ Map found_document(const Found& found, UnixTime now) {
     items.emplace_back(document_of(item, size, now));
   };
   if (!found.is_dictionary()) add({.value = found.value, .expiration = found.expiration});
-  for (const Item& item : found.items) {
-    if (items.size() == kMaxItems || bytes >= kMaxItemBytes) break;
-    add(item);
+  std::size_t next = offset;
+  while (next < found.items.size() && items.size() < kMaxItems && bytes < kMaxItemBytes) {
+    add(found.items[next++]);
   }
-  return {{"subkeys", found.items.size()}, {"items", std::move(items)}};
+  return {{"subkeys", found.items.size()},
+          {"items", std::move(items)},
+          {"next", next < found.items.size() ? Value(next) : Value()}};
 }
 
 }  // namespace hivekad::tools

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <vector>
+#include <cstddef>
+#include <string>
 
 #include "dhtnode/admin/snapshot.hpp"
 
@@ -8,12 +9,12 @@
 
 namespace hivekad::tools {
 
-Map status_document(const Snapshot& snapshot);
-Map peers_document(const std::vector<Peer>& peers, const std::vector<Connection>& connections);
-Map records_document(const Scan& page, UnixTime now);
-Map holders_document(const std::vector<Holder>& holders);
+Value text_or_none(const std::string& text);
 
-/// The first items of a dictionary, or a plain value as the only item.
-Map found_document(const Found& found, UnixTime now);
+Map status_document(const Snapshot& snapshot);
+Map records_document(const Scan& page, UnixTime now);
+
+/// A page of a dictionary's items that starts at `offset`, or a plain value as the only item.
+Map found_document(const Found& found, std::size_t offset, UnixTime now);
 
 }  // namespace hivekad::tools

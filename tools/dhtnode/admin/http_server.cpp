@@ -88,9 +88,9 @@ HttpResponse json_response(const Value& document) {
   return {.content_type = "application/json", .body = to_json(document) + "\n"};
 }
 
-HttpResponse error_response(unsigned status, const Error& error) {
-  HttpResponse response = json_response(
-      Map{{"error", Map{{"code", to_string(error.code)}, {"message", error.message}}}});
+HttpResponse error_response(unsigned status, const Error& error, Map members) {
+  members.emplace_back("error", Map{{"code", to_string(error.code)}, {"message", error.message}});
+  HttpResponse response = json_response(std::move(members));
   response.status = status;
   return response;
 }

@@ -39,7 +39,8 @@ struct HttpResponse {
 };
 
 HttpResponse json_response(const Value& document);
-HttpResponse error_response(unsigned status, const Error& error);
+/// The body has `error` beside these other members.
+HttpResponse error_response(unsigned status, const Error& error, Map members = {});
 
 /// Serves one request on each connection, within fixed bounds. It has a thread of its own, on which
 /// the handler and all tasks run.

@@ -7,6 +7,7 @@
 
 #include "common/options.hpp"
 #include "dhtnode/admin/documents.hpp"
+#include "dhtnode/admin/peer_documents.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -29,7 +30,13 @@ Result<Id> id_of(const std::string& key, std::string_view form_name) {
   return value ? Result<Id>(Id::of(*value)) : value.error();
 }
 
-Result<Id> key_in(const std::string& body) {
+struct Question {
+  Id key;
+  /// How many of a dictionary's items to skip.
+  std::size_t offset = 0;
+};
+
+Result<Question> question_in(const std::string& body) {
   const auto document = Value::parse(body);
   if (!document) return document.error().within("the body");
   const Map* members = document->get_if<Map>();
@@ -40,19 +47,24 @@ Result<Id> key_in(const std::string& body) {
     return Error{ErrorCode::invalid_argument,
                  R"(the body must be {"key": TEXT}, or {"key": TEXT, "as": FORM})"};
   }
-  return id_of(key->as<std::string>(), form != nullptr ? form->as<std::string>() : "text");
-}
-
-HttpResponse lookup_failure(const Error& error) {
-  return error_response(error.code == ErrorCode::timed_out ? 504 : 503, error);
+  const auto id = id_of(key->as<std::string>(), form != nullptr ? form->as<std::string>() : "text");
+  if (!id) return id.error();
+  const Value* offset = members->find("offset");
+  if (offset == nullptr) return Question{*id};
+  const auto* number = offset->get_if<std::int64_t>();
+  if (number == nullptr || *number < 0) {
+    return Error{ErrorCode::invalid_argument, "the offset must be a whole number, 0 or more"};
+  }
+  return Question{*id, static_cast<std::size_t>(*number)};
 }
 
 }  // namespace
 
 struct Lookups::Lookup : std::enable_shared_from_this<Lookup> {
-  Id key;
+  Question question;
   HttpServer::Respond respond;
   Map document;
+  bool has_majority = false;
 
   void add(const Map& members) { document.insert(document.end(), members.begin(), members.end()); }
 };
@@ -74,38 +86,46 @@ void Lookups::serve(const HttpRequest& request, const HttpServer::Respond& respo
     return respond(error_response(
         415, {ErrorCode::invalid_argument, "the Content-Type must be application/json"}));
   }
-  const auto key = key_in(request.body);
-  if (!key) return respond(error_response(400, key.error()));
+  const auto question = question_in(request.body);
+  if (!question) return respond(error_response(400, question.error()));
   if (under_way_.size() == kMaxLookups) {
     return respond(error_response(
         429, fail(ErrorCode::refused, "{} look-ups are under way already", kMaxLookups)));
   }
   Lookup& lookup = *under_way_.emplace_back(std::make_shared<Lookup>());
-  lookup.key = *key;
+  lookup.question = *question;
   lookup.respond = respond;
-  lookup.add({{"key_id", key->hex()}});
+  lookup.add({{"key_id", question->key.hex()}});
 
   // The holders come first, since reading the latest value repairs those that are stale.
   using Holders = Result<std::vector<Holder>>;
-  node_.async_holders(*key, {kTimeout},
-                      resume<Holders>(lookup, [this](Lookup& resumed, const Holders& holders) {
-                        if (!holders) return finish(resumed, lookup_failure(holders.error()));
-                        resumed.add(holders_document(*holders));
-                        read_value(resumed);
-                      }));
+  const auto on_holders = [this](Lookup& resumed, const Holders& holders) {
+    const Survey survey(node_, resumed.question.key, holders ? *holders : std::vector<Holder>());
+    resumed.add(survey.document());
+    resumed.has_majority = survey.has_majority();
+    holders ? read_value(resumed) : give_up(resumed, holders.error());
+  };
+  node_.async_holders(question->key, {kTimeout}, resume<Holders>(lookup, on_holders));
 }
 
 void Lookups::read_value(Lookup& lookup) {
   const auto on_read = [this](Lookup& resumed, const GetResult& found) {
     if (!found && found.error().code != ErrorCode::not_found) {
-      return finish(resumed, lookup_failure(found.error()));
+      return give_up(resumed, found.error());
     }
-    resumed.add(found ? found_document(*found, unix_now())
-                      : Map{{"subkeys", 0}, {"items", List()}});
+    resumed.add({{"outcome", found ? "found" : resumed.has_majority ? "absent" : "unknown"}});
+    resumed.add(found ? found_document(*found, resumed.question.offset, unix_now())
+                      : Map{{"subkeys", 0}, {"items", List()}, {"next", Value()}});
     finish(resumed, json_response(resumed.document));
   };
-  node_.async_get(lookup.key, {.latest = true, .timeout = kTimeout},
+  node_.async_get(lookup.question.key, {.latest = true, .timeout = kTimeout},
                   resume<GetResult>(lookup, on_read));
+}
+
+void Lookups::give_up(Lookup& lookup, const Error& error) {
+  lookup.add({{"outcome", "unknown"}});
+  finish(lookup,
+         error_response(error.code == ErrorCode::timed_out ? 504 : 503, error, lookup.document));
 }
 
 void Lookups::finish(Lookup& lookup, const HttpResponse& response) {

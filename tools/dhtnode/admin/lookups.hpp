@@ -21,6 +21,7 @@ class Lookups {
  private:
   struct Lookup;
   void read_value(Lookup& lookup);
+  void give_up(Lookup& lookup, const Error& error);
   void finish(Lookup& lookup, const HttpResponse& response);
   template <class T>
   Node::Callback<T> resume(Lookup& lookup, std::function<void(Lookup&, const T&)> step);

@@ -78,10 +78,14 @@ void add_health(Exposition& out, const Snapshot& snapshot) {
   out.gauge("hivekad_replicas", status.replicas, "How many nodes should hold each record.");
 }
 
-void add_network(Exposition& out, const Status& status, const Metrics& metrics) {
+void add_network(Exposition& out, const Snapshot& snapshot) {
+  const Status& status = snapshot.status;
+  const Metrics& metrics = snapshot.metrics;
   out.gauge("hivekad_peers", status.peers, "Peers in the routing table.");
   out.counter("hivekad_peers_joined_total", metrics.peers_joined, "Peers that entered the table.");
   out.counter("hivekad_peers_left_total", metrics.peers_left, "Peers that left the table.");
+  out.gauge("hivekad_peers_lost", snapshot.lost_peers.size(),
+            "Peers that lately stopped answering without a goodbye, and are not back.");
   out.gauge("hivekad_connections", status.connections, "Open connections.");
   out.counter("hivekad_received_bytes_total", metrics.bytes_received, "Bytes from peers.");
   out.counter("hivekad_sent_bytes_total", metrics.bytes_sent, "Bytes to peers.");
@@ -152,7 +156,7 @@ void add_process(Exposition& out, UnixTime started) {
 std::string prometheus_text(const Snapshot& snapshot) {
   Exposition out;
   add_health(out, snapshot);
-  add_network(out, snapshot.status, snapshot.metrics);
+  add_network(out, snapshot);
   add_requests(out, snapshot.metrics);
   add_storage(out, snapshot);
   add_process(out, snapshot.facts.started);

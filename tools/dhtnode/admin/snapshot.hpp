@@ -27,7 +27,8 @@ struct Snapshot {
         addresses(node.addresses()),
         reachability(node.reachability()),
         status(node.status()),
-        metrics(node.metrics()) {}
+        metrics(node.metrics()),
+        lost_peers(node.lost_peers()) {}
 
   DaemonFacts facts;
   PeerId peer_id;
@@ -36,6 +37,7 @@ struct Snapshot {
   Reachability reachability;
   Status status;
   Metrics metrics;
+  std::vector<LostPeer> lost_peers;
 };
 
 /// In the order of Reachability.

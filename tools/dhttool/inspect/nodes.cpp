@@ -57,7 +57,23 @@ void print_members(const Map& members, const std::string& prefix = {}) {
   }
 }
 
-/// A daemon's routing table from its /api/peers, and then the other peers that a relay has brought.
+/// One line for each peer in the list that is slow, failing or lost.
+void print_problems(const Value& list) {
+  const auto* peers = list.get_if<List>();
+  if (peers == nullptr) return;
+  for (const Value& peer : *peers) {
+    const Value& problem = member_of(peer, "problem");
+    if (problem.is_none()) continue;
+    const auto* lost_for = member_of(peer, "lost_for").get_if<double>();
+    print_line(fmt::format("{} {}: {}", text_of(member_of(peer, "peer_id")),
+                           lost_for != nullptr ? "was lost " + format_seconds(*lost_for) + " ago"
+                                               : "is " + text_of(member_of(peer, "state")),
+                           text_of(problem)));
+  }
+}
+
+/// A daemon's routing table from its /api/peers, the other peers that a relay has brought, and then
+/// the peers' problems.
 void print_table(const Value& document) {
   constexpr std::string_view kRow = "{:<8.8}  {:<52}  {:<30}  {:>8}  {:>8}  {:<7}  {}";
   print_line(fmt::format(kRow, "NODE ID", "PEER", "ADDRESS", "RTT", "SILENT", "PATH", "SOFTWARE"));
@@ -87,6 +103,8 @@ void print_table(const Value& document) {
     print_line(
         fmt::format(kRow, "-", id, text_of(member_of(connection, "address")), "-", "-", path, "-"));
   }
+  print_problems(member_of(document, "peers"));
+  print_problems(member_of(document, "lost"));
 }
 
 /// For a command that asks one node, as a peer or through its admin address.
