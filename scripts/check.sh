@@ -14,7 +14,7 @@
 #   upgrade A swarm of the first release, built from the history, is upgraded a node at a time
 #   tree   An installed tree is moved and used; then add_subdirectory and FetchContent
 #   deb    The Debian packages in a new, minimal system; needs root or subordinate user ids
-#   browser The status page, in headless Chromium
+#   browser The status page, in headless Chromium. It leaves screenshots in build/screenshots
 #   soak   Daemons under load and churn for HIVEKAD_SOAK_SECONDS (1200)
 # To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
@@ -162,7 +162,8 @@ step_wheel() {
 step_browser() {
   need_browser
   build release dhtnode dhttool
-  (cd tests/cli && on_loopback_only "$browser_env/bin/python" -B -m unittest test_page)
+  SCREENSHOTS=$root/build/screenshots on_loopback_only "$browser_env/bin/python" -B \
+    -m unittest discover --start-directory tests/cli --pattern 'test_page*.py'
 }
 
 step_soak() {

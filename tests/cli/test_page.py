@@ -1,33 +1,14 @@
 """The status page in a real browser. scripts/check.sh browser runs it."""
 
-import contextlib
 import http.server
 import re
+import signal
 import threading
 
-from admins import AdminTest
-from browsers import chromium, expect, look_up
+from browsers import PHONE, PageTest, expect, look_up
 from programs import wait_for_swarm
 
 MARKUP = '<img id=x src=x onerror="document.title=1"></td></script>'
-
-
-class PageTest(AdminTest):
-    @classmethod
-    def setUpClass(cls):
-        stack = contextlib.ExitStack()
-        cls.addClassCleanup(stack.close)
-        cls.browser = stack.enter_context(chromium())
-
-    def open(self, address, **options):
-        page = self.browser.new_page(**options)
-        self.addCleanup(page.close)
-        self.errors, self.requests = [], []
-        page.on("pageerror", lambda error: self.errors.append(error.message))
-        page.on("console", lambda message: self.errors.append(message.text))
-        page.on("request", lambda request: self.requests.append(request.url))
-        page.goto(f"http://{address}/")
-        return page
 
 
 class Page(PageTest):
@@ -52,11 +33,28 @@ class Page(PageTest):
         expect(page.locator("#ring .halo")).to_have_count(4)
         look_up(page, "other")
         expect(page.locator("#outcome")).to_contain_text("No node has it")
-        page.locator("#records button").click()
+        page.locator("#records td button").click()
         expect(page.locator("#items")).to_contain_text("'hello'")
 
         self.assertEqual(self.errors, [])
         self.assertEqual({url.split("/")[2] for url in self.requests}, {node.admin})
+
+    def test_a_phone_shows_what_matters_in_each_table(self):
+        seed, _ = self.seed_with_peers(2)
+        self.output("store", "progress", "step 1200", "--subkey", "worker", "--peer", seed.address)
+        page = self.open(seed.admin)
+        look_up(page, "progress")
+        expect(page.locator("#items")).to_contain_text("'step 1200'")
+        columns = {
+            "peers": ["State", "Peer", "Address", "Round trip", "Last heard"],
+            "holders": ["State", "Peer"],
+            "items": ["Subkey", "Value", "Expires"],
+            "records": ["Key id", "Subkey", "Value", "Expires"],
+        }
+        cells = [f"#{id} [data-title='{title}']" for id in columns for title in columns[id]]
+        self.assert_fits_a_phone(page, *map(page.locator, cells))
+        page.set_viewport_size(PHONE)
+        expect(page.locator("#key")).to_be_in_viewport()
 
     def test_keys_values_and_names_stay_text(self):
         node = self.admin_daemon()
@@ -86,17 +84,53 @@ class Page(PageTest):
         node.stop()
         expect(health).to_have_text("No answer")
 
-    def test_records_come_in_pages_that_fit_a_phone(self):
+    def test_failures_are_told_in_our_own_words(self):
         node = self.admin_daemon()
-        for number in range(15):
-            self.output("store", number, "v" * 500, "--peer", node.address)
-        page = self.open(node.admin, viewport={"width": 380, "height": 800})
-        rows, next_page = page.locator("#records tbody tr"), page.locator("#next-page")
-        expect(rows).to_have_count(12)
-        next_page.click()
-        expect(rows).to_have_count(3)
-        expect(next_page).to_be_disabled()
-        self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 380)
+        page = self.open(node.admin)
+        expect(page.locator("#health")).to_have_text("Healthy")
+        look_up(page, "")
+        expect(page.locator("#outcome")).to_have_text("Type a key first.")
+        expect(page.locator("#key")).to_be_focused()
+
+        page.route("**/api/*", lambda route: route.fulfill(status=502, body="<h1>A proxy</h1>"))
+        expect(page.locator("#problems")).to_contain_text("with HTTP status 502")
+        page.unroute_all(behavior="wait")
+        node.process.send_signal(signal.SIGSTOP)
+        expect(page.locator("#problems")).to_contain_text("The daemon has not answered in 5 s")
+        node.close()
+        look_up(page, "k")
+        for part in ["#problems", "#outcome", "#records-note"]:
+            expect(page.locator(part)).to_contain_text("daemon cannot be reached")
+        expect(page.locator("#problems")).to_contain_text("It last answered")
+        self.assert_fits_a_phone(page)
+
+    def test_a_selection_pauses_only_its_table_which_says_so(self):
+        node = self.admin_daemon("--max-bytes", "4KiB")
+        self.output("store", "k", "first", "--peer", node.address)
+        page = self.open(node.admin)
+        records = page.locator("#records")
+        records.get_by_text("'first'").select_text()
+        expect(records).to_contain_text("Paused while text is selected")
+        self.output("store", "other", "second", "--peer", node.address)
+        with page.expect_response(lambda got: "records" in got.url and "second" in got.text()):
+            expect(page.locator("#tiles div", has_text="Records").locator(".figure")).to_have_text(
+                "2"
+            )
+        expect(page.locator(".paused")).to_have_count(1)
+        self.assert_fits_a_phone(page)
+        expect(records).not_to_contain_text("'second'")
+        self.assertEqual(page.evaluate("getSelection().toString()"), "'first'")
+
+        page.locator("#health").select_text()
+        expect(records).to_contain_text("'second'")
+        expect(page.locator(".paused")).to_have_count(0)
+        self.call("store", "large", "v" * 5000, "--peer", node.address)
+        expect(page.locator("#health")).to_have_text("Degraded")
+
+        page.keyboard.press("Control+A")
+        expect(records).to_contain_text("Paused")
+        node.stop()
+        expect(page.locator("#health")).to_have_text("No answer")
 
 
 class OtherSites(PageTest):

@@ -2,7 +2,8 @@
 
 function(hivekad_embed_status_page folder)
   set(script "")
-  foreach(name IN ITEMS elements.js drawings.js page.js)
+  foreach(name IN ITEMS numbers.js elements.js tables.js drawings.js daemon.js status.js peers.js
+      items.js lookup.js records.js page.js)
     file(READ ${folder}/${name} part)
     string(APPEND script "${part}")
   endforeach()

@@ -13,7 +13,12 @@ function dot(id, radius, className, title) {
   return svg("circle", { cx, cy, r: radius, class: className }, svg("title", {}, title));
 }
 
-function drawRing(status, peers, lookup) {
+function markOf(peer) {
+  if (peer.state === "lost" || peer.state === "failing") return "bad";
+  return peer.connected ? "peer" : "idle";
+}
+
+function drawRing(status, peers, keyId, holders) {
   const parts = [svg("circle", { r: RING_RADIUS, class: "rule", "stroke-width": 3 })];
   for (const digit of "02468ace") {
     const [x, y] = placeOf(`${digit}0000000`, RING_RADIUS + 24);
@@ -24,17 +29,13 @@ function drawRing(status, peers, lookup) {
     parts.push(svg("path", { d, class: "link peer" }));
   }
   for (const peer of peers) {
-    const title = `${peer.peer_id}\nnode ${peer.node_id}\n${latency(peer.round_trip)}`;
-    parts.push(dot(peer.node_id, 5, `mark ${peer.connected ? "peer" : "idle"}`, title));
+    const title = `${peer.peer_id}\nnode ${peer.node_id}\n${peer.problem ?? latency(peer.round_trip)}`;
+    parts.push(dot(peer.node_id, 5, `mark ${markOf(peer)}`, title));
   }
   parts.push(dot(status.node_id, 7, "mark self", `This node: ${status.node_id}`));
-  if (lookup) {
-    for (const holder of lookup.holders) {
-      if (holder.state === "latest" || holder.state === "stale") {
-        parts.push(dot(holder.node_id, 8.5, "halo key", holder.peer_id));
-      }
-    }
-    const ends = [-15, 15].map((reach) => placeOf(lookup.key_id, RING_RADIUS + reach));
+  for (const holder of holders) parts.push(dot(holder.node_id, 8.5, "halo key", holder.peer_id));
+  if (keyId) {
+    const ends = [-15, 15].map((reach) => placeOf(keyId, RING_RADIUS + reach));
     parts.push(svg("path", { d: `M${ends[0]} L${ends[1]}`, class: "series key" }));
   }
   refill(byId("ring"), ...parts);
