@@ -15,6 +15,12 @@ namespace {
 constexpr std::size_t kMaxWarnings = 3;
 constexpr std::size_t kMaxLineBytes = 512;
 
+/// What later releases of RocksDB warn of when they open the sound files of an earlier one.
+bool is_about_older_files(std::string_view line) {
+  return line.find("Tail prefetch size") != line.npos ||
+         line.find("epoch numbers are inferred") != line.npos;
+}
+
 }  // namespace
 
 Error error_of(const rocksdb::Status& status, std::string_view what) {
@@ -44,6 +50,7 @@ void Monitor::Logv(rocksdb::InfoLogLevel level, const char* format, va_list argu
   if (level < rocksdb::WARN_LEVEL || level == rocksdb::HEADER_LEVEL) return;
   std::array<char, kMaxLineBytes> line{};
   std::vsnprintf(line.data(), line.size(), format, arguments);
+  if (is_about_older_files(line.data())) return;
   const std::lock_guard lock(mutex_);
   if (warnings_.size() >= kMaxWarnings) return;
   warnings_.push_back(fail(ErrorCode::local_failure, "RocksDB: {}", printable(line.data())));
