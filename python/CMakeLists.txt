@@ -4,7 +4,7 @@
 if(NOT SKBUILD)
   set(Python_EXECUTABLE ${HIVEKAD_PYTHON})
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 2.5 CONFIG REQUIRED)
@@ -13,7 +13,7 @@ set(sources averaging.cpp call.cpp control.cpp coordination.cpp endpoint.cpp exc
   interpreter.cpp models.cpp module.cpp node.cpp node_options.cpp raw_records.cpp records.cpp
   streams.cpp tensors.cpp validators.cpp value_size.cpp values.cpp)
 list(TRANSFORM sources PREPEND src/)
-nanobind_add_module(hivekad_python NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(hivekad_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 hivekad_configure(hivekad_python PUBLIC_HEADERS_ONLY)
 target_link_libraries(hivekad_python PRIVATE hivekad::hivekad hivekad_deps::dlpack)
 # Other modules, such as torch, bring their own Asio and fmt.
@@ -41,5 +41,9 @@ file(WRITE ${metadata}/METADATA "Name: hivekad\nVersion: ${PROJECT_VERSION}\n")
 
 if(SKBUILD)
   install(TARGETS hivekad_python LIBRARY DESTINATION hivekad COMPONENT wheel)
-  install(TARGETS dhtnode dhttool RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  install(TARGETS wheel_dhtnode wheel_dhttool
+    RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  if(HIVEKAD_NOTICES)
+    install(FILES ${HIVEKAD_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT wheel)
+  endif()
 endif()

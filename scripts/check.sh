@@ -8,7 +8,9 @@
 #   pretrained A real model is downloaded, served by name, fetched, and loaded by transformers
 #   hivemind hivemind's own tests, on our node; HIVEKAD_PYTEST has options for pytest, such as -k
 #   petals Petals, with a tiny random model, gives the same tokens as transformers
-#   wheel  pip installs the checkout into a fresh environment, from which the main job runs
+#   pip    pip compiles the checkout, and a git URL, into a fresh environment, where the main job runs
+#   wheel  The portable wheels and tarball, in a root with only glibc 2.28; needs micromamba
+#   current The build and the quick tests on conda-forge's latest compiler and libraries
 #   sim    The long simulations: barriers, racing claims, chaos, and a turnover of 10,000 nodes
 #   outage Events over a link that is cut for 40 s
 #   upgrade A swarm of the first release, built from the history, is upgraded a node at a time
@@ -19,10 +21,11 @@
 # To add a step, write step_NAME, and name it here and in `steps` or `default_steps`.
 set -euo pipefail
 . "$(dirname "$0")/lib/peers.sh"
+. "$root/scripts/lib/toolchains.sh"
 cd "$root"
 
-default_steps=(tree deb wheel browser sim outage upgrade fuzz asan tsan model pretrained hivemind
-  petals)
+default_steps=(tree deb pip wheel current browser sim outage upgrade fuzz asan tsan model pretrained
+  hivemind petals)
 steps=("${default_steps[@]}" soak)
 
 # run_tests PRESET [CTEST OPTION...]
@@ -154,10 +157,30 @@ step_deb() {
   tests/install/package.sh build/dist
 }
 
-step_wheel() {
-  need_packages python3-dev python3-venv
-  tests/python/check_wheel.sh
+step_pip() {
+  need_packages git python3-dev python3-venv
+  tests/python/check_pip.sh
 }
+
+step_wheel() {
+  need_packages binutils bubblewrap busybox-static
+  need_hivemind
+  build release dhtnode dhttool call_peer
+  HIVEKAD_WERROR=ON scripts/wheel.sh
+  tests/install/portable.sh
+}
+
+step_current() (
+  need_current_toolchain
+  local folder=$current_toolchain
+  export PATH=$folder/bin:$PATH
+  cmake --preset release -B build/current --fresh --log-level=WARNING -DHIVEKAD_WERROR=ON \
+    -DCMAKE_CXX_COMPILER="$folder/bin/g++" -DCMAKE_PREFIX_PATH="$folder;$folder/headers" \
+    -Dspdlog_DIR="$root/packaging/portable" -DHIVEKAD_PYTHON="$folder/bin/python" >/dev/null
+  cmake --build build/current --parallel "$(getconf _NPROCESSORS_ONLN)"
+  HIVEKAD_ABORT_ON_BUG=1 ctest --test-dir build/current --label-exclude slow --output-on-failure \
+    --no-tests=error --timeout 600 --parallel "$(getconf _NPROCESSORS_ONLN)"
+)
 
 step_browser() {
   need_browser

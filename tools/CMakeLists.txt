@@ -18,6 +18,7 @@ add_library(hivekad_tools STATIC
   common/logging.cpp
   common/node_flags.cpp
   common/options.cpp
+  common/owners.cpp
   common/record_pages.cpp
   common/signals.cpp
   common/units.cpp
@@ -29,7 +30,7 @@ hivekad_configure(hivekad_tools PUBLIC_HEADERS_ONLY)
 target_include_directories(hivekad_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hivekad_tools PUBLIC hivekad::node PRIVATE spdlog::spdlog)
 
-add_executable(dhtnode
+add_library(dhtnode_code OBJECT
   dhtnode/admin/admin.cpp
   dhtnode/admin/documents.cpp
   dhtnode/admin/guard.cpp
@@ -38,12 +39,11 @@ add_executable(dhtnode
   dhtnode/admin/lookups.cpp
   dhtnode/admin/peer_documents.cpp
   dhtnode/admin/prometheus.cpp
-  dhtnode/main.cpp
-  dhtnode/reports.cpp
-  dhttool/owners.cpp)
+  dhtnode/program.cpp
+  dhtnode/reports.cpp)
 include(dhtnode/admin/page/Embed.cmake)
 
-add_executable(dhttool
+add_library(dhttool_code OBJECT
   dhttool/admin_client.cpp
   dhttool/arguments.cpp
   dhttool/barrier.cpp
@@ -61,9 +61,8 @@ add_executable(dhttool
   dhttool/inspect/nodes.cpp
   dhttool/inspect/trace.cpp
   dhttool/keys.cpp
-  dhttool/main.cpp
   dhttool/model_text.cpp
-  dhttool/owners.cpp
+  dhttool/program.cpp
   dhttool/progress.cpp
   dhttool/records/backup_file.cpp
   dhttool/records/export.cpp
@@ -93,8 +92,22 @@ add_executable(dhttool
   dhttool/swarm.cpp
   dhttool/watch.cpp)
 
+function(hivekad_program name)
+  add_executable(${name} main/${name}.cpp)
+  hivekad_configure(${name} PUBLIC_HEADERS_ONLY)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
 foreach(program IN ITEMS dhtnode dhttool)
-  hivekad_configure(${program} PUBLIC_HEADERS_ONLY)
-  target_link_libraries(${program} PRIVATE hivekad_tools Boost::headers)
+  hivekad_configure(${program}_code PUBLIC_HEADERS_ONLY)
+  target_link_libraries(${program}_code PUBLIC hivekad_tools PRIVATE Boost::headers)
+  hivekad_program(${program} ${program}_code)
 endforeach()
-target_link_libraries(dhttool PRIVATE hivekad::hivekad OpenSSL::Crypto)
+target_link_libraries(dhttool_code PRIVATE hivekad::hivekad OpenSSL::Crypto)
+
+hivekad_program(wheel_dhtnode)
+hivekad_program(wheel_dhttool dhtnode_code dhttool_code)
+foreach(program IN ITEMS dhtnode dhttool)
+  set_target_properties(wheel_${program} PROPERTIES EXCLUDE_FROM_ALL ON
+    OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/wheel)
+endforeach()

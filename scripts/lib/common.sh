@@ -44,6 +44,17 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# conda_environment FOLDER PACKAGE...    Makes it anew, from conda-forge alone.
+conda_environment() {
+  command -v micromamba >/dev/null || die "this needs micromamba on PATH; mamba.readthedocs.io says how to get it"
+  say "Installing ${*:2} into $1"
+  rm -rf "$1"
+  mkdir -p "$(dirname "$1")"
+  local said
+  said=$(micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" 2>&1) ||
+    die "$said"
+}
+
 python_env=$cache/python-1
 
 # Makes the release build include the Python package and its tests.

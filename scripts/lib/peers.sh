@@ -25,7 +25,7 @@ need_hivemind() {
   mkdir -p "$cache"
   if command -v micromamba >/dev/null; then
     # pip's default torch is several gigabytes larger than this one.
-    micromamba create -y -q -p "$hivemind_env" -c conda-forge python=3.11 pytorch-cpu pip >&2
+    conda_environment "$hivemind_env" python=3.11 pytorch-cpu pip
   else
     need_packages python3-venv
     python3 -m venv "$hivemind_env"
@@ -46,10 +46,7 @@ need_kubo() {
       "it can be fetched from conda-forge"
     return
   fi
-  say "Installing kubo into $kubo_env"
-  rm -rf "$kubo_env"
-  mkdir -p "$cache"
-  micromamba create -y -q -p "$kubo_env" -c conda-forge kubo >&2
+  conda_environment "$kubo_env" kubo
 }
 
 # Debian's package is only unpacked, since installing it would start a server. From Debian 13 on,

@@ -1,4 +1,4 @@
-"""The main job, from an installed wheel: check_wheel.sh runs it."""
+"""The main job, from an installed wheel: check_pip.sh and install/portable.sh run it."""
 
 import importlib.metadata
 import importlib.util
@@ -9,7 +9,7 @@ from pathlib import Path
 import hivekad
 from daemons import BIN, Daemon
 
-assert Path(hivekad.__file__).is_relative_to(sys.prefix) and BIN.is_relative_to(sys.prefix)
+assert Path(hivekad.__file__).is_relative_to(sys.prefix)
 assert hivekad.__version__ == importlib.metadata.version("hivekad")
 files = [file for file in importlib.metadata.files("hivekad") if "dist-info" not in str(file)]
 others = {file.name for file in files if file.suffix not in (".py", ".pyc", ".so")}

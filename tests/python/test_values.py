@@ -72,6 +72,6 @@ def test_a_key_id_has_twenty_bytes(given):
 def test_a_models_hashes_may_be_hex(pair):
     with hivekad.ServedModel(pair[0], {"w": np.ones(2)}) as served:
         schema, digest = served.info.schema_hash.hex(), served.info.digest.hex()
-        assert hivekad.fetch_model(pair[1], schema, digest=digest).info == served.info
+        assert hivekad.fetch_model(pair[1], schema, digest=digest).model == served.info
         with pytest.raises(hivekad.InvalidArgumentError, match="64 hex digits"):
             hivekad.fetch_model(pair[1], schema, digest="latest")

@@ -1,4 +1,4 @@
-#include "dhttool/owners.hpp"
+#include "common/owners.hpp"
 
 #include <hivekad/errors.hpp>
 #include <hivekad/text.hpp>

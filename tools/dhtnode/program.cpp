@@ -15,6 +15,7 @@
 #include "dhtnode/admin/admin.hpp"
 #include "dhtnode/reports.hpp"
 #include "dhtnode/settings.hpp"
+#include "main/programs.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -63,8 +64,8 @@ Result<> serve(const DaemonSettings& settings) {
   options.log = limited(log);
   auto node = Node::start(options);
   if (!node) return node.error();
-  const auto admin = settings.admin.empty() ? std::unique_ptr<Admin>()
-                                            : Admin::start(*node, settings, options.log);
+  const auto admin = settings.admin.empty() ? std::unique_ptr<admin::Admin>()
+                                            : admin::Admin::start(*node, settings, options.log);
   if (!admin) return admin.error();
 
   log(LogLevel::info, fmt::format("dhtnode {} is running as peer {}, node {}", version(),
@@ -113,9 +114,9 @@ Result<> run(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace hivekad::tools
 
-int main(int argc, char** argv) {
-  using namespace hivekad::tools;
+int dhtnode_main(int argc, char** argv) {
   return run_main("dhtnode", [&] { return run({argv + 1, argv + argc}); });
 }
+
+}  // namespace hivekad::tools

@@ -7,12 +7,12 @@
 #include <hivekad/text.hpp>
 
 #include "common/console.hpp"
+#include "common/owners.hpp"
 #include "common/units.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/heap.hpp"
 #include "dhttool/inspect/trace.hpp"
-#include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {

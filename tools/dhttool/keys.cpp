@@ -4,10 +4,10 @@
 #include <hivekad/text.hpp>
 
 #include "common/console.hpp"
+#include "common/owners.hpp"
 #include "common/record_pages.hpp"
 #include "common/units.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/owners.hpp"
 #include "dhttool/records/source.hpp"
 
 namespace hivekad::tools {

@@ -3,6 +3,7 @@
 #include "dhttool/commands.hpp"
 #include "dhttool/daemon_config.hpp"
 #include "dhttool/run/subreaper.hpp"
+#include "main/programs.hpp"
 
 namespace hivekad::tools {
 namespace {
@@ -43,10 +44,10 @@ Result<> run(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace hivekad::tools
 
-int main(int argc, char** argv) {
-  using namespace hivekad::tools;
+int dhttool_main(int argc, char** argv) {
   if (argc > 1 && argv[0] == kSubreaperName) return run_subreaper(argv + 1);
   return run_main("dhttool", [&] { return run({argv + 1, argv + argc}); });
 }
+
+}  // namespace hivekad::tools

@@ -5,10 +5,10 @@
 #include <hivekad/errors.hpp>
 
 #include "common/console.hpp"
+#include "common/owners.hpp"
 #include "common/units.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
-#include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {

@@ -3,10 +3,10 @@
 #include <array>
 
 #include "common/console.hpp"
+#include "common/owners.hpp"
 #include "dhttool/arguments.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/live_output.hpp"
-#include "dhttool/owners.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {

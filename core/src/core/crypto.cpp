@@ -2,11 +2,20 @@
 
 #include <stdexcept>
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <sodium.h>
 
 namespace hivekad {
 namespace {
+
+#ifdef HIVEKAD_CARRIES_OPENSSL
+/// This copy would look for its settings in a folder of the machine that built it, and the system's
+/// settings may name modules that it cannot load.
+[[gnu::constructor]] void start_openssl_without_settings() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+}
+#endif
 
 template <std::size_t N>
 std::array<std::uint8_t, N> digest(const EVP_MD* algorithm, std::string_view data) {

@@ -15,7 +15,7 @@
 #include "dhtnode/admin/prometheus.hpp"
 #include "status_page.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 constexpr std::size_t kMaxPageRecords = 1000;
@@ -165,4 +165,4 @@ Admin::Admin(Node& node, const DaemonSettings& settings)
 
 Admin::~Admin() = default;
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -7,7 +7,7 @@
 
 #include "dhtnode/settings.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 /// The server behind --admin. It has a thread of its own, and holds the node up only to copy its
 /// counters or a page of its records, so no client can stall the node.
@@ -26,4 +26,4 @@ class Admin {
   std::unique_ptr<Site> site_;
 };
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

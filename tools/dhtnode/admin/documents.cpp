@@ -4,11 +4,11 @@
 
 #include <hivekad/text.hpp>
 
+#include "common/owners.hpp"
 #include "common/record_pages.hpp"
 #include "dhtnode/admin/peer_documents.hpp"
-#include "dhttool/owners.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 /// A larger value is left out, since its JSON may be many times its size.
@@ -123,4 +123,4 @@ Map found_document(const Found& found, std::size_t offset, UnixTime now) {
           {"next", next < found.items.size() ? Value(next) : Value()}};
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -7,7 +7,7 @@
 
 #include "common/options.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 /// A site can point its own name at this machine, and is then of our origin (DNS rebinding). It
@@ -45,4 +45,4 @@ Result<> check_origin(const HttpRequest& request, const std::vector<std::string>
   return fail(ErrorCode::refused, "requests from other sites' pages are refused");
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -5,7 +5,7 @@
 
 #include "dhtnode/admin/snapshot.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 constexpr std::size_t kMaxSamples = std::chrono::minutes(30) / History::kPeriod;
@@ -87,4 +87,4 @@ Map History::document() const {
   return {{"period", to_seconds(kPeriod)}, {"samples", std::move(samples)}};
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

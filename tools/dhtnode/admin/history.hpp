@@ -8,7 +8,7 @@
 
 #include <hivekad/node.hpp>
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 /// The last half hour of a node's rates, so that the status page has charts as soon as it opens.
 /// It lives on the admin server's thread.
@@ -55,4 +55,4 @@ class History {
   std::deque<Sample> samples_;
 };
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

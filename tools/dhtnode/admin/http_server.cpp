@@ -22,7 +22,7 @@
 
 #include "common/options.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 namespace asio = boost::asio;
@@ -264,4 +264,4 @@ std::function<void(HttpServer::Task)> HttpServer::poster() const {
   };
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

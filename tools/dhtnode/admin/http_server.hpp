@@ -12,7 +12,7 @@
 #include <hivekad/time.hpp>
 #include <hivekad/value.hpp>
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 struct HttpRequest {
   /// A HEAD arrives as a GET.
@@ -73,4 +73,4 @@ class HttpServer {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -9,7 +9,7 @@
 #include "dhtnode/admin/documents.hpp"
 #include "dhtnode/admin/peer_documents.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 constexpr std::size_t kMaxLookups = 4;
@@ -133,4 +133,4 @@ void Lookups::finish(Lookup& lookup, const HttpResponse& response) {
   lookup.respond(response);
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

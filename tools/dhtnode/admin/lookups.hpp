@@ -8,7 +8,7 @@
 
 #include "dhtnode/admin/http_server.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 /// Serves /api/lookup, the one request that makes the node speak to its peers. It lives on the
 /// server's thread, and may be destroyed while look-ups are under way.
@@ -31,4 +31,4 @@ class Lookups {
   std::list<std::shared_ptr<Lookup>> under_way_;
 };
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

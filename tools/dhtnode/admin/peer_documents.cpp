@@ -12,7 +12,7 @@
 #include "common/units.hpp"
 #include "dhtnode/admin/documents.hpp"
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 /// A request is overdue after as little as 40 ms, which any busy peer exceeds now and then.
@@ -150,4 +150,4 @@ List Survey::unanswered() const {
   return peer_ids;
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -8,7 +8,7 @@
 
 // What the JSON documents say about other nodes. docs/monitoring.md lists the members.
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 /// Why the lost peers need an operator's attention. It is empty if they do not, as when a large
 /// swarm loses a few nodes.
@@ -36,4 +36,4 @@ class Survey {
   std::size_t replicas_;
 };
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 namespace {
 
 /// No value is a peer's text, which would need escapes, and could make series without end.
@@ -163,4 +163,4 @@ std::string prometheus_text(const Snapshot& snapshot) {
   return out.text();
 }
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

@@ -11,7 +11,7 @@
 
 // What the metrics and the JSON documents are both made of.
 
-namespace hivekad::tools {
+namespace hivekad::tools::admin {
 
 /// What the daemon knows, and its node does not say.
 struct DaemonFacts {
@@ -52,4 +52,4 @@ inline constexpr std::array kOwnVerdicts = {
     Verdict::stored,  Verdict::superseded, Verdict::conflict, Verdict::expired,
     Verdict::invalid, Verdict::over_limit, Verdict::failed};
 
-}  // namespace hivekad::tools
+}  // namespace hivekad::tools::admin

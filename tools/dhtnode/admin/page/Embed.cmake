@@ -13,7 +13,7 @@ function(hivekad_embed_status_page folder)
 
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
   configure_file(${folder}/status_page.hpp.in ${generated}/status_page.hpp @ONLY)
-  target_include_directories(dhtnode PRIVATE ${generated})
+  target_include_directories(dhtnode_code PRIVATE ${generated})
   file(GLOB sources ${folder}/*)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 endfunction()
