@@ -43,6 +43,8 @@ if(SKBUILD)
   install(TARGETS hivekad_python LIBRARY DESTINATION hivekad COMPONENT wheel)
   install(TARGETS wheel_dhtnode wheel_dhttool
     RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  # Some releases of scikit-build-core drop the mode of the files that they copy themselves.
+  install(PROGRAMS hivekad/hivemind/_daemon/p2pd DESTINATION hivekad/hivemind/_daemon COMPONENT wheel)
   if(HIVEKAD_NOTICES)
     install(FILES ${HIVEKAD_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT wheel)
   endif()
