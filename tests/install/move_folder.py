@@ -22,8 +22,8 @@ def new_records(rng, visit):
 
 
 def check(dht, records):
-    keys = {key for key, _ in records}
-    found = dht.get_many(list(keys), latest=True)
+    keys = list({key for key, _ in records})
+    found = dict(zip(keys, dht.get_many(keys, latest=True), strict=True))
     for (key, subkey), value in records.items():
         held = found[key] and found[key].value
         assert held and (held[subkey].value if subkey else held) == value, (key, subkey)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import hivekad
-from daemons import BIN, Daemon
+from daemons import BIN, Daemon, wait_until
 
 assert Path(hivekad.__file__).is_relative_to(sys.prefix)
 assert hivekad.__version__ == importlib.metadata.version("hivekad")
@@ -27,6 +27,7 @@ assert "Peer ID:" in subprocess.check_output(
 key = hivekad.schema_hash(hivekad.TensorDescription((768, 768)))
 with Daemon("--data-dir", "state") as seed, Daemon("--peer", seed.address) as second:
     with hivekad.DHT([seed.address, second.address], client_mode=True) as writer:
+        wait_until(lambda: writer.status().peers == 2, "the writer knows both daemons")
         assert writer.outcomes.store(key, ("step", 120), ttl=600, subkey="worker-3").replicas == 2
     with hivekad.DHT([second.address], client_mode=True) as reader:
         assert reader.get(key, latest=True).value["worker-3"].value == ("step", 120)
