@@ -1,5 +1,5 @@
 // The floors under calls_bench: the same bytes between two processes, with sockets and the cipher
-// and nothing of hivekad.
+// and nothing else of hivekad.
 
 #include <algorithm>
 #include <array>
@@ -16,8 +16,8 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/write.hpp>
 #include <openssl/evp.h>
-#include <sodium.h>
 
+#include "net/wire/cipher.hpp"
 #include "server_process.hpp"
 #include "timing.hpp"
 
@@ -52,22 +52,19 @@ class Link {
   }
 
   void send_small() {
-    const std::array<std::uint8_t, kSmallBytes> text{};
-    crypto_aead_chacha20poly1305_ietf_encrypt(wire_.data(), nullptr, text.data(), text.size(),
-                                              nullptr, 0, nullptr, next_nonce(), kKey.data());
-    asio::write(socket_, asio::buffer(wire_, kSmallBytes + kTagBytes));
+    const std::array<char, kSmallBytes> text{};
+    small_cipher_.encrypt({text.data(), text.size()}, small_.data());
+    asio::write(socket_, asio::buffer(small_));
   }
 
   /// Waits in the io_context, as a program with more than one socket has to. False at the end.
   bool receive_small() {
     std::size_t size = 0;
-    asio::async_read(socket_, asio::buffer(wire_, kSmallBytes + kTagBytes),
+    asio::async_read(socket_, asio::buffer(small_),
                      [&](boost::system::error_code /*error*/, std::size_t got) { size = got; });
     io_.restart();
     io_.run();
-    return crypto_aead_chacha20poly1305_ietf_decrypt(wire_.data(), nullptr, nullptr, wire_.data(),
-                                                     size, nullptr, 0, next_nonce(),
-                                                     kKey.data()) == 0;
+    return small_cipher_.decrypt({small_.data(), size}).has_value();
   }
 
   void send_large(Bytes message) {
@@ -108,9 +105,9 @@ class Link {
 
   void set_up() {
     socket_.set_option(tcp::no_delay(true));
-    require(sodium_init() >= 0);
-    require(EVP_CipherInit_ex2(cipher_.get(), EVP_chacha20_poly1305(), kKey.data(), nullptr, 1,
-                               nullptr) == 1);
+    const bool is_aes = net::fastest_aead() == net::Aead::aes_gcm;
+    require(EVP_CipherInit_ex2(cipher_.get(), is_aes ? EVP_aes_256_gcm() : EVP_chacha20_poly1305(),
+                               kKey.data(), nullptr, 1, nullptr) == 1);
   }
 
   /// The two ends take turns, so one count serves both directions.
@@ -135,6 +132,8 @@ class Link {
   tcp::socket socket_{io_};
   std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> cipher_{EVP_CIPHER_CTX_new(),
                                                                      EVP_CIPHER_CTX_free};
+  net::Cipher small_cipher_{{}, net::fastest_aead()};
+  std::array<char, kSmallBytes + kTagBytes> small_{};
   std::uint64_t records_ = 0;
   std::array<std::uint8_t, 12> nonce_{};
   std::vector<std::uint8_t> wire_ = std::vector<std::uint8_t>(kBatchText + 16 * kTagBytes);

@@ -66,7 +66,9 @@ class Crowd {
 
  private:
   struct Client {
-    explicit Client(net::Loop& loop) : host(loop, PrivateKey::generate()) {}
+    /// With a stock client's cipher.
+    explicit Client(net::Loop& loop)
+        : host(loop, PrivateKey::generate(), {.offers_aes_gcm = false}) {}
     net::Host host;
     std::optional<net::UnaryCall> call;
   };

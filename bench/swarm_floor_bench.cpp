@@ -13,8 +13,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/write.hpp>
-#include <sodium.h>
 
+#include "net/wire/cipher.hpp"
 #include "swarm_work.hpp"
 #include "timing.hpp"
 
@@ -34,10 +34,7 @@ constexpr Size kStoreReply{55, 12};
 constexpr Size kReadRequest{55, 23};
 constexpr Size kReadReply{55, 160};
 
-constexpr std::size_t kTagBytes = crypto_aead_chacha20poly1305_ietf_ABYTES;
-/// The time is the same whatever these are.
-constexpr std::array<std::uint8_t, 32> kKey{1};
-constexpr std::array<std::uint8_t, 12> kNonce{};
+constexpr std::size_t kTagBytes = net::Cipher::kTagBytes;
 
 struct Header {
   std::uint32_t size;
@@ -65,9 +62,8 @@ class Link {
     const std::size_t start = out_.size();
     out_.resize(start + sizeof header + header.size + kTagBytes);
     std::memcpy(&out_[start], &header, sizeof header);
-    std::uint8_t* text = &out_[start + sizeof header];
-    crypto_aead_chacha20poly1305_ietf_encrypt(text, nullptr, text, header.size, nullptr, 0, nullptr,
-                                              kNonce.data(), kKey.data());
+    char* text = &out_[start + sizeof header];
+    sending_.encrypt({text, header.size}, text);
   }
 
   void flush() {
@@ -93,10 +89,7 @@ class Link {
       std::memcpy(&header, &in_[used], sizeof header);
       const std::size_t sealed = header.size + kTagBytes;
       if (held_ - used < sizeof header + sealed) break;
-      std::uint8_t* text = &in_[used + sizeof header];
-      require(crypto_aead_chacha20poly1305_ietf_decrypt(text, nullptr, nullptr, text, sealed,
-                                                        nullptr, 0, kNonce.data(),
-                                                        kKey.data()) == 0);
+      require(receiving_.decrypt({&in_[used + sizeof header], sealed}).has_value());
       used += sizeof header + sealed;
       header.reply_size == 0 ? waiting_.pop_front() : append({header.reply_size, 0});
     }
@@ -106,16 +99,17 @@ class Link {
 
   tcp::socket socket_;
   std::mutex& mutex_;
-  std::vector<std::uint8_t> in_ = std::vector<std::uint8_t>(16 << 10);
+  net::Cipher sending_{{}, net::fastest_aead()};
+  net::Cipher receiving_{{}, net::fastest_aead()};
+  std::vector<char> in_ = std::vector<char>(16 << 10);
   std::size_t held_ = 0;
-  std::vector<std::uint8_t> out_;
+  std::vector<char> out_;
   std::deque<std::shared_ptr<void>> waiting_;
 };
 
 class Mesh final : public Swarm {
  public:
   explicit Mesh(int count) : nodes_(count) {
-    require(sodium_init() >= 0);
     for (BareNode& node : nodes_) node.links.resize(count);
     for (int a = 0; a < count; ++a) {
       tcp::acceptor acceptor(nodes_[a].io, {asio::ip::address_v4::loopback(), 0});

@@ -46,6 +46,7 @@ hivekad_library(net
   rpc/session_client.cpp
   rpc/session_server.cpp
   rpc/unary.cpp
+  wire/cipher.cpp
   wire/fields.cpp
   wire/identify.cpp
   wire/message_reader.cpp

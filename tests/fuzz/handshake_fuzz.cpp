@@ -72,7 +72,8 @@ void read_payload(std::string_view input) {
 
 void read_records(std::string_view input) {
   std::string scratch;
-  SecureChannel channel(Cipher({}), Cipher({}));
+  const Aead aead = input.size() % 2 == 0 ? fastest_aead() : Aead::chacha20_poly1305;
+  SecureChannel channel(Cipher({}, aead), Cipher({}, aead));
   std::string sealed(channel.seal(input, scratch));
   std::span<char> rest = sealed;
   std::string opened;

@@ -92,18 +92,63 @@ TEST(Upgrade, RefusesAPayloadSignedForAnotherStaticKey) {
   EXPECT_TRUE(fails(listener.result, ErrorCode::malformed, "signature is wrong"));
 }
 
-TEST(Cipher, RefusesChangedAndReplayedRecords) {
-  for (const std::size_t size : {10, 10000}) {
-    std::string sealed(size + Cipher::kTagBytes, '\0');
-    Cipher({}).encrypt(std::string(size, 'x'), sealed.data());
-    std::string changed = sealed;
-    std::string replayed = sealed;
-    changed[5] ^= 1;
-    EXPECT_FALSE(Cipher({}).decrypt(changed));
-    Cipher reader({});
-    EXPECT_EQ(reader.decrypt(sealed), std::string(size, 'x'));
-    EXPECT_FALSE(reader.decrypt(replayed));
+TEST(Upgrade, TakesAesGcmOnlyIfBothSidesOfferIt) {
+  for (const auto& [ours, theirs] : {std::pair{true, true}, {true, false}, {false, true}}) {
+    const NoiseIdentity first(PrivateKey::generate(), kYamuxProtocol, {}, {}, ours);
+    const NoiseIdentity second(PrivateKey::generate(), kYamuxProtocol, {}, {}, theirs);
+    NoiseHandshake dialler(Role::dialler, first);
+    NoiseHandshake listener(Role::listener, second);
+    std::string message;
+    dialler.start(message);
+    for (NoiseHandshake* reader : {&listener, &dialler, &listener}) {
+      std::string record = std::exchange(message, {});
+      ASSERT_TRUE(reader->read(std::span(record).subspan(2), message));
+    }
+    const Aead expected = ours && theirs ? fastest_aead() : Aead::chacha20_poly1305;
+    EXPECT_EQ(dialler.aead(), expected);
+    EXPECT_EQ(listener.aead(), expected);
+
+    std::string scratch;
+    std::string sealed(listener.split().seal("hello", scratch));
+    std::span<char> input = sealed;
+    EXPECT_EQ(*dialler.split().open(input), "hello");
   }
+}
+
+TEST(Cipher, RefusesChangedAndReplayedRecords) {
+  for (const Aead aead : {Aead::chacha20_poly1305, fastest_aead()}) {
+    for (const std::size_t size : {10, 10000}) {
+      std::string sealed(size + Cipher::kTagBytes, '\0');
+      Cipher({}, aead).encrypt(std::string(size, 'x'), sealed.data());
+      std::string changed = sealed;
+      std::string replayed = sealed;
+      changed[5] ^= 1;
+      EXPECT_FALSE(Cipher({}, aead).decrypt(changed));
+      Cipher reader({}, aead);
+      EXPECT_EQ(reader.decrypt(sealed), std::string(size, 'x'));
+      EXPECT_FALSE(reader.decrypt(replayed));
+    }
+  }
+}
+
+// The tags are from Python's cryptography package, for zeros under a key of zeros.
+TEST(Cipher, HasNoisesNoncesAndRekeyForAesGcm) {
+  if (fastest_aead() != Aead::aes_gcm) GTEST_SKIP() << "this processor has no AES instructions";
+  Cipher sender({}, Aead::aes_gcm);
+  Cipher receiver({}, Aead::aes_gcm);
+  const auto pass = [&](std::size_t size) {
+    std::string sealed(size + Cipher::kTagBytes, '\0');
+    sender.encrypt(std::string(size, '\0'), sealed.data());
+    std::string tag = sealed.substr(size);
+    EXPECT_TRUE(receiver.decrypt(sealed));
+    return tag;
+  };
+  // Both libraries take part, on either side of the change of key.
+  EXPECT_EQ(to_hex(pass(10)), "76ad0d1a23bf977835e9e9ebe48949d8");
+  EXPECT_EQ(to_hex(pass(1000)), "04878ee7de7e98f3f60992a159d25f38");
+  for (std::uint64_t record = 2; record < Cipher::kRecordsPerAesKey; ++record) pass(0);
+  EXPECT_EQ(to_hex(pass(1000)), "c98b9bbbe2d21d088769c1680d39738c");
+  EXPECT_EQ(to_hex(pass(10)), "5664d977e78163494e99386937057c18");
 }
 
 TEST(Multistream, RefusesUntilItServesOneAndLeavesThePayload) {

@@ -52,6 +52,8 @@ struct HostOptions {
   bool punches_holes = true;
   /// A few of the protocols that we serve, which peers then know as soon as they are connected.
   std::vector<std::string> early_protocols;
+  /// Without this, or without the hardware, it has only the cipher that stock peers have.
+  bool offers_aes_gcm = true;
   ConnectionGater gater;
   Limits limits;
   Logger log;

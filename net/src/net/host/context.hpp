@@ -23,7 +23,7 @@ struct Context {
         public_key(key.public_key()),
         id(key.peer_id()),
         gater(std::move(options.gater)),
-        noise(key, kYamuxProtocol, gater.member, options.early_protocols),
+        noise(key, kYamuxProtocol, gater.member, options.early_protocols, options.offers_aes_gcm),
         circuits(options.circuits),
         limits(options.limits),
         log(std::move(options.log)),

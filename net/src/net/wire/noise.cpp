@@ -18,16 +18,18 @@ namespace {
 constexpr std::string_view kPattern = "Noise_XX_25519_ChaChaPoly_SHA256";  // fills a hash exactly
 constexpr std::string_view kSignaturePrefix = "noise-libp2p-static-key:";
 constexpr std::string_view kVoucherPrefix = "hivekad-stand-in:";
+constexpr std::string_view kAesGcm = "AESGCM";
 constexpr std::size_t kKeyBytes = 32;
 constexpr std::size_t kMaxEarlyProtocols = 8;
 
 enum PayloadField : std::uint32_t { kIdentityKey = 1, kSignature = 2, kExtensions = 4 };
-/// The last three are our own, far from the numbers that libp2p assigns. Other peers ignore them.
+/// The last four are our own, far from the numbers that libp2p assigns. Other peers ignore them.
 enum ExtensionField : std::uint32_t {
   kMuxersField = 2,
   kSponsorKey = 26731,
   kVoucher = 26732,
-  kEarlyProtocol = 26733
+  kEarlyProtocol = 26733,
+  kCipher = 26734
 };
 
 SecretBytes hmac(const SecretBytes& key, std::string_view data, std::string_view more = {}) {
@@ -77,14 +79,16 @@ DhKeyPair::DhKeyPair() {
 
 NoiseIdentity::NoiseIdentity(const PrivateKey& key, std::string_view muxer,
                              const std::optional<PrivateKey>& sponsor,
-                             std::span<const std::string> early_protocols)
-    : lists_yamux(muxer == kYamuxProtocol) {
+                             std::span<const std::string> early_protocols, bool offers_aes_gcm)
+    : lists_yamux(muxer == kYamuxProtocol),
+      lists_aes_gcm(offers_aes_gcm && fastest_aead() == Aead::aes_gcm) {
   protozero::pbf_writer writer(payload);
   writer.add_bytes(kIdentityKey, key.public_key().to_protobuf());
   writer.add_bytes(kSignature, key.sign(signed_text(as_chars(key_pair.shared))));
   protozero::pbf_writer extensions(writer, kExtensions);  // left out if it stays empty
   if (!muxer.empty()) extensions.add_bytes(kMuxersField, muxer.data(), muxer.size());
   for (const std::string& name : early_protocols) extensions.add_bytes(kEarlyProtocol, name);
+  if (lists_aes_gcm) extensions.add_bytes(kCipher, kAesGcm.data(), kAesGcm.size());
   if (!sponsor || sponsor->public_key() == key.public_key()) return;
   extensions.add_bytes(kSponsorKey, sponsor->public_key().to_protobuf());
   extensions.add_bytes(kVoucher, sponsor->sign(vouched_text(key.peer_id())));
@@ -126,7 +130,7 @@ Result<> NoiseHandshake::read(std::span<char> message, std::string& out) {
 SecureChannel NoiseHandshake::split() const {
   auto [sending, receiving] = derive(chaining_key_, "");
   if (role_ == Role::listener) sending.swap(receiving);
-  return {Cipher(sending), Cipher(receiving)};
+  return {Cipher(sending, aead()), Cipher(receiving, aead())};
 }
 
 void NoiseHandshake::mix_hash(std::string_view data) {
@@ -196,6 +200,7 @@ Result<> NoiseHandshake::check_payload(std::string_view payload, std::string_vie
   };
   const auto read_extension = [&](std::uint32_t field, std::string_view bytes) {
     if (field == kMuxersField && bytes == kYamuxProtocol) peer_lists_yamux_ = true;
+    if (field == kCipher && bytes == kAesGcm) peer_lists_aes_gcm_ = true;
     if (field == kSponsorKey) sponsor_key = bytes;
     if (field == kVoucher) voucher = bytes;
     if (field == kEarlyProtocol && early_protocols_.size() < kMaxEarlyProtocols)

@@ -34,11 +34,13 @@ struct NoiseIdentity {
   /// An empty `muxer` leaves out the extension. A `sponsor` other than `key` vouches for it.
   explicit NoiseIdentity(const PrivateKey& key, std::string_view muxer = kYamuxProtocol,
                          const std::optional<PrivateKey>& sponsor = {},
-                         std::span<const std::string> early_protocols = {});
+                         std::span<const std::string> early_protocols = {},
+                         bool offers_aes_gcm = true);
 
   DhKeyPair key_pair;
   std::string payload;
   bool lists_yamux;
+  bool lists_aes_gcm;
 };
 
 /// Noise_XX_25519_ChaChaPoly_SHA256, with libp2p's payloads.
@@ -61,6 +63,10 @@ class NoiseHandshake {
   const std::vector<std::string>& early_protocols() const { return early_protocols_; }
   /// Whether both sides listed yamux, so that it must not be negotiated again.
   bool muxer_agreed() const { return identity_.lists_yamux && peer_lists_yamux_; }
+  /// That of the records after the handshake.
+  Aead aead() const {
+    return identity_.lists_aes_gcm && peer_lists_aes_gcm_ ? Aead::aes_gcm : Aead::chacha20_poly1305;
+  }
   SecureChannel split() const;
 
  private:
@@ -86,6 +92,7 @@ class NoiseHandshake {
   PeerId sponsor_;
   std::vector<std::string> early_protocols_;
   bool peer_lists_yamux_ = false;
+  bool peer_lists_aes_gcm_ = false;
 };
 
 }  // namespace hivekad::net

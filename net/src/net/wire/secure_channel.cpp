@@ -1,42 +1,16 @@
 #include "net/wire/secure_channel.hpp"
 
 #include <algorithm>
-#include <memory>
-#include <stdexcept>
-
-#include <openssl/evp.h>
-#include <sodium.h>
 
 #include <hivekad/errors.hpp>
 
 #include "core/crypto.hpp"
 #include "net/byte_queue.hpp"
 
-// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): bytes, whose sizes are passed or fixed
 namespace hivekad::net {
 namespace {
 
 constexpr std::size_t kLengthBytes = 2;
-/// OpenSSL's cipher is slower than libsodium's to start, and faster once it runs.
-constexpr std::size_t kOpenSslFromBytes = 512;
-
-enum class Direction { decrypt = 0, encrypt = 1 };
-
-/// The tag follows the text at `out`, in either direction.
-bool run_openssl(EVP_CIPHER_CTX* context, Direction direction, const std::uint8_t* nonce,
-                 std::string_view in, std::uint8_t* out) {
-  std::uint8_t* tag = out + in.size();
-  const bool encrypting = direction == Direction::encrypt;
-  int size = 0;
-  return EVP_CipherInit_ex2(context, nullptr, nullptr, nonce, encrypting ? 1 : 0, nullptr) == 1 &&
-         (encrypting ||
-          EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Cipher::kTagBytes, tag) == 1) &&
-         EVP_CipherUpdate(context, out, &size, as_bytes(in.data()), static_cast<int>(in.size())) ==
-             1 &&
-         EVP_CipherFinal_ex(context, tag, &size) == 1 &&
-         (!encrypting ||
-          EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Cipher::kTagBytes, tag) == 1);
-}
 
 /// The size of the record that starts there, with its length, as far as it is known yet.
 std::size_t record_size(std::span<const char> start) {
@@ -46,64 +20,6 @@ std::size_t record_size(std::span<const char> start) {
 }
 
 }  // namespace
-
-SecretBytes::~SecretBytes() {
-  sodium_memzero(data(), size());
-}
-
-void Cipher::FreeContext::operator()(EVP_CIPHER_CTX* context) const {
-  EVP_CIPHER_CTX_free(context);
-}
-
-EVP_CIPHER_CTX* Cipher::openssl_for(std::size_t size, std::string_view associated) {
-  if (size < kOpenSslFromBytes || !associated.empty()) return nullptr;
-  // Null if OpenSSL is configured without it.
-  static const EVP_CIPHER* const cipher = EVP_CIPHER_fetch(nullptr, "ChaCha20-Poly1305", nullptr);
-  if (!openssl_ && cipher != nullptr) {
-    openssl_.reset(EVP_CIPHER_CTX_new());
-    if (openssl_ &&
-        EVP_CipherInit_ex2(openssl_.get(), cipher, key_.data(), nullptr, 1, nullptr) != 1) {
-      openssl_.reset();
-    }
-  }
-  return openssl_.get();
-}
-
-std::array<std::uint8_t, 12> Cipher::next_nonce() {
-  std::array<std::uint8_t, 12> nonce{};
-  for (std::size_t i = 0; i < 8; ++i) nonce[4 + i] = static_cast<std::uint8_t>(counter_ >> (8 * i));
-  ++counter_;
-  return nonce;
-}
-
-void Cipher::encrypt(std::string_view plain, char* out, std::string_view associated) {
-  const auto nonce = next_nonce();
-  EVP_CIPHER_CTX* openssl = openssl_for(plain.size(), associated);
-  if (openssl != nullptr &&
-      run_openssl(openssl, Direction::encrypt, nonce.data(), plain, as_bytes(out))) {
-    return;
-  }
-  crypto_aead_chacha20poly1305_ietf_encrypt(as_bytes(out), nullptr, as_bytes(plain.data()),
-                                            plain.size(), as_bytes(associated.data()),
-                                            associated.size(), nullptr, nonce.data(), key_.data());
-}
-
-std::optional<std::string_view> Cipher::decrypt(std::span<char> sealed,
-                                                std::string_view associated) {
-  if (sealed.size() < kTagBytes) return std::nullopt;
-  const auto nonce = next_nonce();
-  const std::string_view text(sealed.data(), sealed.size() - kTagBytes);
-  std::uint8_t* bytes = as_bytes(sealed.data());
-  EVP_CIPHER_CTX* openssl = openssl_for(text.size(), associated);
-  const bool genuine =
-      openssl != nullptr
-          ? run_openssl(openssl, Direction::decrypt, nonce.data(), text, bytes)
-          : crypto_aead_chacha20poly1305_ietf_decrypt(
-                bytes, nullptr, nullptr, bytes, sealed.size(), as_bytes(associated.data()),
-                associated.size(), nonce.data(), key_.data()) == 0;
-  if (!genuine) return std::nullopt;
-  return text;
-}
 
 std::optional<std::span<char>> RecordReader::next(std::span<char>& input) {
   if (std::exchange(delivered_, false)) release(partial_);
@@ -148,4 +64,3 @@ Result<std::optional<std::string_view>> SecureChannel::open(std::span<char>& inp
 }
 
 }  // namespace hivekad::net
-// NOLINTEND(bugprone-suspicious-stringview-data-usage)

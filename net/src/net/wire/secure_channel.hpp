@@ -1,9 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,40 +9,9 @@
 
 #include <hivekad/result.hpp>
 
-struct evp_cipher_ctx_st;
+#include "net/wire/cipher.hpp"
 
 namespace hivekad::net {
-
-/// 32 bytes of key, wiped when they go.
-struct SecretBytes : std::array<std::uint8_t, 32> {
-  ~SecretBytes();
-};
-
-/// Noise's CipherState: ChaCha20-Poly1305 with a counter for its nonce.
-class Cipher {
- public:
-  static constexpr std::size_t kTagBytes = 16;
-
-  explicit Cipher(const SecretBytes& key) : key_(key) {}
-
-  /// Writes plain.size() + kTagBytes bytes.
-  void encrypt(std::string_view plain, char* out, std::string_view associated = {});
-  /// In place. Empty if the bytes were not sealed with this key and nonce.
-  std::optional<std::string_view> decrypt(std::span<char> sealed, std::string_view associated = {});
-
- private:
-  struct FreeContext {
-    void operator()(evp_cipher_ctx_st* context) const;
-  };
-
-  std::array<std::uint8_t, 12> next_nonce();
-  /// Null where libsodium is to be used.
-  evp_cipher_ctx_st* openssl_for(std::size_t size, std::string_view associated);
-
-  SecretBytes key_;
-  std::unique_ptr<evp_cipher_ctx_st, FreeContext> openssl_;
-  std::uint64_t counter_ = 0;
-};
 
 /// Cuts bytes into Noise messages, which have their length in front in two bytes.
 class RecordReader {
