@@ -98,7 +98,11 @@ EncodeOptions to_encode_options(Arg compression, Arg widen) {
 nb::object encode(Arg data, Arg compression, Arg widen) {
   const Tensor tensor = to_tensor(data).tensor;
   const EncodeOptions options = to_encode_options(compression, widen);
-  return bytes_of(without_gil([&] { return encode_tensor(tensor, options).value(); }));
+  const std::size_t size = encoded_size(tensor, options).value();
+  nb::object message = checked(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  const std::span<char> bytes(PyBytes_AsString(message.ptr()), size);
+  without_gil([&] { return encode_tensor_into(bytes, tensor, options); }).value();
+  return message;
 }
 
 nb::object split(Arg data, Arg compression, Arg widen, Arg chunk_bytes) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,10 @@ struct EncodeOptions {
 };
 
 Result<std::string> encode_tensor(const Tensor& tensor, const EncodeOptions& options = {});
+/// The same into memory of your own, which has exactly encoded_size() bytes.
+Result<> encode_tensor_into(std::span<char> message, const Tensor& tensor,
+                            const EncodeOptions& options = {});
+Result<std::size_t> encoded_size(const Tensor& tensor, const EncodeOptions& options = {});
 
 /// The result owns its elements. A bad message fails with `malformed` before any memory is
 /// allocated for the elements.

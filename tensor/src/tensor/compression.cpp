@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/huge_pages.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/floats.hpp"
 #include "tensor/input_file.hpp"
@@ -84,7 +85,7 @@ void restore_rows(const MutableFloats& out, const Tensor::Shape& shape, std::str
 }
 
 void quantize(std::span<const float> numbers, const Tensor::Shape& shape, Compression compression,
-              std::string& data) {
+              std::span<char> data) {
   const std::size_t codes_at = data.size() - numbers.size();
   auto* codes = reinterpret_cast<std::uint8_t*>(data.data() + codes_at);
   const bool has_scales = compression == Compression::blockwise_8bit;
@@ -187,9 +188,8 @@ Result<std::uint64_t> max_data_bytes(const TensorDescription& description,
   return bad_input("unknown compression {}", static_cast<int>(compression));
 }
 
-void compress_into(std::string& data, const Floats& elements, const Tensor::Shape& shape,
+void compress_into(std::span<char> data, const Floats& elements, const Tensor::Shape& shape,
                    Compression compression) {
-  data.resize(max_data_bytes({.shape = shape, .dtype = elements.dtype}, compression).value());
   if (compression == Compression::float16) return convert({DType::float16, data, true}, elements);
   std::vector<float> converted;
   std::span<const float> numbers;
@@ -204,23 +204,33 @@ void compress_into(std::string& data, const Floats& elements, const Tensor::Shap
   quantize(numbers, shape, compression, data);
 }
 
-Result<std::string_view> compress(const Tensor& tensor, const EncodeOptions& options,
-                                  std::string& buffer) {
+bool travels_as_it_is(const Tensor& tensor, const EncodeOptions& options) {
+  return options.compression == Compression::none &&
+         (tensor.dtype() != DType::bfloat16 || !options.widen_bfloat16);
+}
+
+Result<std::uint64_t> data_bytes(const Tensor& tensor, const EncodeOptions& options) {
   const Compression compression = options.compression;
   const auto size = max_data_bytes(tensor.description(), compression);
-  if (!size) return size.error();
-  const bool is_bfloat = tensor.dtype() == DType::bfloat16;
-  const Floats elements{tensor.dtype(), tensor.bytes()};
-  if (compression == Compression::none) {
-    if (!is_bfloat || !options.widen_bfloat16) return tensor.bytes();
-    buffer.resize(*size);
-    convert({DType::float32, buffer}, elements);
-  } else if (is_bfloat && compression <= Compression::float16) {
+  if (!size) return size;
+  if (travels_as_it_is(tensor, options)) return tensor.bytes().size();
+  if (tensor.dtype() == DType::bfloat16 && compression != Compression::none &&
+      compression <= Compression::float16) {
     return bad_input("stock peers cannot decode compressed bfloat16; turn off widen_bfloat16");
-  } else {
-    compress_into(buffer, elements, tensor.shape(), compression);
   }
-  return std::string_view(buffer);
+  return size;
+}
+
+void compress(std::span<char> data, const Tensor& tensor, const EncodeOptions& options) {
+  prepare_to_fill(data);
+  const Floats elements{tensor.dtype(), tensor.bytes()};
+  if (travels_as_it_is(tensor, options)) {
+    std::ranges::copy(tensor.bytes(), data.data());
+  } else if (options.compression == Compression::none) {
+    convert({DType::float32, data}, elements);
+  } else {
+    compress_into(data, elements, tensor.shape(), options.compression);
+  }
 }
 
 Result<> check_data(const TensorDescription& description, Compression compression,
@@ -269,6 +279,7 @@ Result<Tensor> decompress(const TensorDescription& description, Compression comp
   }
   auto tensor = Tensor::zeros(description.shape, description.dtype);
   if (!tensor) return tensor;
+  prepare_to_fill(tensor->mutable_bytes());
   decompress_into({description.dtype, tensor->mutable_bytes()}, description, compression, data);
   return tensor;
 }

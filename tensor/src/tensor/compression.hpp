@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
+#include <span>
 #include <string_view>
 
 #include <hivekad/tensor_message.hpp>
@@ -13,9 +13,12 @@
 
 namespace hivekad::tensor {
 
-/// The tensor's own bytes if they travel as they are, and otherwise a view of `buffer`.
-Result<std::string_view> compress(const Tensor& tensor, const EncodeOptions& options,
-                                  std::string& buffer);
+/// Whether the data is the tensor's own bytes.
+bool travels_as_it_is(const Tensor& tensor, const EncodeOptions& options);
+/// Fails if the tensor cannot be sent with these options.
+Result<std::uint64_t> data_bytes(const Tensor& tensor, const EncodeOptions& options);
+/// `data` has data_bytes().
+void compress(std::span<char> data, const Tensor& tensor, const EncodeOptions& options);
 
 /// Checks all of `data` before it allocates.
 Result<Tensor> decompress(const TensorDescription& description, Compression compression,
@@ -24,10 +27,11 @@ Result<Tensor> decompress(const TensorDescription& description, Compression comp
 /// No valid data is longer. Fails if there is no such tensor, or it cannot be compressed that way.
 Result<std::uint64_t> max_data_bytes(const TensorDescription& description, Compression compression);
 
-// The steps of the two functions above, for floats in memory that the caller reuses.
+// The steps of compress() and decompress(), for floats in memory that the caller reuses.
 
-/// `compression` must not be `none`, and must be one that max_data_bytes() accepts.
-void compress_into(std::string& data, const Floats& elements, const Tensor::Shape& shape,
+/// `compression` must not be `none`, and must be one that max_data_bytes() accepts. `data` has that
+/// size.
+void compress_into(std::span<char> data, const Floats& elements, const Tensor::Shape& shape,
                    Compression compression);
 
 /// The next two functions take only data that has passed this check.

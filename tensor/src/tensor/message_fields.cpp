@@ -28,6 +28,12 @@ std::string write(const Message& message) {
   return bytes;
 }
 
+std::string begin_data(std::size_t size) {
+  std::string bytes;
+  if (size != 0) begin_field(bytes, kData, size);
+  return bytes;
+}
+
 std::string write_head(Message message) {
   const std::size_t data_bytes = std::exchange(message.data, {}).size();
   std::string bytes = write(message);

@@ -25,6 +25,8 @@ struct Message {
 std::string write(const Message& message);
 /// All of a message but its data, which is to follow at once and so need not be copied.
 std::string write_head(Message message);
+/// What write() puts before data of this size.
+std::string begin_data(std::size_t size);
 /// Appends the tag and the length of a field whose `size` bytes are to follow.
 void begin_field(std::string& out, std::uint32_t number, std::size_t size);
 

@@ -5,6 +5,7 @@
 #include <hivekad/errors.hpp>
 #include <hivekad/tensor.hpp>
 
+#include "core/huge_pages.hpp"
 #include "tensor/dtype.hpp"
 
 namespace hivekad {
@@ -44,7 +45,9 @@ Result<Tensor> Tensor::zeros(Shape shape, DType dtype) {
 Result<Tensor> Tensor::copy_of(Shape shape, DType dtype, std::string_view bytes) {
   if (auto fits = check_size(shape, dtype, bytes.size()); !fits) return fits.error();
   auto copy = zeros(std::move(shape), dtype);
-  if (copy) std::ranges::copy(bytes, copy->bytes_.data());
+  if (!copy) return copy;
+  prepare_to_fill(copy->bytes_);
+  std::ranges::copy(bytes, copy->bytes_.data());
   return copy;
 }
 

@@ -4,6 +4,7 @@
 
 #include <hivekad/tensor_message.hpp>
 
+#include "core/huge_pages.hpp"
 #include "tensor/compression.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/input_file.hpp"
@@ -24,13 +25,26 @@ Result<Tensor> tensor_of(const Message& message) {
   return tensor;
 }
 
-Result<Message> message_of(const Tensor& tensor, const EncodeOptions& options,
-                           std::string& buffer) {
+/// All but the data.
+Message fields_of(const Tensor& tensor, const EncodeOptions& options) {
+  return {{},
+          tensor.shape(),
+          tensor.requires_grad(),
+          to_string(tensor.dtype()),
+          static_cast<std::int32_t>(options.compression)};
+}
+
+Result<std::uint64_t> data_bytes_of(const Tensor& tensor, const EncodeOptions& options) {
   if (auto fits = tensor::check_axes(tensor.shape()); !fits) return fits.error();
-  const auto data = tensor::compress(tensor, options, buffer);
-  if (!data) return data.error();
-  return Message{*data, tensor.shape(), tensor.requires_grad(), to_string(tensor.dtype()),
-                 static_cast<std::int32_t>(options.compression)};
+  return tensor::data_bytes(tensor, options);
+}
+
+std::string string_to_fill(std::size_t size) {
+  std::string bytes;
+  bytes.reserve(size);
+  prepare_to_fill({bytes.data(), size});
+  bytes.resize(size);
+  return bytes;
 }
 
 /// What would be the caller's mistake is the sender's here.
@@ -45,14 +59,55 @@ Result<> check_length(std::size_t data_bytes) {
   return bad_input("{} bytes are too many for one message; send them in chunks", data_bytes);
 }
 
+/// The bytes of a message before and after its data, which is then written in its place.
+struct Envelope {
+  static Result<Envelope> of(const Tensor& tensor, const EncodeOptions& options) {
+    const auto data_bytes = data_bytes_of(tensor, options);
+    if (!data_bytes) return data_bytes.error();
+    if (auto fits = check_length(*data_bytes); !fits) return fits.error();
+    return Envelope{tensor::begin_data(*data_bytes), *data_bytes,
+                    write(fields_of(tensor, options))};
+  }
+
+  std::size_t size() const { return head.size() + data_bytes + tail.size(); }
+
+  void fill(std::span<char> message, const Tensor& tensor, const EncodeOptions& options) const {
+    std::ranges::copy(head, message.data());
+    tensor::compress(message.subspan(head.size(), data_bytes), tensor, options);
+    std::ranges::copy(tail, message.last(tail.size()).data());
+  }
+
+  std::string head;
+  std::size_t data_bytes = 0;
+  std::string tail;
+};
+
 }  // namespace
 
 Result<std::string> encode_tensor(const Tensor& tensor, const EncodeOptions& options) {
-  std::string buffer;
-  const auto message = message_of(tensor, options, buffer);
-  if (!message) return message.error();
-  if (auto fits = check_length(message->data.size()); !fits) return fits.error();
-  return write(*message);
+  const auto envelope = Envelope::of(tensor, options);
+  if (!envelope) return envelope.error();
+  std::string message = string_to_fill(envelope->size());
+  envelope->fill(message, tensor, options);
+  return message;
+}
+
+Result<std::size_t> encoded_size(const Tensor& tensor, const EncodeOptions& options) {
+  const auto envelope = Envelope::of(tensor, options);
+  if (!envelope) return envelope.error();
+  return envelope->size();
+}
+
+Result<> encode_tensor_into(std::span<char> message, const Tensor& tensor,
+                            const EncodeOptions& options) {
+  const auto envelope = Envelope::of(tensor, options);
+  if (!envelope) return envelope.error();
+  if (message.size() != envelope->size()) {
+    return bad_input("the message takes {} bytes, and {} were given", envelope->size(),
+                     message.size());
+  }
+  envelope->fill(message, tensor, options);
+  return {};
 }
 
 Result<Tensor> decode_tensor(std::string_view message) {
@@ -70,18 +125,24 @@ Result<> split_tensor(const Tensor& tensor,
                       const std::function<Result<>(std::string_view message)>& send,
                       const EncodeOptions& options) {
   if (options.chunk_bytes == 0) return bad_input("chunk_bytes must be above zero");
-  std::string buffer;
-  auto first = message_of(tensor, options, buffer);
-  if (!first) return first.error();
-  const std::string_view data = first->data;
+  const auto data_bytes = data_bytes_of(tensor, options);
+  if (!data_bytes) return data_bytes.error();
+  std::string_view data = tensor.bytes();
+  std::string compressed;
+  if (!tensor::travels_as_it_is(tensor, options)) {
+    compressed = string_to_fill(*data_bytes);
+    tensor::compress(compressed, tensor, options);
+    data = compressed;
+  }
   const std::size_t step = std::min(options.chunk_bytes, data.size());
   const std::size_t chunks = data.empty() ? 0 : (data.size() + step - 1) / step;
   if (auto fits = check_length(step); !fits) return fits;
   if (!std::in_range<std::int32_t>(chunks)) return bad_input("{} chunks are too many", chunks);
 
-  first->data = data.substr(0, step);
-  first->chunks = static_cast<std::int32_t>(chunks);
-  Result<> sent = send(write(*first));
+  Message first = fields_of(tensor, options);
+  first.data = data.substr(0, step);
+  first.chunks = static_cast<std::int32_t>(chunks);
+  Result<> sent = send(write(first));
   for (std::size_t i = 1; sent && i < chunks; ++i)
     sent = send(write(Message{data.substr(i * step, step)}));
   return sent;

@@ -47,6 +47,9 @@ SharedBytes Workspace::encode(PartMessage& message, DType plain, std::span<const
   if (needs_codec) {
     const SharedBytes sum = std::exchange(
         data, buffer(tensor::max_data_bytes(message.description, compression).value()));
+    data->resize(
+        tensor::max_data_bytes({.shape = message.description.shape, .dtype = dtype}, compression)
+            .value());
     tensor::compress_into(*data, {dtype, *sum}, message.description.shape, compression);
   }
   message.data = *data;
