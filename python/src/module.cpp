@@ -28,8 +28,9 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 void bind_values(nb::module_& module) {
   add(module, "version", [] { return text_of(version()); });
   add(module, "pack", [](Arg value) { return bytes_of(to_value(value).to_msgpack()); });
-  add(module, "unpack",
-      [](Arg data) { return to_python(Value::from_msgpack(to_bytes(data, "data")).value()); });
+  add(module, "unpack", [](const nb::bytes& data) {
+    return to_python(Value::from_msgpack({data.c_str(), data.size()}).value());
+  });
   add(module, "key_id", [](Arg key) { return bytes_of(to_key_id(key).bytes()); });
   add(module, "parse_peer_id",
       [](Arg text) { return bytes_of(PeerId::parse(to_text(text, "a peer id"))->bytes()); });

@@ -21,32 +21,53 @@ constexpr std::uint64_t kMaxItems = 48 << 20;
   raise_error(to_string(ErrorCode::invalid_argument), message);
 }
 
-Value convert(nb::handle object, std::size_t depth);
+[[gnu::noinline]] Value convert(nb::handle object, std::size_t depth);
 
-Value integer_value(PyObject* object) {
+/// Gives `take` the number as whichever type of 64 bits holds it.
+auto with_integer(PyObject* object, const auto& take) {
   int overflow = 0;
   const std::int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
-  if (overflow == 0) return number;
+  if (overflow == 0) return take(number);
   const std::uint64_t large = PyLong_AsUnsignedLongLong(object);
-  if (PyErr_Occurred() == nullptr) return large;
+  if (PyErr_Occurred() == nullptr) return take(large);
   PyErr_Clear();
   refuse("msgpack holds only integers from -2**63 to 2**64 - 1");
 }
 
 template <class Sequence>
-Value sequence_value(nb::handle object, std::size_t depth) {
+[[gnu::flatten]] Value sequence_value(nb::handle object, std::size_t depth) {
   Sequence items;
-  items.reserve(nb::len(object));
-  for (const nb::handle item : object) items.push_back(convert(item, depth + 1));
+  reserve_items(items, nb::len(object));
+  const nb::object iterator = checked(PyObject_GetIter(object.ptr()));
+  while (const nb::object item = nb::steal(PyIter_Next(iterator.ptr()))) {
+    // Long sequences are mostly of numbers, for which moving a Value would be most of the work.
+    if (PyFloat_CheckExact(item.ptr())) {
+      items.emplace_back(PyFloat_AsDouble(item.ptr()));
+    } else if (PyLong_CheckExact(item.ptr())) {
+      with_integer(item.ptr(), [&](auto number) { items.emplace_back(number); });
+    } else {
+      items.push_back(convert(item, depth + 1));
+    }
+  }
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
   return Value(std::move(items));
 }
 
 Value map_value(nb::handle object, std::size_t depth) {
   Map map;
-  // An OrderedDict keeps its order apart from the dict that it is.
-  for (const nb::handle entry : checked(PyMapping_Items(object.ptr()))) {
-    Value key = convert(entry[0], depth + 1);
-    map.emplace_back(std::move(key), convert(entry[1], depth + 1));
+  map.reserve(nb::len(object));
+  const auto add_entry = [&](const nb::object& key, const nb::object& value) {
+    Value converted = convert(key, depth + 1);
+    map.emplace_back(std::move(converted), convert(value, depth + 1));
+  };
+  if (PyDict_CheckExact(object.ptr())) {
+    for (const auto [key, value] : nb::borrow<nb::dict>(object)) {
+      add_entry(nb::borrow(key), nb::borrow(value));
+    }
+  } else {
+    // An OrderedDict keeps its order apart from the dict that it is.
+    for (const nb::handle entry : checked(PyMapping_Items(object.ptr())))
+      add_entry(entry[0], entry[1]);
   }
   return map;
 }
@@ -65,10 +86,9 @@ Value extension_value(nb::handle object) {
 
 Value convert(nb::handle object, std::size_t depth) {
   PyObject* raw = object.ptr();
-  if (PyFloat_CheckExact(raw)) return PyFloat_AsDouble(raw);
   if (object.is_none()) return {};
   if (PyBool_Check(raw)) return raw == Py_True;
-  if (PyLong_Check(raw)) return integer_value(raw);
+  if (PyLong_Check(raw)) return with_integer(raw, [](auto number) { return Value(number); });
   if (PyUnicode_Check(raw)) return to_text(object, "text");
   if (PyBytes_Check(raw) || PyByteArray_Check(raw) || PyMemoryView_Check(raw)) {
     return Bytes(to_bytes(object, "bytes"));
@@ -88,8 +108,20 @@ Value convert(nb::handle object, std::size_t depth) {
   return is_ext_type(object) ? extension_value(object) : sequence_value<Tuple>(object, depth);
 }
 
+/// As list_of(), but a value's list can be long enough for its growth to count.
+[[gnu::flatten]] nb::object sized_list_of(const std::vector<Value>& items,
+                                          nb::object (*make)(const Value&)) {
+  nb::object list = checked(PyList_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; const Value& item : items) {
+    const auto* number = item.get_if<double>();
+    nb::object made = number != nullptr ? checked(PyFloat_FromDouble(*number)) : make(item);
+    PyList_SetItem(list.ptr(), i++, made.release().ptr());
+  }
+  return list;
+}
+
 nb::object tuple_of(const std::vector<Value>& items, nb::object (*make)(const Value&)) {
-  return checked(PyList_AsTuple(list_of(items, make).ptr()));
+  return checked(PyList_AsTuple(sized_list_of(items, make).ptr()));
 }
 
 struct Builder {
@@ -100,7 +132,7 @@ struct Builder {
   nb::object operator()(double number) const { return nb::float_(number); }
   nb::object operator()(const std::string& text) const { return text_of(text); }
   nb::object operator()(const Bytes& bytes) const { return bytes_of(bytes.str()); }
-  nb::object operator()(const List& list) const { return list_of(list, to_python); }
+  nb::object operator()(const List& list) const { return sized_list_of(list, to_python); }
   nb::object operator()(const Tuple& tuple) const { return tuple_of(tuple, to_python); }
   nb::object operator()(const Map& map) const {
     nb::dict dict;

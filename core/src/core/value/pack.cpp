@@ -1,10 +1,14 @@
 // A Value's msgpack, and equality, which is defined by it.
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
+#include <endian.h>
 #include <msgpack/pack.hpp>
 
 #include <hivekad/value.hpp>
@@ -16,7 +20,10 @@ namespace {
 
 class Packer {
  public:
-  explicit Packer(std::string& out) : sink_{out}, packer_(sink_) {}
+  std::string take() {
+    sink_.out.resize(sink_.used);
+    return std::move(sink_.out);
+  }
 
   void pack(const Value& value) { std::visit(*this, value.data()); }
 
@@ -28,23 +35,24 @@ class Packer {
   // Not pack_double(): it writes 1.0 as the integer 1, which has another id.
   void operator()(double number) {
     const auto bits = std::bit_cast<std::uint64_t>(number);
-    sink_.out += '\xcb';
-    for (int shift = 56; shift >= 0; shift -= 8) sink_.out += static_cast<char>(bits >> shift);
+    const auto bytes = std::bit_cast<std::array<char, 8>>(htobe64(bits));
+    sink_.write("\xcb", 1);
+    sink_.write(bytes.data(), bytes.size());
   }
 
   void operator()(const std::string& text) {
     packer_.pack_str(length_of(text));
-    sink_.out += text;
+    sink_.write(text.data(), text.size());
   }
   void operator()(const Bytes& bytes) {
     packer_.pack_bin(length_of(bytes));
-    sink_.out += bytes.str();
+    sink_.write(bytes.str().data(), bytes.size());
   }
   void operator()(const List& list) { pack_array(list); }
   void operator()(const Tuple& tuple) {
-    std::string array;
-    Packer(array).pack_array(tuple);
-    pack_extension(kTupleExtension, array);
+    Packer array;
+    array.pack_array(tuple);
+    pack_extension(kTupleExtension, array.take());
   }
   void operator()(const Map& map) {
     packer_.pack_map(length_of(map));
@@ -58,9 +66,25 @@ class Packer {
   }
 
  private:
+  /// Grows its string ahead of need, since a call of append() costs more than packing a number.
   struct Sink {
-    std::string& out;
-    void write(const char* data, std::size_t size) { out.append(data, size); }
+    /// The spare room is cleared, so it is bounded. The string's capacity still doubles.
+    static constexpr std::size_t kMaxSpareBytes = 4096;
+
+    std::string out;
+    std::size_t used = 0;
+
+    void write(const char* data, std::size_t size) {
+      if (size > out.size() - used) return grow_and_write(data, size);
+      std::memcpy(out.data() + used, data, size);
+      used += size;
+    }
+
+    [[gnu::noinline]] void grow_and_write(const char* data, std::size_t size) {
+      out.replace(used, out.npos, data, size);
+      used = out.size();
+      out.resize(std::min(out.capacity(), used + kMaxSpareBytes));
+    }
   };
 
   static std::uint32_t length_of(const auto& container) {
@@ -77,19 +101,19 @@ class Packer {
 
   void pack_extension(std::int8_t type, const std::string& data) {
     packer_.pack_ext(length_of(data), type);
-    sink_.out += data;
+    sink_.write(data.data(), data.size());
   }
 
   Sink sink_;
-  msgpack::packer<Sink> packer_;
+  msgpack::packer<Sink> packer_{sink_};
 };
 
 }  // namespace
 
 std::string Value::to_msgpack() const {
-  std::string out;
-  Packer(out).pack(*this);
-  return out;
+  Packer packer;
+  packer.pack(*this);
+  return packer.take();
 }
 
 bool operator==(const Value& a, const Value& b) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <msgpack/null_visitor.hpp>
@@ -11,6 +12,7 @@
 #include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
+#include "core/huge_pages.hpp"
 #include "core/value/tuple_extension.hpp"
 
 namespace hivekad {
@@ -87,11 +89,13 @@ class Builder : public msgpack::null_visitor {
     return false;
   }
 
-  bool add(Value value) {
+  /// Builds the Value in its place, since moving one costs more than reading a number.
+  template <class T>
+  bool add(T&& content) {
     if (open_.empty()) {
-      result_ = std::move(value);
+      result_ = Value(std::forward<T>(content));
     } else {
-      open_.back().push_back(std::move(value));
+      open_.back().emplace_back(std::forward<T>(content));
     }
     return true;
   }
@@ -103,7 +107,7 @@ class Builder : public msgpack::null_visitor {
     if (count > shared_.items_left) return refuse(kCutShort);
     shared_.items_left -= count;
     ++shared_.depth;
-    open_.emplace_back().reserve(count);
+    reserve_items(open_.emplace_back(), count);
     return true;
   }
 
@@ -131,6 +135,11 @@ class Builder : public msgpack::null_visitor {
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
+
+void reserve_items(std::vector<Value>& items, std::size_t count) {
+  items.reserve(count);
+  prepare_to_fill({reinterpret_cast<char*>(items.data()), count * sizeof(Value)});
+}
 
 Result<Value> Value::from_msgpack(std::string_view bytes) {
   Builder::Shared shared{.items_left = bytes.size()};
