@@ -16,6 +16,7 @@
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
 #   drop_in       Stores, reads and loading state under hivemind, beside stock hivemind
 #   averaging     Rounds among four peers, under hivemind and in a Group, beside hivemind and gloo
+#   features      Every other feature from Python and dhttool, beside a peer or a floor
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail
@@ -23,7 +24,7 @@ set -euo pipefail
 cd "$root"
 
 parts=(python cpp batches store seed frozen far links models calls coordination jobs drop_in averaging
-  growth size)
+  features growth size)
 (($#)) || set -- "${parts[@]}"
 for part in "$@"; do
   [[ " ${parts[*]} " == *" $part "* ]] || die "there is no benchmark '$part', only: ${parts[*]}"

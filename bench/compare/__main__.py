@@ -14,6 +14,7 @@ from pathlib import Path
 
 import barriers
 import chart
+from features import features
 from runs import Figure, Places, Results, Rounds, Run, alternate, program, script
 from tables import PAGE, Unit, comparison, costs, duration, number, publish, rate, table, times
 
@@ -345,7 +346,7 @@ def main(
     build: str, hivekad: str, hivemind: str, opendht: str, dask: str, libtorrent: str, *names: str
 ) -> None:
     parts = [python, cpp, batches, store, seed, frozen, far, links, models, calls, coordination]
-    parts += [jobs, drop_in, averaging, growth, size]
+    parts += [jobs, drop_in, averaging, features, growth, size]
     places = Places(Path(build), hivekad, hivemind, opendht, dask, libtorrent)
     publish("machine", describe_machine())
     for name in names:
