@@ -30,7 +30,7 @@ class Launch:
 
     def start_dht(self, **options: Any) -> DHT:
         """Starts a client node in the job's swarm. The options are those of DHT."""
-        ours = {
+        ours: dict[str, Any] = {
             "host_maddrs": self.host_maddrs,
             "swarm_key_file": self.swarm_key_file or "",
             "client_mode": True,

@@ -284,5 +284,17 @@ TEST(TensorCombiner, RefusesTooMuchAndTooLittle) {
   }
 }
 
+TEST(TensorMessage, GoesIntoTheCallersMemoryOfExactlyItsSize) {
+  const Tensor source = Tensor::zeros({3, 100}, DType::float32).value();
+  for (const Compression compression :
+       {Compression::none, Compression::meanstd_16bit, Compression::blockwise_8bit}) {
+    std::string message(encoded_size(source, {compression}).value(), 'x');
+    ASSERT_TRUE(encode_tensor_into(message, source, {compression}));
+    EXPECT_EQ(message, encode_tensor(source, {compression}).value());
+    message.pop_back();
+    EXPECT_TRUE(fails(encode_tensor_into(message, source, {compression}), kInvalid, "were given"));
+  }
+}
+
 }  // namespace
 }  // namespace hivekad::test
