@@ -5,7 +5,8 @@ set(archives ${toolchain}/archives)
 set(CMAKE_CXX_COMPILER ${toolchain}/bin/x86_64-conda-linux-gnu-g++)
 set(CMAKE_PREFIX_PATH ${toolchain})
 set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local)
-set(CMAKE_CXX_FLAGS_INIT "-ffunction-sections -fdata-sections -DHIVEKAD_CARRIES_OPENSSL")
+set(CMAKE_CXX_FLAGS_INIT
+  "-ffunction-sections -fdata-sections -fmacro-prefix-map=${toolchain}/= -DHIVEKAD_CARRIES_OPENSSL")
 # The compiler's own specs would make each binary search the toolchain's folder for libraries.
 set(link_flags "-specs=${toolchain}/plain.specs -static-libstdc++ -static-libgcc")
 string(APPEND link_flags " -Wl,--gc-sections,--as-needed,-z,relro,-z,now")
