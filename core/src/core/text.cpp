@@ -55,7 +55,8 @@ bool is_utf8(std::string_view text) {
       std::memcpy(&word, text.data(), sizeof word);
       if ((word & 0x8080'8080'8080'8080) != 0) break;
     }
-  } while (take_code_point(text));
+    while (!text.empty() && static_cast<std::uint8_t>(text[0]) < 0x80) text.remove_prefix(1);
+  } while (!text.empty() && take_code_point(text));
   return text.empty();
 }
 

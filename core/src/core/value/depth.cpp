@@ -84,6 +84,8 @@ Result<std::uint64_t> decoded_size(std::string_view msgpack, std::uint64_t bound
 }
 
 Result<Value> Value::from_msgpack(std::string_view bytes, std::uint64_t max_item_bytes) {
+  // Every item takes a byte at least, so a short input needs no counting.
+  if (bytes.size() <= max_item_bytes / sizeof(Value)) return from_msgpack(bytes);
   const auto size = decoded_size(bytes, max_item_bytes);
   return size ? from_msgpack(bytes) : size.error();
 }
