@@ -65,6 +65,7 @@ add_library(dhttool_code OBJECT
   dhttool/program.cpp
   dhttool/progress.cpp
   dhttool/records/backup_file.cpp
+  dhttool/records/batch_writer.cpp
   dhttool/records/export.cpp
   dhttool/records/import.cpp
   dhttool/records/merged_records.cpp

@@ -2,6 +2,8 @@
 
 import gzip
 import hashlib
+import resource
+import signal
 import struct
 import subprocess
 
@@ -161,6 +163,30 @@ class Import(BackupTest):
         text = "until then, imported 1 record"
         self.assert_fails(2, text, "import", "-", "--data-dir", self.state, input=content)
         self.assertEqual([record["value"] for record in self.held("--data-dir", self.state)], ["v"])
+
+    def test_a_file_of_many_batches_is_merged_in_order_up_to_its_damage(self):
+        blocks = [[row(1000 * block + n) for n in range(1000)] for block in range(70)]
+        blocks[0].append(row(69_000, b"\xa5later", FAR + 1))
+        content = backup(*blocks, [row(70_000, b"\xa5value")]).replace(b"value", b"valve")
+        tally = self.document("import", "-", "--data-dir", self.state, input=content, status=2)
+        self.assertEqual((tally["imported"], tally["superseded"]), (70_000, 1))
+        exported = self.document("export", self.backup, "--data-dir", self.state)
+        self.assertEqual(exported["records"], 70_000)
+        self.assertIn(b"later", self.backup.read_bytes())
+
+    def test_a_failed_write_ends_the_import_and_is_not_counted(self):
+        def limit():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+
+        # The write that fails is the last one, and then one that others would follow.
+        for count in 2, 30:
+            self.backup.write_bytes(backup(*([row(n, binary(bytes(2**20)))] for n in range(count))))
+            target = ("--data-dir", self.folder / str(count))
+            tally = self.document("import", self.backup, *target, status=6, preexec_fn=limit)
+            self.assertIn("File too large", tally["error"]["message"])
+            self.assertEqual((tally["imported"], self.held(*target)), (0, []))
+            self.assertEqual(self.document("import", self.backup, *target)["imported"], count)
 
     def test_the_target_is_one_and_is_free(self):
         self.backup.write_bytes(backup([row(1)]))

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -149,6 +150,32 @@ TEST_P(Stores, AgreeWithAPlainMap) {
       ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
     }
     EXPECT_EQ(trial.seen.size(), tight ? 5U : 4U) << "seed " << seed << " missed a verdict";
+  }
+}
+
+TEST_P(Stores, MergeALargeSortedBatchWithWhatTheyHold) {
+  constexpr int kKeys = 5000;
+  std::vector<Record> batch;
+  batch.reserve(kKeys);
+  for (int key = 0; key < kKeys; ++key) batch.push_back(plain(key, 20));
+  std::ranges::sort(batch, {}, &Record::key);
+  for (const int place : {0, 1, kKeys / 2, kKeys - 1}) {
+    SCOPED_TRACE(place);
+    const Id& key = batch[place].key;
+    const auto stored_beside = [&](const Record& held, const std::string& name) {
+      open({}, name + std::to_string(place));
+      EXPECT_EQ(put(held).verdict, Verdict::stored);
+      return std::ranges::count(store->put(batch, 0), Verdict::stored, &Receipt::verdict);
+    };
+    const Record later{.key = key, .value = "later", .expiration = 30};
+    EXPECT_EQ(stored_beside(later, "later"), kKeys - 1);
+    EXPECT_EQ(store->read(key, 0)->records, std::vector{later});
+
+    EXPECT_EQ(stored_beside({key, "\x01", "outlasted", 10}, "subkey"), kKeys);
+    EXPECT_EQ(store->usage().records, kKeys);
+    // What was empty before that batch no longer is.
+    EXPECT_EQ(put({.key = batch[2].key, .value = "v", .expiration = 15}).verdict,
+              Verdict::superseded);
   }
 }
 

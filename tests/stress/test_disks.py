@@ -10,6 +10,7 @@ from admins import AdminTest
 from daemons import wait_until
 from programs import wait_for_swarm
 from rig import HELPERS, VALUE_BYTES, StressTest
+from test_backups import backup, binary, row
 
 LARGE = 8_000_000
 
@@ -115,6 +116,15 @@ class SmallDisk(StressTest, AdminTest):
         node = self.on_disk("node")
         self.assertEqual(self.missing(node, keys, 50_000), [])
         self.assertEqual(self.output("get", "late", "--peer", node.address), "v\n")
+
+    def test_an_import_whose_batch_is_larger_than_the_disk_keeps_what_fits(self):
+        self.mount("6m")
+        content = backup([row(number, binary(bytes(10_000))) for number in range(1000)])
+        folder = ("--data-dir", self.folder / "node")
+        tally = self.document("import", "-", *folder, input=content, status=5)
+        self.assertIn("No space left", tally["error"]["message"])
+        self.assertGreater(tally["imported"], 100)
+        self.assertEqual(len(self.document("keys", *folder)["records"]), tally["imported"])
 
     def test_the_default_bound_follows_the_disk(self):
         self.mount("100m")

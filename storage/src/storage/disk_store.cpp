@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include <hivekad/errors.hpp>
 #include <hivekad/storage.hpp>
@@ -79,7 +80,19 @@ class DiskRows final : public Rows {
 
   std::optional<std::string_view> get(std::string_view key) override {
     if (const auto change = changes_.find(key); change != changes_.end()) return change->second;
+    for (const auto& [from, to] : empty_ranges_) {
+      if (key >= from && key < to) return std::nullopt;
+    }
     return committed().get(key);
+  }
+
+  void expect_reads(std::string_view from, std::string_view to) override {
+    std::string first_used(to);
+    committed().scan(from, to, [&](std::string_view key, std::string_view /*value*/) {
+      first_used = key;
+      return false;
+    });
+    empty_ranges_.emplace_back(from, std::move(first_used));
   }
 
   void scan(std::string_view from, std::string_view to, const Visitor& visit) override {
@@ -101,6 +114,7 @@ class DiskRows final : public Rows {
 
   void begin() override {
     began_ = Clock::now();
+    promised_ = 0;
     reader_.reset();
     database_.prepare_to_write();
   }
@@ -112,6 +126,7 @@ class DiskRows final : public Rows {
   void erase(std::string_view key) override { changes_[std::string(key)].reset(); }
 
   void commit(std::uint64_t records) override {
+    empty_ranges_.clear();
     if (changes_.empty()) return;
     std::size_t bytes = 0;
     for (const auto& [key, value] : changes_)
@@ -129,6 +144,7 @@ class DiskRows final : public Rows {
 
   void rollback(const Error& cause) override {
     changes_.clear();
+    empty_ranges_.clear();
     // The receipts of a put have only text, which would not show that the damage lasts.
     if (cause.code == ErrorCode::malformed) database_.monitor().warn(cause);
   }
@@ -140,7 +156,8 @@ class DiskRows final : public Rows {
       // Reclaiming has to flush the write buffers, and then write the tables anew.
       const std::uint64_t reserve = database_.write_buffer_bytes() * 5 / 2 +
                                     std::min(database_.table_bytes(), kMostRoomForCompaction);
-      const std::uint64_t available = database_.folder().space().available;
+      const std::uint64_t free_now = database_.folder().space().available;
+      const std::uint64_t available = free_now - std::min(free_now, promised_);
       is_short_ = available < reserve + needed;
       if (is_short_) {
         credit_ = 0;
@@ -152,6 +169,7 @@ class DiskRows final : public Rows {
       credit_ = std::min(available - reserve, needed + kBytesBetweenLooksAtDisk);
     }
     credit_ -= needed;
+    promised_ += needed;
     return {};
   }
 
@@ -212,10 +230,14 @@ class DiskRows final : public Rows {
   std::optional<DatabaseReader> reader_;
   /// The open batch, with no value for an erased row. RocksDB takes rows faster in order.
   std::map<std::string, std::optional<std::string>, std::less<>> changes_;
+  /// The database has no rows in these, so the open batch need not ask it.
+  std::vector<std::pair<std::string, std::string>> empty_ranges_;
   Clock::time_point began_ = Clock::now();
   std::atomic<Clock::time_point> cautious_until_;
   /// What may be written before the next look at the disk.
   std::uint64_t credit_ = 0;
+  /// The room that the open batch will take, which the disk still shows as free.
+  std::uint64_t promised_ = 0;
   std::atomic<bool> is_short_ = false;
   Clock::time_point next_blind_compaction_;
 };

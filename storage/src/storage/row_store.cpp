@@ -65,6 +65,7 @@ class RowStore final : public Store {
       merged.reserve(count);
       std::size_t allowance = kMaxReclaimedByPut;
       for (const auto& [records, options] : batches) {
+        table_.prepare_for(records);
         for (const Record& record : records)
           merged.push_back(put_one(record, now, options, allowance));
       }

@@ -31,6 +31,8 @@ class RowReader {
 class Rows : public RowReader {
  public:
   virtual void begin() {}
+  /// Says that the open batch will look for many rows from `from` up to `to`.
+  virtual void expect_reads(std::string_view /*from*/, std::string_view /*to*/) {}
   virtual void set(std::string key, std::string value) = 0;
   virtual void erase(std::string_view key) = 0;
   /// `records` is how many there are afterwards.

@@ -57,6 +57,20 @@ void Table::reload() {
   ledger_.load();
 }
 
+/// A backup's records come in the order of their keys, often into a store that has none of them.
+/// One look at their range then spares a look for each.
+void Table::prepare_for(std::span<const Record> records) {
+  // That look may pass over many erased rows, which only a large batch can afford.
+  constexpr std::size_t kLeastRecords = 4096;
+  if (records.size() < kLeastRecords || !std::ranges::is_sorted(records, {}, &Record::key)) return;
+  const Id& first = records.front().key;
+  const Id& last = records.back().key;
+  if (first == last) return;
+  // The first key is left out, since the batch before may have had some of its subkeys.
+  rows_.expect_reads(record_rows_end(first), record_rows_end(last));
+  rows_.expect_reads(dictionary_row(first) + '\0', dictionary_row(last) + '\0');
+}
+
 Receipt Table::merge(const Record& record, std::string_view slot, const PutOptions& options) {
   std::string row = record_row(record.key, slot);
   const auto held = find(row, record.expiration);

@@ -22,6 +22,8 @@ class Table {
  public:
   Table(Rows& rows, const StoreOptions& options);
 
+  /// May make it quicker to merge these records in the open batch.
+  void prepare_for(std::span<const Record> records);
   /// Applies the merge rule and the bounds to a well-formed record.
   Receipt merge(const Record& record, std::string_view slot, const PutOptions& options);
   /// Removes up to `limit` records: expired ones, and then those whose deletion was deferred. A

@@ -12,6 +12,7 @@
 #include "common/console.hpp"
 #include "dhttool/commands.hpp"
 #include "dhttool/records/backup_file.hpp"
+#include "dhttool/records/batch_writer.hpp"
 #include "dhttool/swarm.hpp"
 
 namespace hivekad::tools {
@@ -45,12 +46,15 @@ struct Tally {
   }
 };
 
-Result<> put_in_store(Store& store, const std::vector<Record>& records, Tally& tally) {
-  const auto receipts = restore(store, records, unix_now());
-  for (std::size_t i = 0; i < records.size(); ++i) {
+Result<> put_in_store(Store& store, std::vector<Record> records, Tally& tally) {
+  std::vector<Id> keys;
+  keys.reserve(records.size());
+  for (const Record& record : records) keys.push_back(record.key);
+  const auto receipts = restore(store, std::move(records), unix_now());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
     const Receipt& receipt = receipts[i];
     if (receipt.verdict == Verdict::failed) return Error{ErrorCode::local_failure, receipt.detail};
-    tally.add(records[i].key, receipt);
+    tally.add(keys[i], receipt);
   }
   return {};
 }
@@ -151,9 +155,13 @@ struct ImportRecords {
     options.sync = true;
     const auto store = open_disk_store(records_folder(data_dir), options);
     if (!store) return store.error();
-    return for_each_block(reader, [&](const std::vector<Record>& records) {
-      return put_in_store(**store, records, tally);
+    BatchWriter writer([&](std::vector<Record> records) {
+      return put_in_store(**store, std::move(records), tally);
     });
+    const auto read = for_each_block(reader, std::bind_front(&BatchWriter::add, &writer));
+    // Also after damage, since the blocks before it are to be imported.
+    const auto written = writer.finish();
+    return written ? read : written;
   }
 
   Result<> into_swarm(BackupReader& reader) {
