@@ -24,6 +24,7 @@ hivekad_benchmark(swarm_floor swarm_work hivekad::net Boost::headers)
 hivekad_benchmark(size hivekad::hivekad swarm_work)
 hivekad_benchmark(calls hivekad::hivekad)
 hivekad_benchmark(calls_floor hivekad::net Boost::headers OpenSSL::Crypto)
+hivekad_benchmark(events hivekad::hivekad)
 hivekad_bench_program(barrier_rank hivekad::hivekad)
 hivekad_bench_program(crowd hivekad::dht hivekad::net)
 

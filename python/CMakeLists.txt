@@ -9,9 +9,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 2.5 CONFIG REQUIRED)
 
-set(sources averaging.cpp call.cpp control.cpp coordination.cpp endpoint.cpp exchange.cpp
-  interpreter.cpp models.cpp module.cpp node.cpp node_options.cpp raw_records.cpp records.cpp
-  streams.cpp tensors.cpp validators.cpp value_size.cpp values.cpp)
+set(sources averaging.cpp call.cpp control.cpp coordination.cpp endpoint.cpp events.cpp
+  exchange.cpp interpreter.cpp models.cpp module.cpp node.cpp node_options.cpp raw_records.cpp
+  records.cpp streams.cpp tensors.cpp validators.cpp value_size.cpp values.cpp)
 list(TRANSFORM sources PREPEND src/)
 nanobind_add_module(hivekad_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 hivekad_configure(hivekad_python PUBLIC_HEADERS_ONLY)

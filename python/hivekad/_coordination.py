@@ -191,13 +191,13 @@ class Events(Part[_native.Events]):
         return native.close()
 
 
-def _listening(handler: Callable[[Event], object]) -> Callable[[str, Any, bytes, int], None]:
+def _listening(handler: Callable[[Event], object]) -> Callable[[Event], None]:
     require_plain_function(handler)
 
-    def listen(topic: str, payload: Any, sender: bytes, missed: int) -> None:
+    def listen(event: Event) -> None:
         try:
-            handler(Event(topic, payload, PeerID(sender), missed))
+            handler(event)
         except Exception:
-            logger.exception("the handler of the event %r failed", topic)
+            logger.exception("the handler of the event %r failed", event.topic)
 
     return listen

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from ._coordination import Event
 from ._errors import Error
 from ._group import Generation
 from ._launch import JobFile
@@ -276,7 +277,7 @@ class Events:
     def on(
         self,
         topic: str,
-        handler: Callable[[str, Any, bytes, int], None],
+        handler: Callable[[Event], None],
         once: bool,
         timeout: _Seconds,
         /,

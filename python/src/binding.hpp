@@ -35,6 +35,7 @@ void bind_calls(nb::module_& module);
 void bind_control(nb::module_& module);
 void bind_coordination(nb::module_& module);
 void bind_endpoint(nb::module_& module);
+void bind_events(nb::module_& module);
 void bind_interpreter(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_node(nb::module_& module);

@@ -18,7 +18,9 @@
 #include <unistd.h>
 
 #include <hivekad/errors.hpp>
+#include <hivekad/node.hpp>
 
+#include "binding.hpp"
 #include "interpreter.hpp"
 #include "values.hpp"
 
@@ -113,6 +115,14 @@ Call started(const auto& start) {
   Call call;
   without_gil([&] { start(call); });
   return call;
+}
+
+/// Calls an async_ method with the arguments, its options and a callback.
+template <class Options = WaitOptions>
+Call waiting(const auto& self, auto method, Arg timeout, auto convert, const auto&... arguments) {
+  return started([&, &object = *self.get(), most = to_timeout(timeout)](Call& call) {
+    (object.*method)(arguments..., Options{most, call.token()}, call.finisher(convert));
+  });
 }
 
 /// For a wait that loses nothing when it times out. It calls `wait(timeout)` in short steps, so as

@@ -1,7 +1,6 @@
-// Barriers, groups, the registry, events, and what a launcher tells a rank.
+// Barriers, groups, the registry, and what a launcher tells a rank.
 
 #include <hivekad/barrier.hpp>
-#include <hivekad/events.hpp>
 #include <hivekad/group.hpp>
 #include <hivekad/job_file.hpp>
 #include <hivekad/launch.hpp>
@@ -18,14 +17,6 @@ namespace {
 constexpr auto as_list = [](const auto& result) {
   return list_of(result.value(), [](const Value& item) { return to_python(item); });
 };
-
-/// Calls an async_ method with the arguments, its options and a callback.
-template <class Options = WaitOptions>
-Call waiting(const auto& self, auto method, Arg timeout, auto convert, const auto&... arguments) {
-  return started([&, &object = *self.get(), most = to_timeout(timeout)](Call& call) {
-    (object.*method)(arguments..., Options{most, call.token()}, call.finisher(convert));
-  });
-}
 
 /// Barrier::missing() may not be read during a wait, so each wait leaves a copy here.
 struct MissingRanks {
@@ -181,62 +172,6 @@ void bind_registry(nb::module_& module) {
   });
 }
 
-nb::object subscribe(const Handle<Events>& self, Arg topic, Arg function, Arg once, Arg timeout) {
-  const Events::Handler handler = [kept = keep(function)](const Event& event) {
-    with_python(Place::handler, [&] {
-      invoke(kept.get(), nb::make_tuple(text_of(event.topic), to_python(event.payload),
-                                        bytes_of(event.sender.bytes()), event.missed));
-    });
-  };
-  const auto method = to_flag(once) ? &Events::async_once : &Events::async_on;
-  return waiting<CallOptions>(self, method, timeout, as_value, to_text(topic, "topic"), handler)
-      .get();
-}
-
-nb::object emit(const Handle<Events>& self, Arg topic, Arg payload, Arg timeout) {
-  require_may_wait();
-  const std::string name = to_text(topic, "topic");
-  const Value value = to_value(payload);
-  static_cast<void>(to_timeout(timeout));  // A bad one is refused even where it is not needed.
-  // Only the first event of a topic has to wait, and the others spare the hop to the loop's thread.
-  const auto emit_now = [&, &events = *self.get()] {
-    return events.emit(name, value, {Duration::zero()});
-  };
-  const auto count = without_gil(emit_now);
-  if (count || count.error().code != ErrorCode::timed_out) return as_value(count);
-  waiting(self, &Events::async_wait_for_subscribers, timeout, as_value, name, std::size_t{0}).get();
-  return as_value(without_gil(emit_now));
-}
-
-void bind_events(nb::module_& module) {
-  add(module, "start_events",
-      [](const NodeHandle& node, Arg job, Arg bytes, Arg ttl, Arg patience) {
-        const EventsOptions options{to_text(job, "job"), to_count(bytes, "max_buffer_bytes"),
-                                    to_duration(ttl, "ttl"), to_duration(patience, "patience")};
-        return handle_of(without_gil(
-            [&, &host = node.get()] { return share(Events::start(*host, options).value()); }));
-      });
-  using Self = Handle<Events>;
-  nb::class_<Self> type(module, "Events");
-  add(type, "emit", emit);
-  add(type, "on", subscribe);
-  add(type, "off", [](const Self& self, Arg handler) {
-    return started([&events = *self.get(), id = to_count(handler, "handler")](const Call& call) {
-             events.async_off(id,
-                              call.finisher([](bool was_there) { return nb::bool_(was_there); }));
-           })
-        .get();
-  });
-  add(type, "wait_for_subscribers", [](const Self& self, Arg topic, Arg count, Arg timeout) {
-    return waiting(self, &Events::async_wait_for_subscribers, timeout, as_value,
-                   to_text(topic, "topic"), to_count(count, "count"));
-  });
-  add(type, "flush", [](const Self& self, Arg timeout) {
-    return waiting(self, &Events::async_flush, timeout, as_none);
-  });
-  add(type, "close", &closing<Events>);
-}
-
 void write_job(Arg path, Arg job) {
   const Value fields = to_value(job.attr("fields"));
   if (fields.get_if<Map>() == nullptr) wrong_type("fields", "a dict", job.attr("fields"));
@@ -274,7 +209,6 @@ void bind_coordination(nb::module_& module) {
   bind_barrier(module);
   bind_group(module);
   bind_registry(module);
-  bind_events(module);
   add(module, "write_job_file", write_job);
   add(module, "read_job_file", read_job);
   add(module, "read_launch", read_launch);

@@ -62,5 +62,6 @@ NB_MODULE(_native, module) {
   bind_endpoint(module);
   bind_control(module);
   bind_coordination(module);
+  bind_events(module);
   bind_models(module);
 }

@@ -8,9 +8,11 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   barrier/participant.cpp
   barrier/round.cpp
   barrier/round_key.cpp
+  events/batch.cpp
   events/dispatcher.cpp
   events/events.cpp
   events/inbox.cpp
+  events/payload.cpp
   events/sender.cpp
   events/subscriptions.cpp
   group/coordinator.cpp

@@ -115,6 +115,57 @@ TEST_F(EventStreams, OnceRunsOnceOffEndsTheSubscriptionAndAThrowHarmsNobody) {
   EXPECT_EQ(second_.events().size(), 2);
 }
 
+TEST_F(EventStreams, HandlersRunInsideAroundHandlersOrWithoutItIfItFails) {
+  enum class Manner { calls, skips, throws };
+  std::atomic<Manner> manner = Manner::calls;
+  bool is_inside = false;
+  const auto around = [&](const std::function<void()>& handle) {
+    if (manner == Manner::throws) throw std::runtime_error("no lock");
+    if (manner == Manner::skips) return;
+    is_inside = true;
+    handle();
+    is_inside = false;
+  };
+  Events sender = events_on(0);
+  Events receiver = events_on(1, {.around_handlers = around});
+  const auto note = [&](const Event& event) {
+    first_.handler()({.payload = Tuple{event.payload, is_inside}});
+  };
+  ASSERT_TRUE(succeeds(receiver.on("t", note)));
+  ASSERT_TRUE(succeeds(receiver.once("rare", note)));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("t", 1, kPatiently)));
+  ASSERT_TRUE(succeeds(sender.wait_for_subscribers("rare", 1, kPatiently)));
+  List expected;
+  for (const Manner next : {Manner::calls, Manner::skips, Manner::throws}) {
+    manner = next;
+    // In one turn, so that all but the first travel together.
+    nodes_[0].run([&] {
+      for (int step = 0; step < 100; ++step) {
+        EXPECT_EQ(sender.emit(expected.size() == 50 ? "rare" : "t", step).value(), 1);
+        expected.emplace_back(Tuple{step, next == Manner::calls});
+      }
+    });
+    EXPECT_EQ(first_.await(expected.size()), expected);
+  }
+  EXPECT_TRUE(eventually([&] { return *sender.emit("rare", 0) == 0; }));
+}
+
+TEST_F(EventStreams, APayloadIsRefusedUnlessItCanBeReadBack) {
+  Events events = events_on(0);
+  ASSERT_TRUE(succeeds(events.on("t", first_.handler())));
+  ASSERT_TRUE(succeeds(events.wait_for_subscribers("t", 1, kPatiently)));
+  Value deepest = 1;
+  for (std::size_t depth = 0; depth < Value::kMaxDepth; ++depth) deepest = List(1, deepest);
+  const Value false_tuple = Extension{0x40, Bytes("\x01")};
+  for (const Value& payload :
+       List{List(1, deepest), Map{{"\xff", 1}}, Map{{1, Tuple{"\xff"}}}, List{1, false_tuple}}) {
+    EXPECT_TRUE(fails(events.emit("t", payload), ErrorCode::invalid_argument, "read back"));
+  }
+  const List sound{deepest, Extension{5, Bytes("x")}, "\u00e9", Bytes(std::string(3 << 20, 'x'))};
+  for (const Value& payload : sound) EXPECT_TRUE(succeeds(events.emit("t", payload)));
+  EXPECT_EQ(first_.await(sound.size()), sound);
+}
+
 TEST_F(EventStreams, ASubscriberThatStopsReadingSlowsNobodyAndIsToldWhatItMissed) {
   constexpr std::size_t kEvents = 60;
   std::promise<void> release;

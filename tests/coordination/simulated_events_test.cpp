@@ -41,13 +41,14 @@ struct Subscriber {
   Subscriber& operator=(const Subscriber&) = delete;
   ~Subscriber() { transport->kill(); }
 
-  void take(const std::vector<Inbox::Arrived>& events) {
-    for (const auto& [event, sender, gap] : events) {
-      EXPECT_EQ(Value::from_msgpack(event.payload).value(), Value(next[sender] + gap));
-      next[sender] += gap + 1;
-      missed += gap;
-      inbox->release(event.bytes());
+  void take(const Inbox::Arrived& arrived) {
+    std::uint64_t& number = next[arrived.sender];
+    number += arrived.missed;
+    missed += arrived.missed;
+    for (const auto& event : arrived.events) {
+      EXPECT_EQ(Value::from_msgpack(event.payload).value(), Value(number++));
     }
+    inbox->release(arrived.bytes);
   }
 
   Node& node;
@@ -143,28 +144,51 @@ TEST(SimulatedEvents, AKilledSubscriberIsGivenUpAndHoldsNobodyBack) {
   }
 }
 
-TEST(SimulatedEvents, AnInboxTakesARepeatedBatchOnceAndRefusesAMalformedOne) {
-  World world(1);
-  std::vector<std::uint64_t> gaps;
-  const auto inbox =
-      std::make_shared<Inbox>(world.transport_on(world.add_client()), [&](const auto& events) {
-        for (const Inbox::Arrived& event : events) gaps.push_back(event.missed);
-      });
-  const auto reply_to = [&](const Value& request) {
+class AnInbox : public testing::Test {
+ protected:
+  Result<Value> reply_to(const Value& request) {
     Result<Value> reply = call_cancelled();
-    service::when_done(inbox->accept({}, request), [&](const auto& outcome) { reply = outcome; });
+    service::when_done(inbox_->accept({}, request), [&](const auto& outcome) { reply = outcome; });
     return reply;
-  };
-  const auto accept = [&](int acknowledged, int first, int count) {
-    return reply_to(List{7, acknowledged, first, List(count, List{"t", Bytes("\x01")})});
-  };
+  }
+
+  Result<Value> accept(int acknowledged, int first, std::size_t count, std::size_t size = 1) {
+    const List run{"t", List(count, size), Bytes(std::string(count * size, '\x01'))};
+    return reply_to(List{7, acknowledged, first, List(1, run)});
+  }
+
+  World world_{1};
+  std::vector<Inbox::Arrived> taken_;
+  std::shared_ptr<Inbox> inbox_ =
+      std::make_shared<Inbox>(world_.transport_on(world_.add_client()),
+                              [this](Inbox::Arrived batch) { taken_.push_back(std::move(batch)); });
+};
+
+TEST_F(AnInbox, TakesARepeatedBatchOnce) {
   EXPECT_EQ(accept(0, 0, 2).value(), Value(2));
   EXPECT_EQ(accept(0, 0, 3).value(), Value(3));
   EXPECT_EQ(accept(0, 1, 1).value(), Value(3));
   EXPECT_EQ(accept(2, 10, 1).value(), Value(11));
-  EXPECT_EQ(gaps, (std::vector<std::uint64_t>{0, 0, 0, 7}));
+  List counts_and_gaps;
+  for (const auto& batch : taken_)
+    counts_and_gaps.emplace_back(Tuple{batch.events.size(), batch.missed});
+  EXPECT_EQ(counts_and_gaps, (List{Tuple{2, 0}, Tuple{1, 0}, Tuple{1, 7}}));
+}
+
+TEST_F(AnInbox, RefusesAMalformedBatchWhole) {
+  const auto refuses = [&](const Value& run) {
+    const List sound{"t", List{1}, Bytes("a")};
+    return fails(reply_to(List{7, 0, 0, List{sound, run}}), ErrorCode::handler_failed, "malformed");
+  };
+  EXPECT_TRUE(refuses(1));
+  EXPECT_TRUE(refuses(List{"t", List{1, 2}, Bytes("ab")}));
+  EXPECT_TRUE(refuses(List{"t", List{1}, Bytes("ab")}));
+  EXPECT_TRUE(refuses(List{"t", List{-1, 3}, Bytes("ab")}));
+  EXPECT_TRUE(refuses(List{"t", List{"2"}, Bytes("ab")}));
   EXPECT_TRUE(fails(accept(-1, 0, 1), ErrorCode::handler_failed, "malformed"));
-  EXPECT_TRUE(fails(reply_to(List{7, 0, 0, List{1}}), ErrorCode::handler_failed, "malformed"));
+  EXPECT_TRUE(fails(accept(0, 0, 10'000, 0), ErrorCode::handler_failed, "malformed"));
+  EXPECT_TRUE(fails(reply_to("text"), ErrorCode::handler_failed, "no batch"));
+  EXPECT_TRUE(taken_.empty());
 }
 
 }  // namespace

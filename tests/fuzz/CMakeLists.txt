@@ -1,7 +1,7 @@
 # Each NAME_fuzz.cpp is one program. Without HIVEKAD_FUZZERS they are only compiled, which keeps
 # them in step with the code and in reach of clang-tidy.
-set(fuzzers addresses averaging backup config control dht files handshake messages models values
-  yamux)
+set(fuzzers addresses averaging backup config control dht events files handshake messages models
+  values yamux)
 set(addresses_uses hivekad::net)
 set(averaging_uses hivekad::averaging)
 set(backup_uses hivekad::dht OpenSSL::Crypto)
@@ -56,3 +56,5 @@ foreach(name IN ITEMS content/content content/disk content/manifest content/mani
 endforeach()
 target_sources(averaging_fuzz PRIVATE
   ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/averaging/greetings.cpp)
+target_sources(events_fuzz PRIVATE
+  ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/events/batch.cpp)

@@ -2,6 +2,7 @@ import asyncio
 import queue
 import subprocess
 import sys
+import threading
 
 import hivekad
 import pytest
@@ -94,6 +95,46 @@ def test_events_come_in_order_whatever_a_handler_raises(pair, caplog):
     assert events == [("step", step, pair[0].peer_id, 0) for step in range(20)]
     assert first.qsize() == 1 and "ZeroDivisionError" in caplog.text
     assert listener.off(handler) and not listener.off(handler)
+
+
+def test_a_flood_of_events_keeps_each_senders_order_and_topics(pair):
+    count = 20_000
+    first, second = (hivekad.Events(dht) for dht in pair)
+    heard = []
+    for topic in "even", "odd":
+        second.on(topic, heard.append)
+        for sender in first, second:
+            sender.wait_for_subscribers(topic, 1)
+    sent = [("odd" if step % 2 else "even", {"step": step}) for step in range(count)]
+    for topic, payload in sent:
+        first.emit(topic, payload)
+        second.emit(topic, payload)
+    wait_until(lambda: len(heard) == 2 * count, "all events have come")
+    assert all(type(event) is hivekad.Event and event.missed == 0 for event in heard)
+    for dht in pair:
+        assert [event[:2] for event in heard if event.sender == dht.peer_id] == sent
+
+
+def test_a_handler_may_remove_itself_amid_events_that_came_together(pair):
+    sender, listener = (hivekad.Events(dht) for dht in pair)
+    heard, everything = [], []
+    flushed = threading.Event()
+
+    def take_some(event):
+        assert flushed.wait(PATIENCE)
+        heard.append(event.payload)
+        if event.payload == 500:
+            listener.off(handler)
+
+    handler = listener.on("step", take_some)
+    listener.on("step", everything.append)
+    sender.wait_for_subscribers("step", 1)
+    for step in range(1000):
+        sender.emit("step", step)
+    sender.flush()
+    flushed.set()
+    wait_until(lambda: len(everything) == 1000, "all events have come")
+    assert heard == list(range(501))
 
 
 def test_a_launch_says_what_it_lacks(monkeypatch):

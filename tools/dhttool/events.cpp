@@ -86,12 +86,16 @@ struct ListenToEvents {
   Result<> listen(Node& node, const Report& report, const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any shown;
-    auto events = Events::start(node, settings);
+    EventsOptions options = settings;
+    options.around_handlers = [&](const std::function<void()>& handle) {
+      const std::lock_guard lock(mutex);
+      output.gather(handle);
+      if (output.is_over()) shown.notify_one();
+    };
+    auto events = Events::start(node, options);
     if (!events) return events.error();
     const auto subscribed = events->on(topic, [&](const Event& event) {
-      const std::lock_guard lock(mutex);
       if (!output.is_over()) show(event, report);
-      shown.notify_one();
     });
     if (!subscribed) return subscribed.error();
     std::unique_lock lock(mutex);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -31,6 +32,13 @@ class LiveOutput {
   /// After one thing was printed.
   void end_line() {
     ++shown_;
+    if (!is_gathering_) outcome_ = flush_output();
+  }
+  /// Flushes only once for all that `print_some` prints.
+  void gather(const std::function<void()>& print_some) {
+    is_gathering_ = true;
+    print_some();
+    is_gathering_ = false;
     outcome_ = flush_output();
   }
 
@@ -46,6 +54,7 @@ class LiveOutput {
   std::string things_;
   std::optional<std::size_t> wanted_;
   std::size_t shown_ = 0;
+  bool is_gathering_ = false;
   Result<> outcome_;
 };
 

@@ -34,6 +34,10 @@ struct EventsOptions {
   Duration patience = std::chrono::minutes(5);
   /// Called when a handler throws.
   std::function<void(const Event& event, const Error& error)> on_handler_error;
+  /// If set, the handlers' thread calls it for each series of events that arrived together, and
+  /// `handle` runs their handlers. So a lock that all handlers need, such as an interpreter's, can
+  /// be taken once for many events. If it throws or does not call `handle`, they run without it.
+  std::function<void(const std::function<void()>& handle)> around_handlers;
 };
 
 /// Fails with `invalid_argument` for a name that cannot be a topic's.

@@ -3,9 +3,25 @@
 #include <algorithm>
 #include <utility>
 
-#include "coordination/events/names.hpp"
+#include <hivekad/text.hpp>
+
+#include "coordination/events/payload.hpp"
 
 namespace hivekad::coordination {
+namespace {
+
+std::optional<std::string> failure_of(const auto& call) {
+  try {
+    call();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return printable(error.what());
+  } catch (...) {
+    return "the handler threw something that is no exception";
+  }
+}
+
+}  // namespace
 
 Dispatcher::~Dispatcher() {
   // It has done its work, since it keeps this object alive.
@@ -36,9 +52,9 @@ bool Dispatcher::has_handler(const std::string& topic) {
                              [&](const auto& entry) { return entry.second.topic == topic; });
 }
 
-void Dispatcher::push(std::vector<Inbox::Arrived> events) {
+void Dispatcher::push(Inbox::Arrived batch) {
   const std::lock_guard lock(mutex_);
-  batches_.push_back(std::move(events));
+  batches_.push_back(std::move(batch));
   changed_.notify_one();
 }
 
@@ -68,15 +84,10 @@ void Dispatcher::work() {
   while (true) {
     changed_.wait(lock, [&] { return is_stopped_ || !batches_.empty(); });
     if (is_stopped_) break;
-    std::vector<Inbox::Arrived> batch = std::move(batches_.front());
+    const Inbox::Arrived batch = std::move(batches_.front());
     batches_.pop_front();
     lock.unlock();
-    std::size_t bytes = 0;
-    for (Inbox::Arrived& arrived : batch) {
-      bytes += arrived.event.bytes();
-      handle(arrived);
-    }
-    hooks_.on_handled(bytes);
+    handle_all(batch);
     lock.lock();
   }
   is_running_ = false;
@@ -87,18 +98,36 @@ void Dispatcher::work() {
   for (const auto& done : joiners) done();
 }
 
-void Dispatcher::handle(Inbox::Arrived& arrived) {
-  auto& [packed, sender, missed] = arrived;
-  if (const auto earlier = untold_.extract(sender)) missed += earlier.mapped();
+void Dispatcher::handle_all(const Inbox::Arrived& batch) {
+  Event event{.sender = batch.sender, .missed = batch.missed};
+  if (const auto earlier = untold_.extract(batch.sender)) event.missed += earlier.mapped();
+  for (auto next = batch.events.begin(); next != batch.events.end();) {
+    const std::function<void()> handle_some = [&] {
+      while (next != batch.events.end() && !spent_topic_) handle(*next++, event);
+    };
+    if (hooks_.around_handlers) failure_of([&] { hooks_.around_handlers(handle_some); });
+    handle_some();
+    // After the handlers, so that one which subscribes again misses nothing. Outside the user's
+    // lock, since it may need the node's.
+    if (const auto topic = std::exchange(spent_topic_, {})) hooks_.on_removed(*topic);
+  }
+  if (event.missed != 0) untold_[batch.sender] = event.missed;
+  hooks_.on_handled(batch.bytes);
+}
+
+void Dispatcher::handle(const EventView& packed, Event& event) {
   auto payload = unpack_payload(packed.payload);
-  if (!payload) ++missed;
-  const bool is_told = payload && deliver({packed.topic, std::move(*payload), sender, missed});
-  if (!is_told && missed != 0) untold_[sender] = missed;
+  if (!payload) {
+    ++event.missed;
+    return;
+  }
+  if (event.topic != packed.topic) event.topic = packed.topic;
+  event.payload = std::move(*payload);
+  if (deliver(event)) event.missed = 0;
 }
 
 bool Dispatcher::deliver(const Event& event) {
   bool has_run = false;
-  bool has_removed = false;
   std::unique_lock lock(mutex_);
   const Events::HandlerId last = last_id_;
   // Looked up anew each time, since a handler may remove others.
@@ -108,31 +137,20 @@ bool Dispatcher::deliver(const Event& event) {
     if (next->second.topic == event.topic) {
       auto handler = next->second.handler;
       has_run = true;
-      has_removed = has_removed || next->second.is_once;
-      if (next->second.is_once) handlers_.erase(next);
+      if (next->second.is_once) {
+        spent_topic_ = event.topic;
+        handlers_.erase(next);
+      }
       lock.unlock();
       run(*std::exchange(handler, nullptr), event);
       lock.lock();
     }
     next = handlers_.upper_bound(id);
   }
-  lock.unlock();
-  // Only now, so that a handler which subscribes again misses nothing.
-  if (has_removed) hooks_.on_removed(event.topic);
   return has_run;
 }
 
 void Dispatcher::run(const Events::Handler& handler, const Event& event) const {
-  const auto failure_of = [](const auto& call) -> std::optional<std::string> {
-    try {
-      call();
-      return std::nullopt;
-    } catch (const std::exception& error) {
-      return printable(error.what());
-    } catch (...) {
-      return "the handler threw something that is no exception";
-    }
-  };
   const auto failure = failure_of([&] { handler(event); });
   if (!failure || !hooks_.on_handler_error) return;
   failure_of([&] { hooks_.on_handler_error(event, {ErrorCode::handler_failed, *failure}); });

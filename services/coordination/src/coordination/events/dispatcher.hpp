@@ -29,6 +29,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
     /// A handler for one event has had it, and is gone.
     std::function<void(const std::string& topic)> on_removed;
     std::function<void(const Event& event, const Error& error)> on_handler_error;
+    std::function<void(const std::function<void()>& handle)> around_handlers;
   };
 
   explicit Dispatcher(Hooks hooks) : hooks_(std::move(hooks)) {}
@@ -41,7 +42,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   std::optional<std::string> remove(Events::HandlerId id);
   bool has_handler(const std::string& topic);
 
-  void push(std::vector<Inbox::Arrived> events);
+  void push(Inbox::Arrived batch);
 
   /// No handler begins after this.
   void stop();
@@ -58,17 +59,21 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   };
 
   void work();
-  void handle(Inbox::Arrived& arrived);
+  void handle_all(const Inbox::Arrived& batch);
+  /// Leaves in `event.missed` the count that no handler was told.
+  void handle(const EventView& packed, Event& event);
   bool deliver(const Event& event);
   void run(const Events::Handler& handler, const Event& event) const;
 
   const Hooks hooks_;
   /// A count of missed events waits here for its sender's next event that has a handler.
   std::map<PeerId, std::uint64_t> untold_;
+  /// The topic of the last event, if that used up a handler for one event.
+  std::optional<std::string> spent_topic_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::vector<Inbox::Arrived>> batches_;
+  std::deque<Inbox::Arrived> batches_;
   std::map<Events::HandlerId, Entry> handlers_;
   Events::HandlerId last_id_ = 0;
   std::vector<std::function<void()>> joiners_;

@@ -6,6 +6,7 @@
 #include <hivekad/events.hpp>
 
 #include "coordination/events/dispatcher.hpp"
+#include "coordination/events/payload.hpp"
 #include "coordination/events/sender.hpp"
 #include "coordination/events/subscriptions.hpp"
 #include "service/node_transport.hpp"
@@ -39,16 +40,9 @@ Work<T> failing(const Error& error) {
 Result<std::shared_ptr<const Packed>> pack(const std::string& topic, const Value& payload,
                                            std::size_t max_bytes) {
   if (const auto sound = check_topic(topic); !sound) return sound.error();
-  auto event = std::make_shared<const Packed>(Packed{topic, payload.to_msgpack()});
-  if (event->payload.size() > max_bytes) {
-    return fail(ErrorCode::refused, "an event of {} bytes is over max_buffer_bytes, {}",
-                event->payload.size(), max_bytes);
-  }
-  if (payload.get_if<Bytes>() != nullptr) return event;
-  const auto readable = coordination::unpack_payload(event->payload);
-  if (readable) return event;
-  return fail(ErrorCode::invalid_argument, "the payload could not be read back: {}",
-              readable.error().message);
+  auto msgpack = coordination::pack_payload(payload, max_bytes);
+  if (!msgpack) return msgpack.error();
+  return std::make_shared<const Packed>(Packed{topic, std::move(*msgpack)});
 }
 
 }  // namespace
@@ -74,8 +68,8 @@ struct Events::Impl : std::enable_shared_from_this<Impl> {
       if (const auto self = weak.lock())
         self->transport->launch({}, self->unsubscribing(topic), {});
     };
-    dispatcher = std::make_shared<Dispatcher>(
-        Dispatcher::Hooks{on_handled, on_removed, options.on_handler_error});
+    dispatcher = std::make_shared<Dispatcher>(Dispatcher::Hooks{
+        on_handled, on_removed, options.on_handler_error, options.around_handlers});
     inbox = std::make_shared<Inbox>(transport, std::bind_front(&Dispatcher::push, dispatcher));
     Result<> added = transport->serve(coordination::events_handler(options.job),
                                       std::bind_front(&Inbox::accept, inbox));

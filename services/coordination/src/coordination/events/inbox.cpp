@@ -1,6 +1,7 @@
 #include "coordination/events/inbox.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace hivekad::coordination {
 namespace {
@@ -14,6 +15,20 @@ constexpr Duration kLongestWaitForRoom = 1s;
 /// can repeat only a batch whose reply was lost.
 constexpr std::size_t kMostStreams = 65'536;
 
+/// Keeping the request instead would keep whatever else a sender has put in it, uncounted.
+void copy_content(Inbox::Arrived& arrived) {
+  std::size_t size = 0;
+  for (const EventView& event : arrived.events) size += event.topic.size() + event.payload.size();
+  arrived.content = std::make_unique<std::string>();
+  std::string& content = *arrived.content;
+  content.reserve(size);
+  const auto copy = [&](std::string_view bytes) {
+    const std::size_t start = content.size();
+    return std::string_view(content.append(bytes)).substr(start);
+  };
+  for (EventView& event : arrived.events) event = {copy(event.topic), copy(event.payload)};
+}
+
 }  // namespace
 
 Task<Result<Value>> Inbox::accept(Caller caller, Value request) {
@@ -26,30 +41,23 @@ Task<Result<Value>> Inbox::accept(Caller caller, Value request) {
 }
 
 Result<Value> Inbox::take(const PeerId& sender, const Value& request) {
-  const auto fields = shaped<std::int64_t, std::int64_t, std::int64_t, List>(request);
-  if (!fields) return Error{ErrorCode::handler_failed, "that is no batch of events"};
-  const auto& [name, acknowledged, first, events] = *fields;
-  const auto is_event = [](const Value& event) {
-    return shaped<std::string, Bytes>(event).has_value();
-  };
-  if (acknowledged < 0 || first < acknowledged || !std::ranges::all_of(events, is_event)) {
-    return Error{ErrorCode::handler_failed, "that batch of events is malformed"};
+  const auto batch = read_batch(request);
+  if (!batch) return batch.error();
+  Stream& stream = stream_of(sender, batch->stream, batch->acknowledged);
+  const std::uint64_t first = std::max(batch->first, stream.next);
+  const std::size_t repeated = std::min<std::uint64_t>(first - batch->first, batch->events.size());
+  Arrived arrived{sender, first - stream.next};
+  for (const EventView& event : std::span(batch->events).subspan(repeated)) {
+    if (bytes_ + arrived.bytes >= kRoomBytes) break;
+    arrived.events.push_back(event);
+    arrived.bytes += event.bytes();
   }
-
-  Stream& stream = stream_of(sender, name, acknowledged);
-  std::vector<Arrived> taken;
-  std::uint64_t number = first;
-  for (auto event = events.begin(); event != events.end() && bytes_ < kRoomBytes;
-       ++event, ++number) {
-    if (number < stream.next) continue;
-    const List& pair = event->as<List>();
-    taken.push_back(
-        {{pair[0].as<std::string>(), pair[1].as<Bytes>().str()}, sender, number - stream.next});
-    bytes_ += taken.back().event.bytes();
-    stream.next = number + 1;
-  }
-  if (!taken.empty()) consumer_(std::move(taken));
-  return Value(stream.next);
+  if (arrived.events.empty()) return Value(stream.next);
+  const std::uint64_t next = stream.next = first + arrived.events.size();
+  bytes_ += arrived.bytes;
+  copy_content(arrived);
+  consumer_(std::move(arrived));
+  return Value(next);
 }
 
 void Inbox::release(std::size_t bytes) {

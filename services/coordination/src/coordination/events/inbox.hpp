@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "coordination/events/outbox.hpp"
+#include "coordination/events/batch.hpp"
 #include "coordination/records.hpp"
 #include "service/condition.hpp"
 
@@ -18,12 +18,18 @@ namespace hivekad::coordination {
 /// bytes that have been passed on and not yet released. On the loop only.
 class Inbox : public std::enable_shared_from_this<Inbox> {
  public:
+  /// Consecutive events of one sender.
   struct Arrived {
-    Packed event;
     PeerId sender;
+    /// How many were dropped before the first.
     std::uint64_t missed = 0;
+    std::vector<EventView> events;
+    /// What to release afterwards.
+    std::size_t bytes = 0;
+    /// The events point into it.
+    std::unique_ptr<std::string> content;
   };
-  using Consumer = std::function<void(std::vector<Arrived>)>;
+  using Consumer = std::function<void(Arrived)>;
 
   Inbox(std::shared_ptr<Transport> transport, Consumer consumer)
       : transport_(std::move(transport)), consumer_(std::move(consumer)), has_room_(*transport_) {}
@@ -31,7 +37,7 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   /// The handler for senders. It takes as much of the batch as there is room for, and replies with
   /// the number of the event that it wants next.
   Task<Result<Value>> accept(Caller caller, Value request);
-  /// The consumer is done with events of that size, by Packed::bytes().
+  /// The consumer is done with what arrived.
   void release(std::size_t bytes);
 
  private:

@@ -7,9 +7,8 @@
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include <hivekad/value.hpp>
+#include "coordination/events/batch.hpp"
 
 namespace hivekad::coordination {
 
@@ -19,35 +18,26 @@ struct Packed {
   /// The payload's msgpack.
   std::string payload;
 
-  /// With its upkeep, so that a bound holds for empty events too.
-  std::size_t bytes() const { return topic.size() + payload.size() + 128; }
+  EventView view() const { return {topic, payload}; }
 };
 
 /// The events that one subscriber has not acknowledged, numbered from 0.
 class Outbox {
  public:
-  struct Batch {
-    /// Where a subscriber that does not know the stream should count from.
-    std::uint64_t acknowledged = 0;
-    std::uint64_t first = 0;
-    std::vector<std::shared_ptr<const Packed>> events;
-    std::size_t bytes = 0;
-  };
-
   /// Drops the oldest to make room.
   void push(std::shared_ptr<const Packed> event, std::size_t max_bytes) {
-    bytes_ += event->bytes();
+    bytes_ += event->view().bytes();
     events_.push_back(std::move(event));
     while (bytes_ > max_bytes && events_.size() > 1) pop();
   }
 
-  Batch next_batch() const {
-    constexpr std::size_t kBatchBytes = 1 << 20;
-    Batch batch{acknowledged_, first_};
-    for (auto event = events_.begin(); event != events_.end() && batch.bytes < kBatchBytes;
+  /// Its events last until the outbox changes.
+  EventBatch next_batch(std::int64_t stream) const {
+    EventBatch batch{stream, acknowledged_, first_};
+    std::size_t bytes = 0;
+    for (auto event = events_.begin(); event != events_.end() && bytes < kEventBatchBytes;
          ++event) {
-      batch.events.push_back(*event);
-      batch.bytes += (*event)->bytes();
+      bytes += batch.events.emplace_back((*event)->view()).bytes();
     }
     return batch;
   }
@@ -65,7 +55,7 @@ class Outbox {
 
  private:
   void pop() {
-    bytes_ -= events_.front()->bytes();
+    bytes_ -= events_.front()->view().bytes();
     events_.pop_front();
     ++first_;
   }

@@ -18,18 +18,11 @@ constexpr Duration kTimePerByte = 10us;
 constexpr std::size_t kMostAddresses = 16;
 constexpr std::size_t kMostPeersNamed = 3;
 
-Value request_of(std::int64_t stream, const Outbox::Batch& batch) {
-  List events;
-  events.reserve(batch.events.size());
-  for (const auto& event : batch.events) {
-    // Not braces, which would copy the payload once more.
-    List pair(1, event->topic);
-    pair.emplace_back(Bytes(event->payload));
-    events.emplace_back(std::move(pair));
-  }
-  List request = {stream, batch.acknowledged, batch.first};
-  request.emplace_back(std::move(events));
-  return request;
+Duration timeout_of(const EventBatch& batch) {
+  Duration timeout = kCallTimeout;
+  for (const EventView& event : batch.events)
+    timeout += kTimePerByte * static_cast<int>(event.bytes());
+  return timeout;
 }
 
 }  // namespace
@@ -203,10 +196,7 @@ Task<Result<>> Sender::deliver(PeerId peer, std::int64_t stream) {
   for (unsigned failures = 0; Subscriber* subscriber = find(peer, stream);) {
     subscriber->is_delivering = subscriber->outbox.size() != 0;
     if (!subscriber->is_delivering) break;
-    const Outbox::Batch batch = subscriber->outbox.next_batch();
-    auto calling = transport_->call(
-        {peer, subscriber->addresses}, handler_, request_of(stream, batch),
-        {kCallTimeout + kTimePerByte * static_cast<int>(batch.bytes), closing_.get_token()});
+    auto calling = send_batch(peer, *subscriber);
     const Result<Value> reply = co_await calling;
     subscriber = find(peer, stream);
     if (subscriber == nullptr) break;
@@ -225,6 +215,12 @@ Task<Result<>> Sender::deliver(PeerId peer, std::int64_t stream) {
   }
   changed_.notify();
   co_return Result<>();
+}
+
+Task<Result<Value>> Sender::send_batch(const PeerId& peer, const Subscriber& subscriber) {
+  const EventBatch batch = subscriber.outbox.next_batch(subscriber.stream);
+  return transport_->call({peer, subscriber.addresses}, handler_, request_of(batch),
+                          {timeout_of(batch), closing_.get_token()});
 }
 
 Sender::Subscriber* Sender::find(const PeerId& peer, std::int64_t stream) {

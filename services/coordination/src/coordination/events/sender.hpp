@@ -41,7 +41,7 @@ class Sender : public std::enable_shared_from_this<Sender> {
   };
 
   struct Subscriber {
-    /// Random, so that the subscriber can tell this numbering from any earlier one.
+    /// As in EventBatch.
     std::int64_t stream = 0;
     std::vector<std::string> addresses;
     std::size_t topics = 0;
@@ -61,6 +61,7 @@ class Sender : public std::enable_shared_from_this<Sender> {
   void unsubscribe(Topic& topic, const PeerId& peer);
   Task<Result<>> give_up_later(Topic& topic, PeerId peer);
   Task<Result<>> deliver(PeerId peer, std::int64_t stream);
+  Task<Result<Value>> send_batch(const PeerId& peer, const Subscriber& subscriber);
   Subscriber* find(const PeerId& peer, std::int64_t stream);
 
   const std::shared_ptr<Transport> transport_;
