@@ -21,7 +21,11 @@ def features(places: Places) -> None:
     tables = {
         "codecs": [script(places.hivemind, "codecs_and_hashes.py")],
         "services": [script(places.hivemind, "services.py")],
-        "commands": [script(places.hivekad, "commands.py", dhttool)],
+        "events": [script(places.hivemind, "events.py", dhttool)],
+        "commands": [
+            script(places.hivekad, "commands.py", dhttool),
+            script(places.hivemind, "backups.py", dhttool),
+        ],
     }
     for name, runs in tables.items():
         rows = [row for run in runs for row in rows_of(run, name)]

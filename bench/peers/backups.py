@@ -1,7 +1,7 @@
 """Importing a backup into a data folder, and exporting it again. Usage: backups.py DHTTOOL
 
-Prints the seconds of each kind of work, and as "floor" those of `dhttool import --check`, which
-reads the same file, verifies its checksums and decodes its records, but stores nothing.
+The floor is `dhttool import --check`, which reads the same file, verifies its checksums and decodes
+its records, but stores nothing.
 """
 
 import hashlib
@@ -18,11 +18,16 @@ from pathlib import Path
 from typing import Any
 
 import msgpack
+from beside import report_beside
 
 REPEATS = 3
 BLOCK_RECORDS = 1000
 # The number of keys, the subkeys of each (0 for a plain value), and the bytes of each value.
-SHAPES = {"Small": (500_000, 0, 100), "Subkeys": (200, 1000, 100), "Large": (2000, 0, 50_000)}
+SHAPES = {
+    "500,000 small records": (500_000, 0, 100),
+    "200 keys of 1,000 subkeys": (200, 1000, 100),
+    "2,000 records of 50 kB": (2000, 0, 50_000),
+}
 
 
 def records_of(keys: int, subkeys: int, size: int) -> Iterator[list[Any]]:
@@ -72,11 +77,11 @@ def measure(dhttool: str, shape: str, folder: Path) -> None:
     floor = statistics.median(run("live", "import", backup, "--check") for _ in range(REPEATS))
     importing = ("imported", "import", backup, "--data-dir", folder / "state")
     # The second import has to compare each record with the one that is there.
-    times = {"Import": run(*importing), "Reimport": run(*importing), "Export": export}
+    times = {"`import`": run(*importing), "A second `import`": run(*importing), "`export`": export}
     run("records", "export", backup, "--data-dir", folder / "state")
     assert read_backup(backup) == records
     for work, seconds in times.items():
-        print(json.dumps({work + shape: {"seconds": seconds, "floor": floor}}), flush=True)
+        report_beside(f"{work} of {shape}", seconds, "`import --check`", floor)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """Events between two processes on loopback, each beside its floor. Usage: events.py DHTTOOL
 
-Prints the seconds of each kind of work, and as "floor" those of the same work on a bare TCP
-connection: the sender packs each payload with the msgpack package and sends it, and the receiver
-unpacks it and calls the same handler. Nothing is encrypted or acknowledged there. "buffered" is
-the same through a buffer of 64 KiB, which holds payloads back until it is full.
+The floor is the same work on a bare TCP connection: the sender packs each payload with the msgpack
+package and sends it, and the receiver unpacks it and calls the same handler. Nothing is encrypted
+or acknowledged there. The second floor has a buffer, which holds payloads back until it is full.
 """
 
-import json
 import random
 import socket
 import statistics
@@ -15,23 +13,28 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from typing import Any
 
 import hivekad
 import msgpack
+from beside import report_beside
 from remote import Remote
 
 LOOPBACK = "127.0.0.1"
 REPEATS = 5
 ECHOES = 2000
+FLOORS = "msgpack on a socket", "the same through a buffer of 64 KiB"
 BLOB = random.Random(1).randbytes(1 << 20)
 # How many events each kind of work has, and the payload of each. None fills a sender's buffer.
 WORKS: dict[str, tuple[int, Callable[[int], dict[str, Any]]]] = {
-    "Small": (100_000, lambda step: {"step": step, "loss": 0.5}),
-    "Medium": (10_000, lambda step: {"step": step, "lines": ["a line of a log " * 4] * 16}),
-    "Large": (50, lambda step: {"step": step, "blob": BLOB}),
+    "100,000 small events": (100_000, lambda step: {"step": step, "loss": 0.5}),
+    "10,000 events of 1 kB": (
+        10_000,
+        lambda step: {"step": step, "lines": ["a line of a log " * 4] * 16},
+    ),
+    "50 events of 1 MiB": (50, lambda step: {"step": step, "blob": BLOB}),
 }
 
 
@@ -185,10 +188,12 @@ class Sender:
         return seconds
 
 
-def report(work: str, rounds: list[tuple[float, ...]]) -> None:
-    medians = map(statistics.median, zip(*rounds, strict=True))
-    figure = dict(zip(("seconds", "floor", "buffered"), medians, strict=False))
-    print(json.dumps({work: figure}), flush=True)
+def report(
+    title: str, rounds: Sequence[tuple[float, ...]], floors: tuple[str, ...] = FLOORS
+) -> None:
+    ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
+    for floor, seconds in zip(floors, theirs, strict=False):
+        report_beside(title, ours, floor, seconds)
 
 
 def main(dhttool: str) -> None:
@@ -199,15 +204,15 @@ def main(dhttool: str) -> None:
         repeats = range(REPEATS)
         for work, batch in payloads.items():
             report(work, [(sender.send(batch), *sender.floors(batch)) for _ in repeats])
-        report("Echo", [(sender.echo(), sender.echo_plainly())])
-        small = payloads["Small"]
+        report("An event and its echo", [(sender.echo(), sender.echo_plainly())])
+        small = payloads["100,000 small events"]
         report(
-            "Listen",
+            "100,000 small events to `dhttool listen`",
             [(sender.send_to_dhttool(str(n), small), *sender.floors(small)) for n in repeats],
         )
-        # The floor of this one is a command that joins the swarm and stores one small value.
         store = ("store", "key", "value", "--ttl", "60s")
-        report("Emit", [(sender.send_from_dhttool(), sender.run_dhttool(*store)) for _ in range(9)])
+        rounds = [(sender.send_from_dhttool(), sender.run_dhttool(*store)) for _ in range(9)]
+        report("`dhttool emit`", rounds, ("`dhttool store`",))
 
 
 if __name__ == "__main__":
