@@ -13,6 +13,7 @@ hivekad_library(dht
   records/merge.cpp
   records/outrank.cpp
   records/record.cpp
+  records/slice.cpp
   records/store_health.cpp
   schedule.cpp
   search/compare.cpp
@@ -20,6 +21,7 @@ hivekad_library(dht
   search/evidence.cpp
   search/explore.cpp
   search/gather.cpp
+  search/get.cpp
   search/overwrite.cpp
   search/read.cpp
   search/repairs.cpp

@@ -135,7 +135,14 @@ class Node:
         self, key: object, subkey: object, timeout: _Seconds, is_detailed: bool, /
     ) -> Call[Any]: ...
     def get(
-        self, key: object, latest: bool, enough: _Seconds, timeout: _Seconds, is_detailed: bool, /
+        self,
+        key: object,
+        latest: bool,
+        enough: _Seconds,
+        part: object,
+        timeout: _Seconds,
+        is_detailed: bool,
+        /,
     ) -> Call[Any]: ...
     def store_many(
         self,
@@ -151,6 +158,7 @@ class Node:
         keys: list[Any],
         latest: bool,
         enough: _Seconds,
+        part: object,
         timeout: _Seconds,
         is_detailed: bool,
         /,

@@ -27,6 +27,14 @@ def _column(name: str, items: Iterable[Any], length: int | None = None) -> list[
     return column
 
 
+def _part(subkey: Any, limit: int | None, after: Any) -> tuple[Any, int | None, Any] | None:
+    if subkey is None and limit is None and after is None:
+        return None
+    if limit == 0:
+        raise InvalidArgumentError("limit must be at least 1; None means no limit")
+    return subkey, limit, after
+
+
 class Records(Generic[Stored, Found]):
     _is_detailed = False
 
@@ -124,6 +132,9 @@ class Records(Generic[Stored, Found]):
         latest: bool = ...,
         return_future: Literal[False] = ...,
         *,
+        subkey: Any = ...,
+        limit: int | None = ...,
+        after: Any = ...,
         sufficient_expiration_time: float | None = ...,
         timeout: float | None = ...,
     ) -> Found: ...
@@ -134,6 +145,9 @@ class Records(Generic[Stored, Found]):
         latest: bool = ...,
         *,
         return_future: Literal[True],
+        subkey: Any = ...,
+        limit: int | None = ...,
+        after: Any = ...,
         sufficient_expiration_time: float | None = ...,
         timeout: float | None = ...,
     ) -> Future[Found]: ...
@@ -143,6 +157,9 @@ class Records(Generic[Stored, Found]):
         latest: bool = False,
         return_future: bool = False,
         *,
+        subkey: Any = None,
+        limit: int | None = None,
+        after: Any = None,
         sufficient_expiration_time: float | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> Found | Future[Found]:
@@ -152,8 +169,15 @@ class Records(Generic[Stored, Found]):
         default it ends once a majority of the replicas agree. With `latest` it asks them all.
         `sufficient_expiration_time` is like `latest`, but ends early on finding a value that
         expires at or after that time.
+
+        With `subkey`, it reads only that item of a dictionary, and returns the item's value and
+        expiration. With `limit`, it reads a page of at most that many items, in a fixed order. For
+        the next page, give the last subkey as `after`. A page that is not full is the last.
         """
-        call = self._node.get(key, latest, sufficient_expiration_time, timeout, self._is_detailed)
+        part = _part(subkey, limit, after)
+        call = self._node.get(
+            key, latest, sufficient_expiration_time, part, timeout, self._is_detailed
+        )
         return deliver(call, return_future)
 
     @overload
@@ -220,6 +244,9 @@ class Records(Generic[Stored, Found]):
         latest: bool = ...,
         *,
         return_future: Literal[False] = ...,
+        subkey: Any = ...,
+        limit: int | None = ...,
+        after: Any = ...,
         sufficient_expiration_time: float | None = ...,
         timeout: float | None = ...,
     ) -> list[Found]: ...
@@ -230,6 +257,9 @@ class Records(Generic[Stored, Found]):
         latest: bool = ...,
         *,
         return_future: Literal[True],
+        subkey: Any = ...,
+        limit: int | None = ...,
+        after: Any = ...,
         sufficient_expiration_time: float | None = ...,
         timeout: float | None = ...,
     ) -> Future[list[Found]]: ...
@@ -239,15 +269,20 @@ class Records(Generic[Stored, Found]):
         latest: bool = False,
         *,
         return_future: bool = False,
+        subkey: Any = None,
+        limit: int | None = None,
+        after: Any = None,
         sufficient_expiration_time: float | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> list[Found] | Future[list[Found]]:
         """Reads many keys in shared requests. The results are in the order of the keys.
 
         It raises if any read fails. Use `outcomes.get_many` to get the other results even then.
+        `subkey`, `limit` and `after` are as for `get`, and apply to each key.
         """
+        keys, part = _column("keys", keys), _part(subkey, limit, after)
         call = self._node.get_many(
-            _column("keys", keys), latest, sufficient_expiration_time, timeout, self._is_detailed
+            keys, latest, sufficient_expiration_time, part, timeout, self._is_detailed
         )
         return deliver(call, return_future)
 

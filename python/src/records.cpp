@@ -39,6 +39,13 @@ void require_swarms_answer(const Error& error) {
 /// Converts results, as hivemind gives them or in detail.
 struct Answer {
   bool is_detailed = false;
+  /// A read of one subkey gives that item, and not a dictionary with one item.
+  bool is_one_item = false;
+
+  nb::object content_of(const Found& found) const {
+    if (!is_one_item) return found_of(found);
+    return with_expiration(to_python(found.items.front().value), found.expiration);
+  }
 
   nb::object operator()(const StoreResult& result) const {
     if (!is_detailed) {
@@ -56,7 +63,7 @@ struct Answer {
   nb::object operator()(const GetResult& result) const {
     if (!is_detailed) {
       const bool is_absent = !result && result.error().code == ErrorCode::not_found;
-      return is_absent ? nb::none() : found_of(result.value());
+      return is_absent ? nb::none() : content_of(result.value());
     }
     nb::dict owners;
     if (!result)
@@ -64,7 +71,7 @@ struct Answer {
     for (const Item& item : result->items) {
       if (!item.owner.empty()) owners[to_python_key(item.subkey)] = text_of(item.owner);
     }
-    return named("GetOutcome", nb::none(), found_of(*result), owners, result->local_only);
+    return named("GetOutcome", nb::none(), content_of(*result), owners, result->local_only);
   }
 
   template <class T>
@@ -85,9 +92,15 @@ void set_lifetime(auto& terms, Arg expiration, Arg ttl) {
   }
 }
 
-GetOptions to_get_options(Arg latest, Arg enough, Arg timeout, Call& call) {
+/// `part` is None, or a subkey, a limit and the subkey to go on after.
+GetOptions to_get_options(Arg latest, Arg enough, Arg part, Arg timeout, Call& call) {
   GetOptions options{
       .latest = to_flag(latest), .timeout = to_timeout(timeout), .stop = call.token()};
+  if (!part.is_none()) {
+    options.subkey = to_value(part[0]);
+    options.limit = part[1].is_none() ? 0 : to_count(part[1], "limit");
+    options.after = to_value(part[2]);
+  }
   if (!options.latest && !enough.is_none()) {
     options.fresh_until = to_real(enough, "sufficient_expiration_time");
   }
@@ -130,10 +143,12 @@ Call remove(const NodeHandle& self, Arg key, Arg subkey, Arg timeout, bool is_de
   return call;
 }
 
-Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg timeout, bool is_detailed) {
+Call get(const NodeHandle& self, Arg key, Arg latest, Arg enough, Arg part, Arg timeout,
+         bool is_detailed) {
   Call call;
-  self->async_get(to_key_id(key), to_get_options(latest, enough, timeout, call),
-                  call.finisher(Answer{is_detailed}));
+  const Key id = to_key_id(key);
+  const GetOptions options = to_get_options(latest, enough, part, timeout, call);
+  self->async_get(id, options, call.finisher(Answer{is_detailed, !options.subkey.is_none()}));
   return call;
 }
 
@@ -169,13 +184,14 @@ Call store_many(const NodeHandle& self, Arg rows, Arg ttl, Arg replace, Arg time
   return call;
 }
 
-Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg timeout,
+Call get_many(const NodeHandle& self, Arg given, Arg latest, Arg enough, Arg part, Arg timeout,
               bool is_detailed) {
   std::vector<Key> keys;
   for (const Arg key : given) keys.emplace_back(to_key_id(key));
   Call call;
-  self->async_get_many(keys, to_get_options(latest, enough, timeout, call),
-                       call.finisher(Answer{is_detailed}));
+  const GetOptions options = to_get_options(latest, enough, part, timeout, call);
+  self->async_get_many(keys, options,
+                       call.finisher(Answer{is_detailed, !options.subkey.is_none()}));
   return call;
 }
 

@@ -4,7 +4,7 @@ set(environment HIVEKAD_BIN=${PROJECT_BINARY_DIR}/bin PYTHONDONTWRITEBYTECODE=1
 
 foreach(name IN ITEMS admin backups call config coordination daemon fixtures hivemind_flags
     inspect limits logs models monitoring offline private raw remove run run_attempts run_hosts
-    run_output several_nodes signed swarm tool_config)
+    run_output several_nodes signed subkeys swarm tool_config)
   add_test(NAME cli.${name}
     COMMAND Python3::Interpreter -m unittest test_${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -92,9 +92,12 @@ TEST(NativeDialect, RequestsAreAsDocumented) {
         {1, 7, nullptr, 0, List{2, 0, List(1, List(1, bytes_of(kKey))), List{5, 16, 45}}});
   check({{kNode, 9, kRevision, Phase::filling}, Ping{3}},
         {0, 7, bytes_of(kNode), 9, List{3}, 1, 1});
-  check({{}, Find{.keys = {{kKey, "", "\x02"}}, .wants_filled = true}},
+  check({{}, Find{.keys = {{kKey, "", {"\x02"}}}, .wants_filled = true}},
         {1, 7, nullptr, 0,
          List{0, 0, List(1, List{bytes_of(kKey), Bytes(""), Bytes("\x02")}), nullptr, true}});
+  check({{}, Find{.keys = {{kKey, "", {.start = "\x02", .limit = 9}}}}},
+        {1, 7, nullptr, 0,
+         List{0, 0, List(1, List{bytes_of(kKey), Bytes(""), Bytes(""), Bytes("\x02"), 9})}});
   Record shortened = kRecord;
   shortened.cutoff = Cutoff{0.5, "signature"};
   Tuple fields = as_tuple(kRecord).as<Tuple>();

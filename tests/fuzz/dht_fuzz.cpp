@@ -85,7 +85,7 @@ class World final : Environment {
       case kStockFindReply:
         return on_stock_find_reply(step.bytes);
       case kRead:
-        return dht_.read({Id()}, kLatest, 10s, check_read);
+        return dht_.read({Id()}, plan_of(step.bytes), 10s, check_read);
       case kWrite:
         return dht_.write({{.value = "\x01", .expiration = unix_now() + 60}}, 10s,
                           [](const std::vector<WriteOutcome>& outcomes) {
@@ -106,6 +106,17 @@ class World final : Environment {
     PeerId to;
     RequestId id;
   };
+
+  /// With no bytes it reads the whole key. Otherwise the first is a subkey, and the rest count as
+  /// the size of a page that follows it.
+  static ReadPlan plan_of(std::string_view bytes) {
+    ReadPlan plan = kLatest;
+    if (bytes.empty()) return plan;
+    plan.wanted.limit = bytes.size() - 1;
+    (bytes.size() == 1 ? plan.wanted.subkey : plan.wanted.start) =
+        Value(int{bytes[0]}).to_msgpack();
+    return plan;
+  }
 
   static void check_read(const std::vector<ReadOutcome>& outcomes) {
     if (outcomes.at(0).error) accepted(&*outcomes[0].error);
@@ -277,6 +288,7 @@ std::vector<Parser> parsers() {
   const auto put = [&](std::vector<Record> records) {
     return step(kNativeRequest, native_request({sender, Put{{}, 5, std::move(records)}}));
   };
+  const Find page{Find::Want::records, 5, {{{}, "", {.start = "\x01", .limit = 2}}}};
   const std::string find =
       step(kNativeRequest, native_request({sender, Find{Find::Want::records, 5, {{}}}}));
   const auto subscribe = [&](std::size_t min_subkeys) {
@@ -290,6 +302,8 @@ std::vector<Parser> parsers() {
             step(kNativeReply, native_notice({0, items})) + put({plain}) + step(kWait),
         put({plain}) + put(items) + find + step(kWait), put({owned}) + find,
         hello + step(kRead) + step(kNativeReply, native_reply({sender, found})) + step(kWait),
+        hello + step(kRead, "pp") + step(kNativeReply, native_reply({sender, found})) + step(kWait),
+        put(items) + step(kNativeRequest, native_request({sender, page})),
         hello + step(kRead) + step(kStockFindReply, stock::encode_find_reply(sender, found)),
         hello + step(kWrite) + step(kNativeReply, native_reply({sender, PutReply{{{nearest}}}})),
         step(kStockStore, stock::encode_store(sender, items, false)) +

@@ -12,6 +12,7 @@ hivekad_test(node
     records_test.cpp
     removal_test.cpp
     streams_test.cpp
+    subkeys_test.cpp
     transport_test.cpp
     validators_test.cpp
     watch_test.cpp

@@ -11,6 +11,7 @@ hivekad_test(sim
     links_test.cpp
     lookup_test.cpp
     removal_test.cpp
+    subkeys_test.cpp
     watch_test.cpp
   LIBRARIES hivekad_simulator)
 

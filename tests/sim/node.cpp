@@ -231,6 +231,10 @@ void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::
   if (!is_running()) return send_back(kRefused);
   connected_.insert(asker.index);
   if (asker.is_running()) asker.connected_.insert(index);
+  if (auto* find = std::get_if<dht::Find>(&request.body); find != nullptr && setup.ignores_slices) {
+    for (auto& wanted : find->keys) wanted.slice = {};
+    find->room_for_large = 0;
+  }
   if (!setup.lies) return dht_->serve(asker.peer, std::move(request), send_back);
   dht_->serve(asker.peer, request, [this, request, send_back](Result<dht::Reply> reply) {
     if (reply) lie(request, *reply);

@@ -45,6 +45,8 @@ struct NodeSetup {
   double clock_offset = 0;
   /// Answers with contacts that do not exist, and that are nearer to the key than any that do.
   bool lies = false;
+  /// Sends the whole key whatever it is asked, as our first release does.
+  bool ignores_slices = false;
   StoreOptions storage;
   std::size_t max_watches = Limits().max_watches;
   /// Of its link, each way. Zero is no limit.

@@ -39,6 +39,13 @@ class Upgrade(StressTest):
                 # Holders of the old release can only keep a None in its place.
                 self.assertIn((done.returncode, done.stdout), [(1, ""), (0, "None\n")])
 
+        self.assertEqual(self.use("new", second, "get", "team", "--subkey", "old 0"), "0\n")
+        page = self.document("get", "team", "--limit", step + 1, "--peer", second.address)
+        rest = self.document("get", "team", "--after", page["next"], "--peer", second.address)
+        for writer, part in ("new", page), ("old", rest):
+            subkeys = [item["subkey"] for item in part["items"]]
+            self.assertEqual(subkeys, [f"{writer} {number}" for number in range(step + 1)])
+
     def test_nothing_is_lost_and_both_releases_work_throughout(self):
         nodes = []
         for number in range(SIZE):

@@ -21,6 +21,9 @@ namespace {
 /// How much of a value or subkey stands in a table or a message.
 constexpr std::size_t kPreviewBytes = 60;
 
+/// How many items are read to explain why a subkey is missing.
+constexpr std::size_t kSampleItems = 16;
+
 std::string preview(const Value& value) {
   return printable(value.to_literal(), kPreviewBytes);
 }
@@ -68,6 +71,25 @@ std::set<std::string> owners_of(const Found& found) {
   return owners;
 }
 
+/// A cursor is the hex of a subkey's msgpack, which needs no quoting whatever a peer has stored.
+std::string cursor_of(const Value& subkey) {
+  return to_hex(subkey.to_msgpack());
+}
+
+Result<Value> parse_cursor(const std::string& text) {
+  const auto bytes = ValueArgument::read(text, Form::hex);
+  auto subkey = bytes ? Value::from_msgpack(bytes->get_if<Bytes>()->str()) : bytes;
+  if (subkey && !subkey->is_none() && check_subkey(*subkey)) return subkey;
+  return fail(ErrorCode::invalid_argument, "{} is not a cursor that --limit has printed",
+              in_quotes(text));
+}
+
+void show_next(const Value& subkey, Report& report) {
+  if (subkey.is_none()) return;
+  if (report.is_json()) return report.add({{"next", cursor_of(subkey)}});
+  print_notice("dhttool", "more items follow; go on with --after " + cursor_of(subkey));
+}
+
 std::string summary_of(const Found& found) {
   if (!found.is_dictionary()) return preview(found.value);
   const auto owners = owners_of(found);
@@ -83,6 +105,8 @@ struct GetRecord {
   KeyArgument key;
   SubkeyArgument subkey;
   std::string owner;
+  std::size_t limit = 0;
+  Value after;
   bool raw = false;
   bool first = false;
   bool trace = false;
@@ -99,10 +123,16 @@ struct GetRecord {
     const Option owner_option = {"--owner", "FINGERPRINT",
                                  "Take only the items that this key signed",
                                  into(owner, parse_fingerprint)};
-    return concat({key.options(),
-                   subkey.options("Print only this item of a dictionary"),
-                   {owner_option, raw_option, first_option, trace_option},
-                   swarm.options()});
+    const Option limit_option = {
+        "--limit", "N", "Read a page of a dictionary, of at most this many items",
+        into(limit, [](const std::string& text) { return parse_count(text, 1, UINT32_MAX); })};
+    const Option after_option = {"--after", "CURSOR", "Go on after the page that gave this cursor",
+                                 into(after, parse_cursor)};
+    return concat(
+        {key.options(),
+         subkey.options("Read only this item of a dictionary"),
+         {limit_option, after_option, owner_option, raw_option, first_option, trace_option},
+         swarm.options()});
   }
 
   Result<> run(Report& report) {
@@ -113,17 +143,35 @@ struct GetRecord {
     if (!id) return id.error();
     const auto wanted = subkey.read();
     if (!wanted) return wanted.error();
+    const bool is_page = limit > 0 || !after.is_none();
+    if (is_page && (raw || !owner.empty() || !wanted->is_none())) {
+      return fail(ErrorCode::invalid_argument,
+                  "--limit and --after exclude --subkey, --owner and --raw");
+    }
 
     report.add({{"key_id", id->hex()}});
     prepare_heap_for_large_values();
     auto node = swarm.join();
     if (!node) return node.error();
     std::vector<Hop> hops;
-    GetOptions how{.latest = !first, .timeout = swarm.time_left()};
+    GetOptions how{.latest = !first, .timeout = swarm.time_left(), .limit = limit, .after = after};
+    // A signed subkey contains its owner's whole key, which a fingerprint does not give.
+    if (owner.empty()) how.subkey = *wanted;
     if (trace) how.trace = [&](const Hop& hop) { hops.push_back(hop); };
     auto found = node->get(*id, how);
     if (trace) show_hops(std::move(hops), report);
-    return found ? show(std::move(*found), *wanted, report) : found.error();
+    if (found) return show(std::move(*found), *wanted, report);
+    if (how.subkey.is_none() || found.error().code != ErrorCode::not_found) return found.error();
+    auto sample = node->get(*id, {.timeout = swarm.time_left(), .limit = kSampleItems});
+    return sample ? no_subkey(*sample, *wanted) : found.error();
+  }
+
+  Error no_subkey(const Found& found, const Value& wanted) const {
+    const bool hint = owner.empty() && !owners_of(found).empty();
+    return fail(ErrorCode::not_found, "no subkey {}: the key holds {}{}{}", preview(wanted),
+                found.next.is_none() ? "" : "over ",
+                found.is_dictionary() ? count_of(found.items.size(), "other") : "a plain value",
+                hint ? " (for a signed one, give --owner)" : "");
   }
 
   Result<> show(Found found, const Value& wanted, Report& report) const {
@@ -136,6 +184,7 @@ struct GetRecord {
     }
     if (wanted.is_none() && !raw) {
       report.is_json() ? report.add(document_of(found)) : print_found(found);
+      show_next(found.next, report);
       return {};
     }
     if (wanted.is_none() && !found.is_dictionary()) return print_raw(found.value);
@@ -149,12 +198,7 @@ struct GetRecord {
           count_of(found.items.size(), "subkey"), label_of(found.items[0], kPreviewBytes),
           owner.empty() && !owners_of(found).empty() ? ", or a signed one with --owner" : "");
     }
-    if (item == nullptr) {
-      const bool hint = owner.empty() && !owners_of(found).empty();
-      return fail(ErrorCode::not_found, "no subkey {}: the key holds {}{}", preview(wanted),
-                  found.is_dictionary() ? count_of(found.items.size(), "other") : "a plain value",
-                  hint ? " (for a signed one, give --owner)" : "");
-    }
+    if (item == nullptr) return no_subkey(found, wanted);
     if (raw) return print_raw(item->value);
     report.is_json() ? report.add(document_of(*item)) : print_value(item->value);
     return {};
@@ -236,6 +280,7 @@ Command get_command(Report& report) {
   return command_of<GetRecord>("get", "Print a key's latest value",
                                R"(  dhttool get greeting --peer 127.0.0.1:4001
   dhttool get progress --subkey worker-3
+  dhttool get progress --limit 100
   dhttool get photo --raw > photo.jpg
   dhttool get model.safetensors --key-as schema --json)",
                                report);

@@ -40,6 +40,9 @@ struct ReadOptions {
   std::size_t page_records = std::numeric_limits<std::size_t>::max();
   /// If not empty, this is a Record::subkey, and all other subkeys are left out of the page.
   std::string_view subkey;
+  /// If not empty, this is a Record::subkey, and the subkeys up to and including it are left out.
+  /// Unlike `after`, it keeps the plain record.
+  std::string_view start;
 };
 
 /// The unexpired records of one key, removals included. The plain record, if any, is first, and

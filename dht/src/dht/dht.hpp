@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "dht/rate_limited_log.hpp"
+#include "dht/search/get.hpp"
 #include "dht/search/overwrite.hpp"
 #include "dht/search/query.hpp"
-#include "dht/search/read.hpp"
 #include "dht/upkeep/filler.hpp"
 #include "dht/upkeep/hand_over.hpp"
 #include "dht/upkeep/joiner.hpp"
@@ -52,7 +52,7 @@ class Dht {
   void remove(const Id& key, const std::string& subkey, Duration timeout, WriteHandler done,
               const std::stop_token& stop = {});
   void read(std::vector<Id> keys, const ReadPlan& plan, Duration timeout, ReadHandler done) {
-    dht::read(queries_, std::move(keys), plan, timeout, std::move(done));
+    dht::get(queries_, std::move(keys), plan, timeout, std::move(done));
   }
   Leases& leases() { return leases_; }
   Watches& watches() { return watches_; }

@@ -11,6 +11,7 @@
 #include <hivekad/record.hpp>
 #include <hivekad/store.hpp>
 
+#include "dht/records/slice.hpp"
 #include "routing/contact.hpp"
 
 // What nodes say to each other, whichever dialect carries it.
@@ -96,8 +97,8 @@ struct Find {
     Id key;
     /// As ReadOptions::after.
     std::string after;
-    /// As ReadOptions::subkey. A peer of revision 0 sends the whole key.
-    std::string subkey;
+    /// A peer of revision 0 sends the whole key.
+    Slice slice;
   };
 
   Want want = Want::contacts;

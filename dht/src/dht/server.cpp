@@ -37,7 +37,8 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
   const bool wants_records = request.want == Find::Want::records;
   std::size_t records_left = kMaxRecordsInReply;
   std::size_t room_for_large = request.room_for_large;
-  for (const auto& [key, after, subkey] : request.keys) {
+  for (const Find::KeyRequest& wanted : request.keys) {
+    const auto& [key, after, slice] = wanted;
     FindReply::Answer& answer = reply.answers.emplace_back();
     answer.nearest = nearest(key, request, from);
     if (request.want == Find::Want::contacts) continue;
@@ -45,15 +46,16 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
       answer.page.more = true;
       continue;
     }
-    const std::size_t most =
-        std::min({reply_bytes / kRecordFramingBytes + 1, kMaxRecordsOfKey, records_left});
-    auto page = read(key, {after, reply_bytes, most, subkey}, wants_records);
+    const std::size_t most = std::min({reply_bytes / kRecordFramingBytes + 1, kMaxRecordsOfKey,
+                                       records_left, slice.limit > 0 ? slice.limit : SIZE_MAX});
+    auto page = store_.read(key, {after, reply_bytes, most, slice.subkey, slice.start});
     if (!page) {
       if (sender.revision == 0) return Error{ErrorCode::refused, page.error().message};
       answer.refusal = page.error().message;
       continue;
     }
     answer.page = std::move(*page);
+    if (wants_records) add_cached(wanted, answer.page);
     records_left -= std::min(records_left, answer.page.records.size());
     const std::size_t bytes = size_of(answer.page.records);
     reply_bytes -= std::min(reply_bytes, bytes);
@@ -154,13 +156,17 @@ Receipt Server::admit(const Record& record, UnixTime now, Instant deadline) cons
   return filter_.check(record, now);
 }
 
-Result<Page> Server::read(const Id& key, const ReadOptions& options, bool with_cache) {
-  auto page = store_.read(key, options);
-  const Entry* cached = with_cache ? cache_.find(key, context_.environment.unix_now()) : nullptr;
-  if (!page || cached == nullptr || page->more || !options.after.empty()) return page;
+void Server::add_cached(const Find::KeyRequest& request, Page& page) {
+  if (cache_.empty() || !request.after.empty() || (page.more && request.slice.is_whole())) return;
+  const Entry* cached = cache_.find(request.key, context_.environment.unix_now());
+  if (cached == nullptr) return;
+  const std::string end = page.more ? position_of(page.records.back().subkey) : "";
   Entry both = *cached;
-  for (Record& record : page->records) both.merge(std::move(record));
-  return Page{std::move(both).records()};
+  for (Record& record : page.records) both.merge(std::move(record));
+  page.records = std::move(both).records();
+  // The asker goes on from the last record, and would skip the stored ones before it.
+  if (page.more) cut_after(page.records, end);
+  request.slice.narrow(page);
 }
 
 std::vector<Contact> Server::nearest(const Id& key, const Find& request,

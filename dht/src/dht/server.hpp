@@ -39,7 +39,7 @@ class Server {
   void put_for_legacy_writer(std::vector<Record> records, const PutOptions& options,
                              LocalStore::PutHandler done);
   Receipt admit(const Record& record, UnixTime now, Instant deadline) const;
-  Result<Page> read(const Id& key, const ReadOptions& options, bool with_cache);
+  void add_cached(const Find::KeyRequest& request, Page& page);
   std::vector<Contact> nearest(const Id& key, const Find& request, const PeerId& asker) const;
 
   Context& context_;

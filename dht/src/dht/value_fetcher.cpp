@@ -20,7 +20,7 @@ constexpr std::size_t kMaxRunningJobs = 16;
 constexpr std::size_t kMaxRunningJobsOfPeer = 3;
 
 Find::KeyRequest request_for(const Record& record) {
-  return {record.key, {}, record.is_plain() ? "" : record.subkey};
+  return {record.key, {}, {record.is_plain() ? "" : record.subkey}};
 }
 
 /// Completes the put's record from the page, if that has it.
@@ -109,7 +109,7 @@ void ValueFetcher::start(JobRef job) {
   for (const Reference& reference : job->put.references) {
     const Find::KeyRequest wanted = request_for(job->put.records[reference.position]);
     // The record may come after its key's floor.
-    auto ours = store_.read(wanted.key, {.page_records = 2, .subkey = wanted.subkey});
+    auto ours = store_.read(wanted.key, {.page_records = 2, .subkey = wanted.slice.subkey});
     if (ours && take_value(job->put, reference, *ours)) continue;
     ++job->missing;
     if (reference.source != context_.self.peer) by_source[reference.source].push_back(reference);

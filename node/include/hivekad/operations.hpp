@@ -136,6 +136,13 @@ struct GetOptions {
   /// Called for each peer that the lookup asks. It runs on the node's loop, before the get ends.
   std::function<void(const Hop&)> trace;
   std::stop_token stop;
+  /// Reads only this subkey, as the one item of Found::items. A signed subkey includes its owner's
+  /// tag. It cannot be combined with `limit` or `after`.
+  Value subkey;
+  /// If not 0, reads a page of a dictionary: at most this many items, in the order of Found::items.
+  std::size_t limit = 0;
+  /// Reads only the items that follow this subkey, which need not exist. Give Found::next here.
+  Value after;
 };
 
 /// What a key holds: a plain value, or a dictionary. If a peer stored a value that is not msgpack,
@@ -149,6 +156,8 @@ struct Found {
   std::vector<Item> items;
   /// True if no other node answered, so that this is only the node's own copy.
   bool local_only = false;
+  /// GetOptions::after for the next page, or None if no items follow.
+  Value next;
 
   bool is_dictionary() const { return !items.empty(); }
   /// Returns the item with that subkey, or null. As in Python, 1, 1.0 and True are the same subkey.

@@ -1,5 +1,6 @@
 #include "storage/pages.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "dht/records/merge.hpp"
@@ -31,9 +32,10 @@ Page read_page(RowReader& rows, const PageQuery& query) {
   if (!query.after_slot) add_row(record_row(key));
   if (query.may_have_subkeys && rows.get(dictionary_row(key))) {
     floor = floor_of(rows, key);
+    const std::string before = std::max(query.after_slot, query.start_slot).value_or("");
     if (!query.only_slot) {
-      rows.scan(record_row(key, query.after_slot.value_or("")) + '\0', record_rows_end(key), add);
-    } else if (query.only_slot > query.after_slot && !query.only_slot->empty()) {
+      rows.scan(record_row(key, before) + '\0', record_rows_end(key), add);
+    } else if (*query.only_slot > before) {
       add_row(record_row(key, *query.only_slot));
     }
   }

@@ -19,6 +19,7 @@ struct PageQuery {
   UnixTime now = 0;
   std::optional<std::string> after_slot;
   std::optional<std::string> only_slot;
+  std::optional<std::string> start_slot;
   std::size_t page_bytes = 0;
   std::size_t page_records = 0;
   /// If not, the read is spared a look for subkeys.

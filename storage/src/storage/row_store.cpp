@@ -78,9 +78,10 @@ class RowStore final : public Store {
   bool is_quick(std::size_t bytes) const override { return rows_->is_quick(bytes); }
 
   Result<Page> read(const Id& key, UnixTime now, const ReadOptions& options) override {
-    PageQuery query{key, now, {}, {}, options.page_bytes, options.page_records};
-    for (const auto& [field, slot] : {std::pair(options.after, &query.after_slot),
-                                      std::pair(options.subkey, &query.only_slot)}) {
+    PageQuery query{key, now, {}, {}, {}, options.page_bytes, options.page_records};
+    for (const auto& [field, slot] :
+         {std::pair(options.after, &query.after_slot), std::pair(options.subkey, &query.only_slot),
+          std::pair(options.start, &query.start_slot)}) {
       if (field.empty()) continue;
       auto name = dht::slot_of(field);
       if (!name) return Error{ErrorCode::invalid_argument, name.error().message};

@@ -34,7 +34,6 @@ Verdict Cache::put(Record record) {
 }
 
 const Entry* Cache::find(const Id& key, UnixTime now) {
-  if (slots_.empty()) return nullptr;
   const auto held = slots_.find(key);
   if (held == slots_.end()) return nullptr;
   held->second.entry.drop_expired(now);

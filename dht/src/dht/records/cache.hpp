@@ -17,6 +17,7 @@ class Cache {
 
   Verdict put(Record record);
 
+  bool empty() const { return slots_.empty(); }
   /// Null if nothing live is cached under the key.
   const Entry* find(const Id& key, UnixTime now);
 

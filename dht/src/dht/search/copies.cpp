@@ -92,6 +92,14 @@ bool Copies::are_empty() const {
          std::ranges::none_of(copies_, [](const Copy& copy) { return copy.summary.has_value(); });
 }
 
+std::string Copies::end() const {
+  std::string_view first;
+  for (const Copy& copy : copies_) {
+    if (copy.is_whole && !copy.end.empty() && (first.empty() || copy.end < first)) first = copy.end;
+  }
+  return std::string(first);
+}
+
 bool Copies::check(const RecordFilter& filter, UnixTime now, std::size_t& allowance) {
   for (auto& [records, is_valid, digest] : pages_) {
     while (is_valid.size() < records.size()) {
@@ -109,7 +117,8 @@ bool Copies::check(const RecordFilter& filter, UnixTime now, std::size_t& allowa
 }
 
 bool Copies::has_value(UnixTime now) const {
-  return has_cutoffs_ ? is_visible(merged().records(), now) : has_records_;
+  if (slice.is_from_first() && !has_cutoffs_) return has_records_;
+  return !end().empty() || slice.shows_any(merged().records(), now);
 }
 
 bool Copies::has_whole_records() const {

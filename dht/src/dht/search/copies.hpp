@@ -40,6 +40,8 @@ class Copies {
     std::optional<Summary> summary;
     /// Whether its records are on their way.
     bool is_being_fetched = false;
+    /// If not empty, the holder has more of the slice after this position.
+    std::string end;
 
     /// Whether it has records that we know of only by their digest.
     bool is_outstanding() const { return summary && !is_whole && !error; }
@@ -49,6 +51,9 @@ class Copies {
     /// Whether a record's absence from this copy proves that no farther node has that record.
     bool is_witness() const { return is_whole && phase == Phase::filled; }
   };
+
+  /// What the holders are asked for. A copy is whole once it has one page of that.
+  Slice slice;
 
   Copy& of(const Contact& holder);
   const Copy* find(const PeerId& peer) const;
@@ -68,10 +73,13 @@ class Copies {
 
   /// Whether no holder has shown any record yet.
   bool are_empty() const;
+  /// The position up to which every whole copy is known, or empty if none has more. A record past
+  /// it may have been replaced or removed on a holder that has not got that far.
+  std::string end() const;
 
   // These count the records that check() has found valid.
 
-  /// Whether a reader would see anything, and not only removals.
+  /// Whether a reader would see anything, and not only removals, or has to read on to know.
   bool has_value(UnixTime now) const;
   /// Whether some holder has sent records, and has got to the last.
   bool has_whole_records() const;

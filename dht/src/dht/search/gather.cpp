@@ -30,6 +30,23 @@ void add_to_summary(Copies::Copy& copy, const FindReply::Answer& answer) {
   summary.is_complete = !answer.page.more;
 }
 
+/// Narrows the page to the slice, and leaves `more` set only if the holder has to be asked again.
+/// Returns where that question is to go on from.
+std::string take_slice(const Slice& slice, Page& page, const std::string& asked_after,
+                       Copies::Copy& copy) {
+  copy.end.clear();
+  if (page.records.empty()) return page.more ? asked_after : "";
+  std::string last = page.records.back().subkey;
+  slice.narrow(page);
+  if (!page.more) return {};
+  if (!slice.is_reached_by(last)) return last;
+  page.more = false;
+  if (slice.subkey.empty() && !page.records.empty()) {
+    copy.end = position_of(page.records.back().subkey);
+  }
+  return {};
+}
+
 }  // namespace
 
 Find Gather::find_records_for(const Batch& batch) const {
@@ -60,7 +77,7 @@ bool Gather::take_answer(Target& target, const Contact& from, const Batch& batch
   }
   std::erase_if(records, [&](const Record& record) { return record.key != keys_[target.index]; });
   const bool is_stuck = more && records.empty() && position == 0;
-  std::string after = !more ? "" : records.empty() ? question.after : records.back().subkey;
+  std::string after = take_slice(copies.slice, answer.page, question.after, copy);
 
   const bool is_summary = !is_fetch && (answer.withheld_bytes > 0 || !question.after.empty());
   is_summary ? add_to_summary(copy, answer) : copies.add_page(copy, std::move(records));

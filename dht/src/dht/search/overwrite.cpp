@@ -73,12 +73,13 @@ class Overwrite : public std::enable_shared_from_this<Overwrite> {
   void read_obstacles(std::vector<std::size_t> indexes) {
     ReadPlan plan = kLatest;
     plan.is_strict = true;
+    plan.repairs = false;
     plan.stop = plan_.stop;
     std::vector<Id> keys;
     for (const std::size_t index : indexes) {
       const Record& record = outcomes_[index].record;
       keys.push_back(record.key);
-      plan.subkeys.push_back(record.is_plain() ? "" : record.subkey);
+      plan.slices.push_back({record.is_plain() ? "" : record.subkey});
     }
     read(queries_, std::move(keys), plan, time_left(),
          [self = shared_from_this(), indexes = std::move(indexes)](std::vector<ReadOutcome> found) {
@@ -206,7 +207,7 @@ void remove(Queries& queries, const Id& key, std::string subkey, Duration timeou
   Context& context = queries.context;
   ReadPlan plan = kLatest;
   plan.stop = stop;
-  if (subkey != kNoSubkey) plan.subkeys = {subkey};
+  if (subkey != kNoSubkey) plan.slices = {{subkey}};
   auto on_read = [&queries, &context, key, subkey = std::move(subkey), timeout, stop,
                   began = context.environment.now(),
                   done = std::move(done)](std::vector<ReadOutcome> found) mutable {

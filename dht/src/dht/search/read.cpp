@@ -64,6 +64,7 @@ class Read : public Gather {
 
   void on_open(Target& target) override {
     Query::on_open(target);
+    if (!plan_.slices.empty()) readings_[target.index].copies.slice = plan_.slices[target.index];
     if (trace_) trace_->note_candidates(target.lookup, 1);
     plan_ahead(target, true);
     if (!context_.takes_records()) return;
@@ -90,7 +91,7 @@ class Read : public Gather {
     Find find = find_records_for(batch);
     for (std::size_t i = 0; i < batch.questions.size(); ++i) {
       const std::size_t index = batch.questions[i].index;
-      if (!plan_.subkeys.empty()) find.keys[i].subkey = plan_.subkeys[index];
+      if (!plan_.slices.empty()) find.keys[i].slice = plan_.slices[index];
       if (is_traced(batch.peer)) trace_->on_question(keys_[index], batch.peer);
     }
     return find;
@@ -133,8 +134,10 @@ class Read : public Gather {
     if (!reading.copies.check(owner_.filter, now, allowance_)) return false;
     std::vector<Record> records = reading.copies.merged().records();
     keep_visible(records, now);
-    return std::ranges::any_of(records,
-                               [&](const Record& record) { return record.ends() >= plan_.enough; });
+    const bool may_be_plain = reading.copies.slice.is_from_first() && reading.copies.end().empty();
+    return std::ranges::any_of(records, [&](const Record& record) {
+      return record.ends() >= plan_.enough && (may_be_plain || !record.is_plain());
+    });
   }
 
   bool on_exhausted(Target& target, Progress progress) override {
@@ -239,11 +242,13 @@ class Read : public Gather {
     const UnixTime now = outcome.time = context_.environment.unix_now();
     const Evidence evidence{target->lookup, reading.copies};
     const bool is_whole = reading.copies.has_whole_records();
-    const bool repairs = plan_.subkeys.empty() && !evidence.do_holders_agree(replicas_);
+    const bool repairs = plan_.repairs && !evidence.do_holders_agree(replicas_);
     Entry merged = plan_.survey || repairs ? reading.copies.merged() : reading.copies.take_merged();
     merged.drop_expired(now);
     if (is_whole) outcome.records = std::move(merged).records();
-    if (!is_visible(outcome.records, now)) {
+    outcome.end = reading.copies.end();
+    if (!outcome.end.empty()) cut_after(outcome.records, outcome.end);
+    if (outcome.end.empty() && !reading.copies.slice.shows_any(outcome.records, now)) {
       outcome.error = why_nothing(outcome, reading, *target);
     } else if (plan_.is_strict && !evidence.has_witness()) {
       outcome.error = evidence.doubt();
@@ -258,7 +263,10 @@ class Read : public Gather {
   Error why_nothing(ReadOutcome& outcome, const Reading& reading, const Target& target) const {
     const Evidence evidence{target.lookup, reading.copies};
     if (auto doubt = evidence.doubt()) return *doubt;
-    if (!outcome.records.empty()) return no_such_record();
+    // A floor alone says nothing about the subkeys that outlast it.
+    const bool has_removal = !outcome.records.empty() && (reading.copies.slice.is_from_first() ||
+                                                          !outcome.records.back().is_plain());
+    if (has_removal) return no_such_record();
     // Stock peers go on naming the dead for a long time, so among them that proves nothing.
     if (!outcome.local_only) {
       return reading.has_heard_stock_peer ? no_such_record() : evidence.absence(replicas_);

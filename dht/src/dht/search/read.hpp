@@ -25,8 +25,12 @@ struct ReadPlan {
   bool survey = false;
   /// If set, it hears of each question once that has an outcome.
   std::function<void(const Hop&)> trace;
-  /// If there are any, one for each key, as Find::KeyRequest::subkey. Such a read repairs nothing.
-  std::vector<std::string> subkeys;
+  /// The part of every key that the user asks for. Its limit counts only the subkeys that readers
+  /// see. Only get() heeds it.
+  Slice wanted;
+  /// If there are any, one for each key.
+  std::vector<Slice> slices;
+  bool repairs = true;
   /// Fails if a holder could not read the key and no witness answered, even with a value in hand.
   bool is_strict = false;
   /// As for Queries::launch_when_released.
@@ -47,6 +51,8 @@ struct ReadOutcome {
   std::optional<Error> error;
   /// All versions merged, in the order of a Page. With not_found there may still be removals.
   std::vector<Record> records;
+  /// If not empty, the slice goes on after this subkey field, and `records` stop there.
+  std::string end;
   /// As of when they were judged.
   UnixTime time = 0;
   bool local_only = true;

@@ -12,6 +12,21 @@ void write_body(Writer& writer, const Ping& ping) {
   if (ping.fill) writer.number(*ping.fill);
 }
 
+void write_key(Writer& writer, const Find::KeyRequest& request) {
+  const auto& [key, after, slice] = request;
+  const std::size_t size = !slice.start.empty() || slice.limit > 0 ? 5
+                           : !slice.subkey.empty()                 ? 3
+                           : !after.empty()                        ? 2
+                                                                   : 1;
+  writer.array(size);
+  writer.bytes(key.bytes());
+  if (size >= 2) writer.bytes(after);
+  if (size >= 3) writer.bytes(slice.subkey);
+  if (size < 5) return;
+  writer.bytes(slice.start);
+  writer.number(slice.limit);
+}
+
 void write_body(Writer& writer, const Find& find) {
   const std::size_t fields = find.room_for_large > 0 ? 6
                              : find.wants_filled     ? 5
@@ -21,13 +36,7 @@ void write_body(Writer& writer, const Find& find) {
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
   writer.array(find.keys.size());
-  for (const auto& [key, after, subkey] : find.keys) {
-    const std::size_t size = !subkey.empty() ? 3 : !after.empty() ? 2 : 1;
-    writer.array(size);
-    writer.bytes(key.bytes());
-    if (size >= 2) writer.bytes(after);
-    if (size >= 3) writer.bytes(subkey);
-  }
+  for (const Find::KeyRequest& request : find.keys) write_key(writer, request);
   if (find.subscription) {
     writer.array(3);
     writer.number(find.subscription->watch);
@@ -71,7 +80,7 @@ Result<Request::Body> read_find(Fields fields) {
   while (!keys.empty()) {
     Fields query = keys.array();
     const auto next = [&] { return std::string(query.empty() ? "" : query.bytes()); };
-    find.keys.push_back({query.id(), next(), next()});
+    find.keys.push_back({query.id(), next(), {next(), next(), query.empty() ? 0 : query.number()}});
   }
   if (!fields.empty() && !fields.nil()) {
     Fields subscription = fields.array();

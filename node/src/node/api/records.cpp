@@ -46,6 +46,19 @@ const Value* odd_key_in(const Value& value) {
   return nullptr;
 }
 
+Result<dht::Slice> slice_of(const GetOptions& options) {
+  const bool is_page = options.limit > 0 || !options.after.is_none();
+  if (is_page && !options.subkey.is_none()) {
+    return fail(ErrorCode::invalid_argument, "ask for one subkey or for a page, not for both");
+  }
+  const Value& subkey = is_page ? options.after : options.subkey;
+  if (subkey.is_none()) return dht::Slice{.limit = options.limit};
+  auto slot = dht::slot_of(subkey.to_msgpack());
+  if (!slot) return Error{ErrorCode::invalid_argument, slot.error().message};
+  if (!is_page) return dht::Slice{.subkey = std::move(*slot)};
+  return dht::Slice{.start = std::move(*slot), .limit = options.limit};
+}
+
 }  // namespace
 
 Result<Record> if_storable(Record record) {
@@ -81,14 +94,19 @@ std::string stock_trouble_with(const Value& value) {
 }
 
 Result<dht::ReadPlan> plan_of(const GetOptions& options) {
-  if (!options.fresh_until) return options.latest ? dht::kLatest : dht::ReadPlan{};
+  dht::ReadPlan plan = options.latest ? dht::kLatest : dht::ReadPlan{};
+  auto wanted = slice_of(options);
+  if (!wanted) return wanted.error();
+  plan.wanted = std::move(*wanted);
+  if (!options.fresh_until) return plan;
   if (std::isnan(*options.fresh_until)) {
     return fail(ErrorCode::invalid_argument, "fresh_until is not a number");
   }
   if (options.latest) {
     return fail(ErrorCode::invalid_argument, "ask for latest or for fresh_until, not for both");
   }
-  return dht::ReadPlan{.enough = *options.fresh_until};
+  plan.enough = *options.fresh_until;
+  return plan;
 }
 
 Result<> check_ttl(Duration ttl) {
@@ -119,6 +137,7 @@ GetResult to_result(dht::ReadOutcome outcome) {
   dht::keep_visible(outcome.records, outcome.time);
   GetResult found = to_found(outcome.records);
   if (found) found->local_only = outcome.local_only;
+  if (found && !outcome.end.empty()) found->next = found->items.back().subkey;
   return found;
 }
 
