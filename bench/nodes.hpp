@@ -8,6 +8,7 @@
 
 #include "../tests/support/temp_dir.hpp"
 #include "swarm_work.hpp"
+#include "timing.hpp"
 
 namespace hivekad::bench {
 
@@ -28,6 +29,18 @@ class Nodes final : public Swarm {
   /// All at once, or each would hand its records on to the next.
   ~Nodes() override {
     for (Node& node : nodes_) node.async_stop([] {});
+  }
+
+  /// Connects each node to all before it, as opendht_bench has to. Otherwise the timed calls
+  /// include the handshakes of the nodes that meet for the first time.
+  void introduce_all() {
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      Inspector inspector(nodes_[node]);
+      for (std::size_t other = 0; other < node; ++other) {
+        require(inspector.identify(nodes_[other].addresses().front()) &&
+                inspector.ping(nodes_[other].peer_id()));
+      }
+    }
   }
 
   Node& operator[](int node) { return nodes_.at(node); }

@@ -11,6 +11,11 @@ const bool kIsInMemory =
     add_swarm_work("memory", 4096, [](int count) { return std::make_unique<Nodes>(count); });
 const bool kIsOnDisk = add_swarm_work(
     "disk", 4096, [](int count) { return std::make_unique<Nodes>(count, Nodes::Place::disk); });
+const bool kIsIntroduced = add_swarm_work("introduced", 4096, [](int count) {
+  auto nodes = std::make_unique<Nodes>(count);
+  nodes->introduce_all();
+  return nodes;
+});
 
 /// From the start of a store until it has ended and a watcher on another node has the change.
 void ChangeReachesWatcher(benchmark::State& state) {
