@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <map>
+#include <memory>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include <hivekad/storage.hpp>
 
@@ -30,32 +34,95 @@ struct Headed {
   Text text;
 };
 
-/// Nothing here can fail, so changes need no batch.
+/// A tree whose leaves are short sorted arrays. A tree with a node for each row would miss the
+/// processor's cache at nearly every level. Nothing here can fail, so changes need no batch.
 class MemoryRows final : public storage::Rows {
  public:
+  MemoryRows() { leaves_[Headed(std::string())]; }
+
   std::optional<std::string_view> get(std::string_view key) override {
-    const auto row = rows_.find(Headed(key));
-    if (row == rows_.end()) return std::nullopt;
-    return row->second;
+    const Place place = locate(key);
+    if (!place.is_taken) return std::nullopt;
+    return place.slot->row->value;
   }
 
   void scan(std::string_view from, std::string_view to, const Visitor& visit) override {
-    for (auto row = rows_.lower_bound(Headed(from)); row != rows_.end(); ++row) {
-      if (row->first.text >= to || !visit(row->first.text, row->second)) return;
+    for (auto [leaf, slot, is_taken] = locate(from);; slot = leaf->second.begin()) {
+      for (; slot != leaf->second.end(); ++slot) {
+        if (slot->row->key >= to || !visit(slot->row->key, slot->row->value)) return;
+      }
+      if (++leaf == leaves_.end()) return;
     }
   }
 
   void set(std::string key, std::string value) override {
+    const auto [leaf, slot, is_taken] = locate(key);
     // Assigning could keep a large buffer for a small value.
-    rows_[Headed(std::move(key))].swap(value);
+    if (is_taken) return slot->row->value.swap(value);
+    const std::uint64_t head = Headed(std::string_view(key)).head;
+    leaf->second.insert(slot, {head, std::make_unique<Row>(Row{std::move(key), std::move(value)})});
+    if (leaf->second.size() == kRowsInLeaf) split(leaf);
   }
 
   void erase(std::string_view key) override {
-    if (const auto row = rows_.find(Headed(key)); row != rows_.end()) rows_.erase(row);
+    const auto [leaf, slot, is_taken] = locate(key);
+    if (!is_taken) return;
+    leaf->second.erase(slot);
+    if (leaf != leaves_.begin() && leaf->second.size() < kRowsInLeaf / 4) dissolve(leaf);
   }
 
  private:
-  std::map<Headed<std::string>, std::string, std::less<>> rows_;
+  static constexpr std::size_t kRowsInLeaf = 64;
+
+  struct Row {
+    std::string key;
+    std::string value;
+  };
+  struct Slot {
+    /// As in Headed.
+    std::uint64_t head;
+    std::unique_ptr<Row> row;
+  };
+  using Leaf = std::vector<Slot>;
+  /// By the least key that each may hold. That of the first is empty, and no other leaf is empty.
+  using Leaves = std::map<Headed<std::string>, Leaf, std::less<>>;
+
+  /// Where a key is, or would be inserted.
+  struct Place {
+    Leaves::iterator leaf;
+    Leaf::iterator slot;
+    bool is_taken;
+  };
+
+  Place locate(std::string_view key) {
+    const Headed wanted(key);
+    const auto leaf = std::prev(leaves_.upper_bound(wanted));
+    const auto slot = std::ranges::partition_point(leaf->second, [&](const Slot& other) {
+      return other.head != wanted.head ? other.head < wanted.head : other.row->key < key;
+    });
+    return {leaf, slot,
+            slot != leaf->second.end() && slot->head == wanted.head && slot->row->key == key};
+  }
+
+  static void move_rows(Leaf& from, std::size_t first, Leaf& to) {
+    to.reserve(kRowsInLeaf);
+    std::ranges::move(std::span(from).subspan(first), std::back_inserter(to));
+    from.resize(first);
+  }
+
+  void split(Leaves::iterator leaf) {
+    const std::size_t half = leaf->second.size() / 2;
+    move_rows(leaf->second, half, leaves_[Headed(leaf->second[half].row->key)]);
+  }
+
+  void dissolve(Leaves::iterator leaf) {
+    const auto before = std::prev(leaf);
+    move_rows(leaf->second, 0, before->second);
+    leaves_.erase(leaf);
+    if (before->second.size() >= kRowsInLeaf) split(before);
+  }
+
+  Leaves leaves_;
 };
 
 }  // namespace
