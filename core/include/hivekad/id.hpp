@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -30,7 +31,9 @@ struct Id {
   std::string_view bytes() const { return {reinterpret_cast<const char*>(octets.data()), kSize}; }
   std::string hex() const;
 
-  friend bool operator==(const Id& a, const Id& b) { return a.bytes() == b.bytes(); }
+  friend bool operator==(const Id& a, const Id& b) {
+    return std::memcmp(a.octets.data(), b.octets.data(), kSize) == 0;
+  }
   friend auto operator<=>(const Id& a, const Id& b) { return a.bytes() <=> b.bytes(); }
 };
 

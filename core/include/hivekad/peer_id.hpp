@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -26,11 +27,24 @@ class PeerId {
   std::string to_string() const;
   bool empty() const { return size_ == 0; }
 
-  friend bool operator==(const PeerId& a, const PeerId& b) { return a.bytes() == b.bytes(); }
+  friend bool operator==(const PeerId& a, const PeerId& b) {
+    // The second word tells nearly all ids apart, without a call to memcmp.
+    return a.word_at(8) == b.word_at(8) &&
+           std::memcmp(a.bytes_.data(), b.bytes_.data(), a.bytes_.size()) == 0;
+  }
   friend auto operator<=>(const PeerId& a, const PeerId& b) { return a.bytes() <=> b.bytes(); }
 
  private:
-  // A key of up to 42 bytes is held whole, after two bytes of header; a longer one is hashed.
+  friend struct std::hash<PeerId>;
+
+  std::uint64_t word_at(std::size_t offset) const {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes_[offset], sizeof word);
+    return word;
+  }
+
+  // A key of up to 42 bytes is held whole, after two bytes of header; a longer one is hashed. The
+  // header has the length, and unused bytes are zero.
   std::array<char, 44> bytes_{};
   std::uint8_t size_ = 0;
 };
@@ -40,6 +54,11 @@ class PeerId {
 template <>
 struct std::hash<hivekad::PeerId> {
   std::size_t operator()(const hivekad::PeerId& peer) const noexcept {
-    return std::hash<std::string_view>{}(peer.bytes());
+    // A lookup hashes ids hundreds of times, so this is inline.
+    std::uint64_t sum = 0;
+    for (const std::size_t offset : {0, 8, 16, 24, 32, 36}) {
+      sum = (sum ^ (sum >> 32) ^ peer.word_at(offset)) * 0x9e3779b97f4a7c15;
+    }
+    return sum ^ (sum >> 32);
   }
 };

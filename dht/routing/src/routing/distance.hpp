@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 // XOR geometry, for any type with a byte array named `octets`: the DHT's 160-bit ids, and the
 // 256-bit ones of libp2p's peer routing.
@@ -19,19 +20,23 @@ inline constexpr std::size_t kBits = 8 * sizeof(Point::octets);
 template <class Point>
 using Distance = std::array<std::uint64_t, (kBits<Point> + 63) / 64>;
 
+/// One word of the distance. The first nearly always decides a comparison.
+template <std::size_t Index, class Point>
+std::uint64_t distance_word(const Point& a, const Point& b) {
+  constexpr std::size_t kBytes = std::min<std::size_t>(8, sizeof(Point::octets) - 8 * Index);
+  std::uint64_t word = 0;
+  std::uint64_t other = 0;
+  std::memcpy(&word, &a.octets[8 * Index], kBytes);
+  std::memcpy(&other, &b.octets[8 * Index], kBytes);
+  word ^= other;
+  return std::endian::native == std::endian::little ? __builtin_bswap64(word) : word;
+}
+
 template <class Point>
 Distance<Point> distance(const Point& a, const Point& b) {
-  Distance<Point> words{};
-  Distance<Point> other{};
-  std::memcpy(words.data(), a.octets.data(), a.octets.size());
-  std::memcpy(other.data(), b.octets.data(), b.octets.size());
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    words[i] ^= other[i];
-    if constexpr (std::endian::native == std::endian::little) {
-      words[i] = __builtin_bswap64(words[i]);
-    }
-  }
-  return words;
+  return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    return Distance<Point>{distance_word<Index>(a, b)...};
+  }(std::make_index_sequence<std::tuple_size_v<Distance<Point>>>());
 }
 
 /// How many leading bits two points share.

@@ -57,10 +57,14 @@ class Lookup {
   /// Adds a contact that somebody named. One peer gets one place, so that it cannot crowd out
   /// the others by going under many ids.
   void offer(const Contact& contact) {
-    const auto gap = distance(target_, contact.id);
-    const auto place = std::ranges::lower_bound(candidates_, gap, {}, &Candidate::distance);
-    if (place != candidates_.end() && place->contact == contact) return;
     const auto twin = locate(contact.peer);
+    if (twin != candidates_.end() && twin->contact.id == contact.id) return;
+    const auto gap = distance(target_, contact.id);
+    // A routing table offers its contacts nearest first.
+    const bool is_farthest = candidates_.empty() || candidates_.back().distance < gap;
+    const auto place = is_farthest
+                           ? candidates_.end()
+                           : std::ranges::lower_bound(candidates_, gap, {}, &Candidate::distance);
     if (twin == candidates_.end()) {
       candidates_.insert(place, {gap, contact});
     } else if (twin->state == State::fresh && gap < twin->distance) {
@@ -96,10 +100,13 @@ class Lookup {
 
   /// The peer answered, under the id that it gives itself.
   void answered(const Contact& contact) {
-    const auto known = locate(contact.peer);
-    if (known != candidates_.end() && known->contact.id != contact.id) candidates_.erase(known);
-    offer(contact);
-    locate(contact.peer)->state = State::answered;
+    auto known = locate(contact.peer);
+    if (known == candidates_.end() || known->contact.id != contact.id) {
+      if (known != candidates_.end()) candidates_.erase(known);
+      offer(contact);
+      known = locate(contact.peer);
+    }
+    known->state = State::answered;
   }
 
   void slow(const PeerId& peer) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -85,13 +86,14 @@ class RoutingTable {
   /// Up to `count` members, nearest to the target first.
   std::vector<Contact> nearest(const Point& target, std::size_t count,
                                const PeerId& except = {}) const {
-    std::vector<std::pair<Distance<Point>, const Contact*>> found;
+    std::vector<std::pair<std::uint64_t, const Contact*>> found;
     found.reserve(count + kBucketSize);
     const auto gather = [&](std::size_t first, std::size_t end) {
       if (found.size() >= count) return;
       for (std::size_t i = first; i < std::min(end, buckets_.size()); ++i) {
         for (const auto& [contact, notes] : buckets_[i].members) {
-          if (contact.peer != except) found.emplace_back(distance(target, contact.id), &contact);
+          if (contact.peer != except)
+            found.emplace_back(distance_word<0>(target, contact.id), &contact);
         }
       }
     };
@@ -101,7 +103,11 @@ class RoutingTable {
     gather(home + 1, buckets_.size());
     for (std::size_t i = home; i-- > 0;) gather(i, i + 1);
 
-    std::ranges::sort(found, {}, [](const auto& item) -> auto& { return item.first; });
+    std::sort(found.begin(), found.end(), [&](const auto& a, const auto& b) {
+      if (a.first != b.first) [[likely]]
+        return a.first < b.first;
+      return distance(target, a.second->id) < distance(target, b.second->id);
+    });
     std::vector<Contact> contacts;
     contacts.reserve(std::min(count, found.size()));
     for (std::size_t i = 0; i < std::min(count, found.size()); ++i) {

@@ -18,12 +18,12 @@ constexpr std::size_t kMaxReasonBytes = 300;
 class ContactList {
  public:
   explicit ContactList(const auto& answers) {
+    contacts_.reserve(kBucketSize);
     for (const auto& answer : answers) {
-      for (const Contact& contact : answer.nearest) contacts_.push_back(&contact);
+      for (const Contact& contact : answer.nearest) {
+        if (index_of(contact) == contacts_.size()) contacts_.push_back(&contact);
+      }
     }
-    std::ranges::sort(contacts_, {}, &Contact::id);
-    const auto repeats = std::ranges::unique(contacts_, {}, &Contact::id);
-    contacts_.erase(repeats.begin(), repeats.end());
   }
 
   void write(Writer& writer, const Addresses& addresses) const {
@@ -38,13 +38,15 @@ class ContactList {
 
   void write_indexes(Writer& writer, std::span<const Contact> nearest) const {
     writer.array(nearest.size());
-    for (const Contact& contact : nearest) {
-      writer.number(std::ranges::lower_bound(contacts_, contact.id, {}, &Contact::id) -
-                    contacts_.begin());
-    }
+    for (const Contact& contact : nearest) writer.number(index_of(contact));
   }
 
  private:
+  /// The list is no longer than a routing table, and mostly about ten, so a scan beats a sort.
+  std::size_t index_of(const Contact& contact) const {
+    return std::ranges::find(contacts_, contact.id, &Contact::id) - contacts_.begin();
+  }
+
   std::vector<const Contact*> contacts_;
 };
 
