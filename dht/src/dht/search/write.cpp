@@ -70,7 +70,17 @@ class Write : public Query {
   std::size_t parallelism(const Target& target) const override {
     const bool needs_source = slow_rate_ && target.settled && is_large(records_[target.index]) &&
                               !sources_.contains(target.index);
-    return needs_source ? 1 : Query::parallelism(target);
+    return needs_source || is_one_answer_enough(target) ? 1 : Query::parallelism(target);
+  }
+
+  /// Whether the nearest candidate's answer will settle the lookup. Asking others too pays only if
+  /// one of them may answer much sooner, or if a peer has already failed or is overdue.
+  bool is_one_answer_enough(const Target& target) const {
+    if (target.settled || target.lookup.candidates().empty()) return false;
+    const auto& [gap, nearest, state] = target.lookup.candidates().front();
+    return (state == Lookup<Id>::State::fresh || state == Lookup<Id>::State::asked) &&
+           shared_bits(nearest.id, keys_[target.index]) >= owner_.neighbourhood_depth() &&
+           owner_.requests.is_near(nearest.peer);
   }
 
   Question question_for(const Target& target, const PeerId& peer) const override {
