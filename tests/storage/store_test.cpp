@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <random>
 #include <set>
 
@@ -213,6 +214,30 @@ TEST_P(Stores, ReclaimAfterTheClockStepsBack) {
   EXPECT_EQ(store->reclaim(100, 9).value(), 0U);
   put(plain("k", 50), 10);
   EXPECT_EQ(store->reclaim(60, 9).value(), 1U);
+}
+
+TEST_P(Stores, KeepThousandsOfKeysInOrderAsTheyComeAndGo) {
+  open({});
+  std::mt19937 random(1);
+  std::map<Id, Record> live;
+  for (int round = 0; round < 6; ++round) {
+    const UnixTime now = 100 * round;
+    for (int i = 0; i < (round % 2 == 0 ? 2000 : 50); ++i) {
+      const Record record =
+          plain(std::to_string(round * 2000 + i), now + static_cast<double>(1 + random() % 120));
+      ASSERT_EQ(store->put({&record, 1}, now)[0].verdict, Verdict::stored);
+      live.emplace(record.key, record);
+    }
+    const std::size_t expired =
+        std::erase_if(live, [&](const auto& held) { return held.second.expiration <= now + 100; });
+    ASSERT_EQ(store->reclaim(now + 100, 10'000).value(), expired);
+    std::vector<Id> keys;
+    for (const auto& [key, record] : live) {
+      keys.push_back(key);
+      ASSERT_EQ(store->read(key, now + 100)->records, std::vector{record});
+    }
+    ASSERT_EQ(store->keys({}, 10'000).value(), keys);
+  }
 }
 
 TEST_P(Stores, HideAHugeReplacedDictionaryAtOnceAndRemoveItInSteps) {
