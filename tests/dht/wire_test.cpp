@@ -106,6 +106,8 @@ TEST(NativeDialect, RequestsAreAsDocumented) {
         {2, 7, nullptr, 0, List{0, 0, List(1, fields)}});
   check({{kNode, 9}, Put{Put::Purpose::repair, 0, {kRecord}}},
         {2, 7, bytes_of(kNode), 9, List{1, 0, List(1, as_tuple(kRecord))}});
+  check({{}, Put{.known = 77}}, {2, 7, nullptr, 0, List{0, 0, List{}, List{}, 77}});
+  check({{}, Find{.known = 77}}, {1, 7, nullptr, 0, List{0, 0, List{}, nullptr, false, 0, 77}});
 }
 
 TEST(NativeDialect, RepliesAreAsDocumented) {

@@ -64,6 +64,36 @@ TEST(Swarm, RoundsGrowWithTheLogarithmOfItsSize) {
   }
 }
 
+TEST(Swarm, HoldersNameNoContactsThatTheAskerKnows) {
+  Simulator swarm(3);
+  swarm.grow(16);
+  swarm.run_for(1min);
+  const std::uint64_t before = swarm.traffic.contacts_named;
+  const auto records = fill(swarm, swarm[3], 64);
+  EXPECT_EQ(count_readable(swarm, swarm[4], records), 64);
+  // Upkeep may name a few meanwhile. The stores and reads would have named over 4,000.
+  EXPECT_LT(swarm.traffic.contacts_named - before, 200);
+}
+
+TEST(Swarm, AWriteOnALanAsksOnePeerForTheHoldersAndGoesPastASilentOne) {
+  constexpr std::size_t kWrites = 100;
+  Simulator swarm(4, {.latency = 100us});
+  swarm.grow(64);
+  swarm.run_for(2min);
+  const std::uint64_t before = swarm.traffic.requests;
+  for (std::size_t i = 0; i < kWrites; ++i) {
+    EXPECT_TRUE(are_replicated(swarm, fill(swarm, swarm.any_running(), 1)));
+  }
+  EXPECT_LT(swarm.traffic.requests - before, kWrites * (kReplicas + 1));
+
+  const Record record = swarm.random_record();
+  Node& writer = *swarm.nearest(record.key, swarm.size()).back();
+  swarm.find(writer.dht().contacts().table().nearest(record.key, 1).at(0).peer)->freeze();
+  const Duration start = swarm.elapsed();
+  EXPECT_GE(swarm.write(writer, record).replicas, kReplicas);
+  EXPECT_LT(swarm.elapsed() - start, 200ms);
+}
+
 TEST(Swarm, TheSameSeedGivesTheSameRun) {
   const auto run = [](std::uint64_t seed) {
     Simulator swarm(seed, {.jitter = 30ms, .loss = 0.02});

@@ -62,6 +62,14 @@ void count(Traffic& traffic, const dht::Request& request) {
   }
 }
 
+void count(Traffic& traffic, const dht::Reply& reply) {
+  const auto add = [&](const auto& answers) {
+    for (const auto& answer : answers) traffic.contacts_named += answer.nearest.size();
+  };
+  if (const auto* found = std::get_if<dht::FindReply>(&reply.body)) add(found->answers);
+  if (const auto* put = std::get_if<dht::PutReply>(&reply.body)) add(put->answers);
+}
+
 }  // namespace
 
 Node::Node(Simulator& simulator, std::size_t number, NodeSetup how)
@@ -219,6 +227,7 @@ void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::
   const auto send_back = [this, &asker, asker_run, id, is_fetching](Result<dht::Reply> reply) {
     if (is_fetching) kept_waiting_.erase(kept_waiting_.find(asker.index));
     if (reply && simulator_.conditions.encode) reply = through_codec(*reply);
+    if (reply) count(simulator_.traffic, *reply);
     const std::size_t bytes = size_of(reply);
     simulator_.transfer(
         *this, asker, bytes, [&asker, id] { return !asker.cancelled_.contains(id); },
@@ -236,6 +245,9 @@ void Node::answer(Node& asker, std::uint64_t asker_run, dht::RequestId id, dht::
     find->room_for_large = 0;
   }
   if (!setup.lies) return dht_->serve(asker.peer, std::move(request), send_back);
+  // A liar needs contacts to replace.
+  if (auto* find = std::get_if<dht::Find>(&request.body)) find->known = 0;
+  if (auto* store = std::get_if<dht::Put>(&request.body)) store->known = 0;
   dht_->serve(asker.peer, request, [this, request, send_back](Result<dht::Reply> reply) {
     if (reply) lie(request, *reply);
     send_back(std::move(reply));

@@ -143,6 +143,8 @@ class Node : private dht::Environment {
 struct Traffic {
   std::uint64_t requests = 0;
   std::uint64_t notifications = 0;
+  /// In all the answers of all replies.
+  std::uint64_t contacts_named = 0;
   /// Questions about digests, and records sent as repair.
   std::uint64_t keys_compared = 0;
   std::uint64_t records_repaired = 0;

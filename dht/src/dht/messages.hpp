@@ -13,6 +13,7 @@
 
 #include "dht/records/slice.hpp"
 #include "routing/contact.hpp"
+#include "routing/distance.hpp"
 
 // What nodes say to each other, whichever dialect carries it.
 
@@ -89,6 +90,16 @@ struct Notification {
   bool is_overflow = false;
 };
 
+/// Stands for the contacts that a reply would name for all the keys of a request. If the asker
+/// knows just those, as it mostly does in a lookup's last step, the reply leaves them out. 0 is
+/// none.
+using ContactsDigest = std::uint64_t;
+
+/// A ContactsDigest is the sum of these.
+inline ContactsDigest digest_of(const Id& key, const Contact& contact) {
+  return distance_word<1>(key, contact.id);
+}
+
 struct Find {
   /// The numbers travel between nodes, so they never change.
   enum class Want { contacts = 0, records = 1, digest = 2 };
@@ -113,6 +124,7 @@ struct Find {
   std::size_t room_for_large = 0;
   /// The likely size of the reply. It does not travel.
   std::size_t expected_bytes = 0;
+  ContactsDigest known = 0;
 };
 
 struct FindReply {
@@ -157,6 +169,7 @@ struct Put {
   std::vector<Record> records;
   /// A peer that cannot follow them refuses the whole request.
   std::vector<Reference> references;
+  ContactsDigest known = 0;
 };
 
 struct PutReply {

@@ -25,6 +25,17 @@ void reduce_to_digest(FindReply::Answer& answer) {
   }
 }
 
+/// `asked` are the request's keys or records.
+void leave_out_contacts_if_known(auto& answers, const auto& asked, ContactsDigest known) {
+  if (known == 0) return;
+  ContactsDigest named = 0;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    for (const Contact& contact : answers[i].nearest) named += digest_of(asked[i].key, contact);
+  }
+  if (named != known) return;
+  for (auto& answer : answers) answer.nearest.clear();
+}
+
 }  // namespace
 
 Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find& request,
@@ -75,6 +86,7 @@ Result<Reply> Server::find(const PeerId& from, const Sender& sender, const Find&
       }
     }
   }
+  leave_out_contacts_if_known(reply.answers, request.keys, request.known);
   return Reply{context_.sender(), std::move(reply)};
 }
 
@@ -84,10 +96,15 @@ void Server::put(const PeerId& from, const Sender& sender, Put request, Respond 
   const Find naming{.neighbours = request.neighbours};
   PutReply reply;
   reply.answers.reserve(request.records.size());
+  for (const Record& record : request.records) {
+    reply.answers.push_back({nearest(record.key, naming, from)});
+  }
+  leave_out_contacts_if_known(reply.answers, request.records, request.known);
   std::vector<Record> admitted;
-  for (Record& record : request.records) {
-    auto& [contacts, receipt] = reply.answers.emplace_back();
-    contacts = nearest(record.key, naming, from);
+  admitted.reserve(request.records.size());
+  for (std::size_t i = 0; i < request.records.size(); ++i) {
+    Record& record = request.records[i];
+    Receipt& receipt = reply.answers[i].receipt;
     receipt = admit(record, now, deadline);
     if (receipt.verdict != Verdict::stored) continue;
     if (request.purpose == Put::Purpose::cache) {

@@ -225,9 +225,33 @@ void Query::step(Target& target) {
   if (progress != Progress::working && on_exhausted(target, progress)) close(target.index, nullptr);
 }
 
+/// The contacts that the peer will name if it knows the same ones near the keys as we do. A failed
+/// one is left out, so that we hear of it again, perhaps with a new address.
+ContactsDigest Query::known_contacts(const Batch& batch) {
+  if (!batch.settled) return 0;
+  const std::size_t neighbours = neighbours_for(batch);
+  ContactsDigest sum = 0;
+  for (const Question& question : batch.questions) {
+    const Target* target = find(question.index);
+    if (target == nullptr) return 0;
+    std::size_t count = 0;
+    for (const auto& [gap, contact, state] : target->lookup.candidates()) {
+      if (count == neighbours) break;
+      if (contact.peer == batch.peer || contact.peer == context_.self.peer ||
+          state == Lookup<Id>::State::failed)
+        continue;
+      sum += digest_of(keys_[question.index], contact);
+      ++count;
+    }
+  }
+  return sum;
+}
+
 void Query::send(Batch batch) {
   batch.sent = context_.environment.now();
   Request::Body request = request_for(batch);
+  auto* put = std::get_if<Put>(&request);
+  (put != nullptr ? put->known : std::get<Find>(request).known) = known_contacts(batch);
   const auto sent = std::make_shared<Sent>(Sent{weak_from_this(), std::move(batch)});
   const auto on_outcome = [sent](Result<Reply> reply) {
     const auto query = sent->query.lock();

@@ -215,6 +215,7 @@ class Query : public std::enable_shared_from_this<Query> {
   void advance();
   void open_more();
   void step(Target& target);
+  ContactsDigest known_contacts(const Batch& batch);
   void send(Batch batch);
   void take_reply(const Batch& batch, Reply& reply);
   void take_failure(const Batch& batch, const Error& error);

@@ -28,10 +28,11 @@ void write_key(Writer& writer, const Find::KeyRequest& request) {
 }
 
 void write_body(Writer& writer, const Find& find) {
-  const std::size_t fields = find.room_for_large > 0 ? 6
-                             : find.wants_filled     ? 5
-                             : find.subscription     ? 4
-                                                     : 3;
+  const std::size_t fields = find.known != 0           ? 7
+                             : find.room_for_large > 0 ? 6
+                             : find.wants_filled       ? 5
+                             : find.subscription       ? 4
+                                                       : 3;
   writer.array(fields);
   writer.number(static_cast<unsigned>(find.want));
   writer.number(find.neighbours);
@@ -47,16 +48,18 @@ void write_body(Writer& writer, const Find& find) {
   }
   if (fields >= 5) writer.flag(find.wants_filled);
   if (fields >= 6) writer.number(find.room_for_large);
+  if (fields >= 7) writer.number(find.known);
 }
 
 void write_body(Writer& writer, const Put& put) {
   const bool has_references = !put.references.empty();
-  writer.array(has_references ? 4 : 3);
+  const std::size_t fields = put.known != 0 ? 5 : has_references ? 4 : 3;
+  writer.array(fields);
   writer.number(static_cast<unsigned>(put.purpose) + (has_references ? kByReference : 0));
   writer.number(put.neighbours);
   writer.array(put.records.size());
   for (const Record& record : put.records) writer.record(record);
-  if (!has_references) return;
+  if (fields < 4) return;
   writer.array(put.references.size());
   for (const auto& [position, source, digest, value_bytes] : put.references) {
     writer.array(4);
@@ -65,6 +68,7 @@ void write_body(Writer& writer, const Put& put) {
     writer.number(digest);
     writer.number(value_bytes);
   }
+  if (fields >= 5) writer.number(put.known);
 }
 
 Error unknown(std::string_view what, std::uint64_t number) {
@@ -90,6 +94,7 @@ Result<Request::Body> read_find(Fields fields) {
   }
   find.wants_filled = !fields.empty() && fields.flag();
   if (!fields.empty()) find.room_for_large = fields.number();
+  if (!fields.empty()) find.known = fields.number();
   return find;
 }
 
@@ -107,10 +112,12 @@ Result<Request::Body> read_put(Fields fields) {
   Fields records = fields.array();
   put.records.reserve(records.size());
   while (!records.empty()) put.records.push_back(records.record());
-  if (purpose < kByReference) return put;
-  for (Fields references = fields.array(put.records.size()); !references.empty();) {
+  if (purpose < kByReference && fields.empty()) return put;
+  const std::size_t most_references = purpose < kByReference ? 0 : put.records.size();
+  for (Fields references = fields.array(most_references); !references.empty();) {
     put.references.push_back(read_reference(references.array(), put.records.size()));
   }
+  if (!fields.empty()) put.known = fields.number();
   return put;
 }
 
