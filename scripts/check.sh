@@ -83,6 +83,7 @@ step_upgrade() {
   local folder=$cache/release-$release
   need_packages git iproute2
   if [[ ! -e $folder/complete ]]; then
+    need_packages libcli11-dev # Only that release uses it.
     mkdir -p "$folder"
     git archive "$release" | tar -x -C "$folder"
     (root=$folder HIVEKAD_WERROR=OFF build dist dhtnode dhttool)

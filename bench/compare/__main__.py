@@ -61,6 +61,10 @@ def cpp(places: Places) -> None:
             "OpenDHT": swarm(places, "opendht", "opendht", list(CALLS), nodes),
             "Floor": swarm(places, "swarm_floor", "floor", list(CALLS), nodes),
         }
+        if nodes == 64:
+            subjects["hivekad, all have met"] = swarm(
+                places, "swarm", "introduced", list(CALLS), nodes
+            )
         publish(f"cpp{nodes}", comparison(alternate(subjects), CALLS))
 
 

@@ -20,7 +20,10 @@ def features(places: Places) -> None:
     dhttool = places.build / "bin/dhttool"
     tables = {
         "codecs": [script(places.hivemind, "codecs_and_hashes.py")],
-        "services": [script(places.hivemind, "services.py")],
+        "services": [
+            script(places.hivemind, "services.py"),
+            script(places.hivekad, "subkeys.py", dhttool),
+        ],
         "events": [script(places.hivemind, "events.py", dhttool)],
         "commands": [
             script(places.hivekad, "commands.py", dhttool),

@@ -1,10 +1,5 @@
-"""Parts of a dictionary of 100,000 subkeys on 8 nodes. Usage: subkeys.py DHTTOOL
+"""Parts of a dictionary of 100,000 subkeys on 8 nodes. Usage: subkeys.py DHTTOOL"""
 
-Prints the median seconds of each kind of work, and as "floor" those of reading a key that holds no
-more than the work asks for.
-"""
-
-import json
 import random
 import statistics
 import subprocess
@@ -14,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import hivekad
+from beside import report_beside
 
 NODES = 8
 SUBKEYS = 100_000
@@ -30,7 +26,7 @@ def fill(dht: hivekad.DHT, key: str, count: int) -> None:
 
 
 def report(
-    name: str, times: int, work: Callable[[int], bool], floor: Callable[[int], bool]
+    titles: tuple[str, str], times: int, work: Callable[[int], bool], floor: Callable[[int], bool]
 ) -> None:
     """The two take turns. Each is given a random subkey, and says whether its result was right."""
     seconds: dict[str, list[float]] = {"seconds": [], "floor": []}
@@ -39,8 +35,8 @@ def report(
             start = time.perf_counter()
             assert run(subkey)
             seconds[figure].append(time.perf_counter() - start)
-    medians = {figure: statistics.median(all_times) for figure, all_times in seconds.items()}
-    print(json.dumps({name: medians}), flush=True)
+    ours, theirs = map(statistics.median, seconds.values())
+    report_beside(titles[0], ours, titles[1], theirs)
 
 
 def measure(dht: hivekad.DHT, tool: list[str]) -> None:
@@ -62,20 +58,25 @@ def measure(dht: hivekad.DHT, tool: list[str]) -> None:
         return subprocess.check_output([*tool, "--raw", *arguments])
 
     report(
-        "Subkey",
+        ("One subkey of 100,000", "a small read"),
         2000,
         lambda at: value("large", subkey=at) == value_of(at),
         lambda _: value("small") == value_of(0),
     )
     report(
-        "Page",
+        ("A page of 100 of them", "reading a key of 100"),
         300,
         lambda at: has_items(value("large", limit=PAGE, after=at), at + 1, PAGE),
         lambda _: has_items(value("page"), 0, PAGE),
     )
-    report("AllPages", 3, read_in_pages, lambda _: has_items(value("large"), 0, SUBKEYS))
     report(
-        "ToolSubkey",
+        ("All of them, in pages of 1,000", "reading them at once"),
+        3,
+        read_in_pages,
+        lambda _: has_items(value("large"), 0, SUBKEYS),
+    )
+    report(
+        ("`dhttool get --subkey` of one of them", "a small `dhttool get`"),
         15,
         lambda at: printed("large", f"--subkey={at}", "--subkey-as=literal") == value_of(at),
         lambda _: printed("small") == value_of(0),
