@@ -5,9 +5,12 @@ hivekad_library(coordination PUBLIC_HEADERS_ONLY
   averaging/staging.cpp
   barrier/arrivals.cpp
   barrier/barrier.cpp
+  barrier/gatherer.cpp
+  barrier/messages.cpp
   barrier/participant.cpp
   barrier/round.cpp
   barrier/round_key.cpp
+  barrier/shortcut.cpp
   events/batch.cpp
   events/dispatcher.cpp
   events/events.cpp

@@ -119,7 +119,7 @@ class EarlierRuns(WithSeed):
         self.assert_nothing_is_left_of_rank_1()
 
     def test_one_that_was_killed(self):
-        key = ("['hivekad/barrier/2', '', 'addr']", "--key-as", "literal")
+        key = ("['hivekad/barrier/3', '', 'addr']", "--key-as", "literal")
         old = self.enter(1, "old")
         self.start("watch", *key).await_lines(1)
         old.kill()

@@ -7,6 +7,7 @@ hivekad_test(coordination
     registry_test.cpp
     simulated_barrier_test.cpp
     simulated_events_test.cpp
+    simulated_gathering_test.cpp
     simulated_group_test.cpp
     simulated_models_test.cpp
     simulated_test.cpp

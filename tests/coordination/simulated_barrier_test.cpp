@@ -17,9 +17,11 @@ using Values = Result<std::vector<Value>>;
 
 const Id kRoundKey = coordination::key_of({"job", "b"}, 0);
 
-/// What a rank brings. `use` tells the runs of a job apart, or the lines of a script.
+/// What a rank brings. `use` tells the runs of a job apart, or the lines of a script. Some values
+/// are so large that they are stored apart.
 Value value_of(int use, std::uint64_t round, std::int64_t rank) {
-  return Tuple{use, round, rank};
+  const bool is_large = rank < 4 && (use + round + rank) % 3 == 0;
+  return Tuple{use, round, rank, std::string(is_large ? 25'000 : 0, 'x')};
 }
 
 /// Enters the next round, and expects to leave it with the values of this use only.
@@ -225,8 +227,9 @@ std::vector<double> messages_among(int size) {
     for (int rank = 0; Participant & barrier : barriers) {
       world.act(*transports[rank], [&barrier, rank, size](Transport& transport) -> Task<Result<>> {
         (co_await dawdle(transport, 300ms)).value();
-        auto passing = pass(barrier, {"job", "b", rank, size}, 0);
-        co_return co_await passing;
+        auto waiting = barrier.wait(rank, {});
+        EXPECT_EQ((co_await waiting).value().back(), Value(size - 1));
+        co_return Result<>();
       });
       ++rank;
     }
@@ -247,6 +250,59 @@ TEST(SimulatedBarrier, MessagesGrowLinearlyUpTo256Ranks) {
   }
   EXPECT_LT(among_many[0], 40);
   EXPECT_LT(among_many[1], 20);
+}
+
+TEST(SimulatedBarrier, EachOf150RanksMovesUnderTwoCopiesOfTheValues) {
+  constexpr int kRanks = 150;
+  constexpr std::size_t kBytes = 6000;
+  World world(1, 0);
+  std::vector<std::pair<Node*, Transport*>> clients;
+  std::list<Participant> barriers;
+  for (int rank = 0; rank < kRanks; ++rank) {
+    Node& node = world.add_client(100e6);
+    clients.emplace_back(&node, world.transport_on(node).get());
+    barriers.emplace_back(*clients.back().second, BarrierOptions{"job", "b", rank, kRanks});
+  }
+  world.swarm.run_for(3s);
+  for (const Duration spread : {300ms, 300ms, 10'000ms}) {
+    for (int rank = 0; Participant & barrier : barriers) {
+      clients[rank].first->link = {};
+      world.act(*clients[rank].second, [&, rank](Transport& transport) -> Task<Result<>> {
+        (co_await dawdle(transport, spread)).value();
+        auto waiting = barrier.wait(std::string(kBytes, static_cast<char>('a' + rank % 26)), {});
+        EXPECT_EQ((co_await waiting).value().at(27), Value(std::string(kBytes, 'b')));
+        co_return Result<>();
+      });
+      ++rank;
+    }
+    ASSERT_TRUE(world.finish({}));
+    world.swarm.run_for(3s);
+    double bytes = 0;
+    for (const auto& [node, transport] : clients) {
+      bytes += static_cast<double>(node->link.bytes_received + node->link.bytes_sent);
+    }
+    const double copies = bytes / kRanks / (kRanks * kBytes);
+    RecordProperty("copies_in_round_" + std::to_string(barriers.front().round() - 1),
+                   std::to_string(copies));
+    EXPECT_GT(copies, 1);
+    EXPECT_LT(copies, 2);
+  }
+}
+
+TEST(SimulatedBarrier, ARankWhoseLargeValueIsRefusedIsMissing) {
+  World world(1, 0);
+  const std::string large(30'000, 'x');
+  for (int rank = 0; rank < 3; ++rank) {
+    world.act([&, rank](Transport& transport) -> Task<Result<>> {
+      Participant barrier(transport, {"job", "b", rank, 3});
+      auto waiting = barrier.wait(rank == 1 ? std::string(9 << 20, 'x') : large, {20s});
+      const Values values = co_await waiting;
+      EXPECT_TRUE(fails(values, rank == 1 ? ErrorCode::refused : ErrorCode::timed_out));
+      EXPECT_EQ(barrier.missing(), std::vector<std::int64_t>(rank == 1 ? 0 : 1, 1));
+      co_return Result<>();
+    });
+  }
+  EXPECT_TRUE(world.finish({}));
 }
 
 }  // namespace

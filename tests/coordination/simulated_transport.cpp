@@ -287,19 +287,27 @@ Result<> SimulatedTransport::serve(const std::string& name, Handler handler) {
 
 Task<Result<Value>> SimulatedTransport::call(const Callee& callee, const std::string& name,
                                              const Value& request, const RpcOptions& options) {
-  return await_within<Value>(options.timeout, options.stop, kTimedOut, [&](const auto& done) {
-    Node& from = node_;
-    Node& to = *swarm_.find(callee.peer);
-    const auto reply = [&swarm = swarm_, &from, &to, done](const Result<Value>& outcome) {
-      swarm.transmit(to, from, [done, outcome] { done(outcome); });
-    };
-    swarm_.transmit(from, to, [&directory = *directory_, &from, &to, name, request, reply] {
-      const auto peer = directory.find(to.peer);
-      if (peer == directory.end())
-        return reply(Error{ErrorCode::unreachable, "connection refused"});
-      peer->second->answer(from.peer, name, request, reply);
-    });
+  // The handler learns when the call has ended, or its caller has been killed.
+  const std::stop_source ended;
+  const Caller caller{node_.peer, ended.get_token()};
+  const std::shared_ptr<void> hang_up(nullptr, [&swarm = swarm_, ended](void* /*none*/) {
+    swarm.after(swarm.conditions.latency, [source = ended]() mutable { source.request_stop(); });
   });
+  auto calling =
+      await_within<Value>(options.timeout, options.stop, kTimedOut, [&](const auto& done) {
+        Node& from = node_;
+        Node& to = *swarm_.find(callee.peer);
+        const auto reply = [&swarm = swarm_, &from, &to, done](const Result<Value>& outcome) {
+          swarm.transmit(to, from, [done, outcome] { done(outcome); });
+        };
+        swarm_.transmit(from, to, [&directory = *directory_, caller, &to, name, request, reply] {
+          const auto peer = directory.find(to.peer);
+          if (peer == directory.end())
+            return reply(Error{ErrorCode::unreachable, "connection refused"});
+          peer->second->answer(caller, name, request, reply);
+        });
+      });
+  co_return co_await calling;
 }
 
 Result<> SimulatedTransport::accept(const std::string& name, Acceptor acceptor) {
@@ -330,7 +338,7 @@ Task<Result<std::shared_ptr<service::Channel>>> SimulatedTransport::open(
   return await_within<Opened>(options.timeout, options.stop, kTimedOut, dial);
 }
 
-void SimulatedTransport::answer(const PeerId& caller, const std::string& name, const Value& request,
+void SimulatedTransport::answer(const Caller& caller, const std::string& name, const Value& request,
                                 const Callback<Result<Value>>& reply) {
   if (rest_of_pause() > Duration()) {
     return service::when_done(sleep({Duration()}), [=, this](const Result<>& /*slept*/) {
@@ -339,7 +347,7 @@ void SimulatedTransport::answer(const PeerId& caller, const std::string& name, c
   }
   const auto handler = handlers_.find(name);
   if (handler == handlers_.end()) return reply(Error{ErrorCode::unsupported, "no such handler"});
-  service::when_done(handler->second({caller}, request), reply);
+  service::when_done(handler->second(caller, request), reply);
 }
 
 }  // namespace hivekad::sim

@@ -66,7 +66,7 @@ class SimulatedTransport final : public service::Transport {
                                const std::function<void(Callback<Result<T>>)>& start);
   UnixTime expiration_after(Duration ttl);
   Duration rest_of_pause() const { return std::max(paused_until_ - swarm_.elapsed(), Duration()); }
-  void answer(const PeerId& caller, const std::string& name, const Value& request,
+  void answer(const Caller& caller, const std::string& name, const Value& request,
               const Callback<Result<Value>>& reply);
 
   Simulator& swarm_;

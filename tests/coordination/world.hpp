@@ -42,12 +42,15 @@ class World {
   World& operator=(const World&) = delete;
   ~World() { kill_all(); }
 
-  Node& add_client() {
+  Node& add_client(double bytes_per_second = 0) {
     // Enough seeds that some outlive its joining.
     std::vector<std::size_t> seeds(5);
     std::ranges::generate(seeds, [&] { return any_holder().index; });
     const double clock_offset = static_cast<double>(swarm.below(2000)) / 1000 - 1;
-    return swarm.add({.seeds = seeds, .client_only = true, .clock_offset = clock_offset});
+    return swarm.add({.seeds = seeds,
+                      .client_only = true,
+                      .clock_offset = clock_offset,
+                      .bytes_per_second = bytes_per_second});
   }
 
   std::shared_ptr<SimulatedTransport> transport_on(Node& node) {

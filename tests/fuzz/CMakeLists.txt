@@ -1,10 +1,11 @@
 # Each NAME_fuzz.cpp is one program. Without HIVEKAD_FUZZERS they are only compiled, which keeps
 # them in step with the code and in reach of clang-tidy.
-set(fuzzers addresses averaging backup config control dht events files handshake messages models
-  values yamux)
+set(fuzzers addresses averaging backup barrier config control dht events files handshake messages
+  models values yamux)
 set(addresses_uses hivekad::net)
 set(averaging_uses hivekad::averaging)
 set(backup_uses hivekad::dht OpenSSL::Crypto)
+set(barrier_uses hivekad::dht)
 set(control_uses hivekad::net)
 set(dht_uses hivekad::storage)
 set(files_uses hivekad::storage hivekad::tensor)
@@ -58,3 +59,5 @@ target_sources(averaging_fuzz PRIVATE
   ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/averaging/greetings.cpp)
 target_sources(events_fuzz PRIVATE
   ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/events/batch.cpp)
+target_sources(barrier_fuzz PRIVATE
+  ${PROJECT_SOURCE_DIR}/services/coordination/src/coordination/barrier/messages.cpp)

@@ -213,9 +213,13 @@ bool Node::push(const PeerId& to, const dht::Notification& notification) {
   Node* watcher = simulator_.find(to);
   if (watcher->state_ == State::dead) return false;
   ++simulator_.traffic.notifications;
-  simulator_.transmit(*this, *watcher, [this, watcher, notification = through_codec(notification)] {
-    if (watcher->is_running()) watcher->dht_->on_notification(peer, notification);
-  });
+  std::size_t bytes = 0;
+  for (const Record& record : notification.records) bytes += dht::size_of(record);
+  simulator_.transfer(
+      *this, *watcher, bytes, [] { return true; },
+      [this, watcher, notification = through_codec(notification)] {
+        if (watcher->is_running()) watcher->dht_->on_notification(peer, notification);
+      });
   return true;
 }
 

@@ -11,6 +11,8 @@ namespace hivekad::dht {
 namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(15);
+/// An overdue holder that has sent something this recently is taken to be busy, and not dead.
+constexpr Duration kLongestSilence = std::chrono::seconds(1);
 
 /// As in a Write, peers are asked only for contacts until the key is settled.
 class SubscribeQuery : public Query {
@@ -39,13 +41,20 @@ class SubscribeQuery : public Query {
   }
 
   bool should_push(const PeerId& peer) const {
-    if (fan_out_ != FanOut::usual) return true;
+    if (fan_out_ == FanOut::wide) return true;
     std::size_t nearer = 0;
     for (const auto& candidate : lookup_->candidates()) {
       if (candidate.contact.peer == peer) break;
-      if (candidate.state != Lookup<Id>::State::failed) ++nearer;
+      if (candidate.state == Lookup<Id>::State::failed) continue;
+      // A second holder would send the whole key again, so a quick pass waits for a busy one.
+      if (fan_out_ == FanOut::quick && is_alive(candidate.contact.peer)) return false;
+      ++nearer;
     }
-    return nearer < kPushers;
+    return fan_out_ == FanOut::quick || nearer < kPushers;
+  }
+
+  bool is_alive(const PeerId& peer) const {
+    return context_.environment.has_heard(peer, context_.environment.now() - kLongestSilence);
   }
 
   bool on_answer(Target& target, const Contact& from, const Batch& batch, Reply& reply,

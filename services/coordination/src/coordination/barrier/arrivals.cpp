@@ -1,33 +1,12 @@
 #include "coordination/barrier/arrivals.hpp"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include <hivekad/id.hpp>
 
-#include "service/shapes.hpp"
-
 namespace hivekad::coordination {
 namespace {
-
-Value to_value(const std::optional<Digest>& digest) {
-  return digest ? Value(*digest) : Value();
-}
-
-std::optional<Digest> to_digest(const Value& value) {
-  const auto* digest = value.get_if<Digest>();
-  return digest == nullptr ? std::nullopt : std::optional(*digest);
-}
-
-std::optional<Arrival> to_arrival(const Value& record) {
-  const auto fields =
-      service::shaped<std::int64_t, Bytes, Value, Life, Value, Value, std::string, std::int64_t>(
-          record);
-  if (!fields) return std::nullopt;
-  const auto& [size, peer, value, life, digest, passed, run, restarts] = *fields;
-  return Arrival{size, peer, value, life, to_digest(digest), to_digest(passed), {run, restarts}};
-}
 
 /// The first 63 bits of the list's key id.
 Digest hash_of(List lives) {
@@ -39,25 +18,33 @@ Digest hash_of(List lives) {
 
 }  // namespace
 
-Value Arrival::encode() const {
-  return List{size, peer, value, life, to_value(digest), to_value(passed), run.id, run.restarts};
-}
-
 void Arrivals::add(const Item& item) {
   const auto* subkey = item.subkey.get_if<std::int64_t>();
-  if (subkey == nullptr || item.expiration <= expiration_of(*subkey)) return;
+  if (subkey == nullptr) {
+    if (auto outcome = Outcome::decode(item, size_))
+      outcomes_[outcome->digest] = *std::move(outcome);
+    return;
+  }
+  if (item.expiration <= expiration_of(*subkey)) return;
   if (*subkey >= 0) {
-    auto arrival = to_arrival(item.value);
+    auto arrival = Arrival::decode(item.value);
     if (!arrival || *subkey >= arrival->size) return;
     add_arrival(*subkey, std::move(*arrival));
   } else {
-    const auto fields = service::shaped<Life, Digest, bool>(item.value);
-    if (!fields) return;
-    const auto& [life, digest, has_left] = *fields;
-    confirmations_[-1 - *subkey] = {life, digest, has_left};
-    if (has_left) left_.insert(digest);
+    const auto confirmation = Confirmation::decode(item.value);
+    if (!confirmation) return;
+    confirmations_[-1 - *subkey] = *confirmation;
+    if (confirmation->has_left) left_.insert(confirmation->digest);
   }
   expirations_[*subkey] = item.expiration;
+}
+
+void Arrivals::add_large_value(const Item& item) {
+  const auto* rank = item.subkey.get_if<std::int64_t>();
+  if (rank == nullptr || item.expiration <= expiration_of_large_value(*rank)) return;
+  if (auto large = LargeValue::decode(item.value)) {
+    large_values_[*rank] = {item.expiration, std::move(*large)};
+  }
 }
 
 void Arrivals::add_arrival(std::int64_t rank, Arrival arrival) {
@@ -84,11 +71,66 @@ UnixTime Arrivals::expiration_of(std::int64_t subkey) const {
   return found == expirations_.end() ? 0 : found->second;
 }
 
+UnixTime Arrivals::expiration_of_large_value(std::int64_t rank) const {
+  const auto found = large_values_.find(rank);
+  return found == large_values_.end() ? 0 : found->second.first;
+}
+
+std::size_t Arrivals::large_values() const {
+  return std::ranges::count_if(
+      arrivals_, [this](const auto& entry) { return entry.first < size_ && !entry.second.value; });
+}
+
+const Value* Arrivals::value_of(std::int64_t rank, const Arrival& arrival) const {
+  if (arrival.value) return &*arrival.value;
+  const auto found = large_values_.find(rank);
+  if (found == large_values_.end()) return nullptr;
+  const LargeValue& large = found->second.second;
+  return large.life == arrival.life ? &large.value : nullptr;
+}
+
+bool Arrivals::lacks_values() const {
+  return std::ranges::any_of(arrivals_, [this](const auto& entry) {
+    return entry.first < size_ && value_of(entry.first, entry.second) == nullptr;
+  });
+}
+
 std::vector<Value> Arrivals::values() const {
   std::vector<Value> values;
   values.reserve(size_);
-  for (std::int64_t rank = 0; rank < size_; ++rank) values.push_back(arrivals_.at(rank).value);
+  for (std::int64_t rank = 0; rank < size_; ++rank) {
+    values.push_back(*value_of(rank, arrivals_.at(rank)));
+  }
   return values;
+}
+
+Company Arrivals::company_of(std::int64_t rank) const {
+  const Arrival& first = arrivals_.at(0);
+  const auto peer = PeerId::from_bytes(first.peer.str());
+  if (!peer || !first.gatherer) return {};
+  Company company{*peer, first.gatherer, true};
+  std::vector<Occupant> occupants;
+  for (std::int64_t other = 0; other < size_; ++other) {
+    const Arrival& arrival = arrivals_.at(other);
+    company.can_all_offer = company.can_all_offer && arrival.can_offer;
+    if (rank == 0) occupants.push_back({arrival.life, arrival.peer, arrival.run});
+  }
+  company.occupants = encode_occupants(occupants);
+  return company;
+}
+
+const Outcome* Arrivals::outcome_to_resume(std::int64_t rank, const LauncherRun& run,
+                                           Duration ttl) const {
+  const Outcome* latest = nullptr;
+  for (const auto& [digest, outcome] : outcomes_) {
+    const bool is_later = latest == nullptr || outcome.stored_at > latest->stored_at;
+    if (is_later && run.resumes(outcome.occupants[rank].run)) latest = &outcome;
+  }
+  const Arrival* arrival = find(rank);
+  if (latest == nullptr || arrival == nullptr || arrival->run.id != run.id) return latest;
+  const bool is_of_later_use = arrival->life != latest->occupants[rank].life &&
+                               expiration_of(rank) - to_seconds(ttl) > latest->stored_at;
+  return run.resumes(arrival->run) && !is_of_later_use ? latest : nullptr;
 }
 
 std::optional<Digest> Arrivals::digest_of_first(std::int64_t size) const {
@@ -162,6 +204,13 @@ std::vector<std::int64_t> Arrivals::missing_for(std::int64_t rank) const {
   std::vector<std::int64_t> missing;
   for (std::int64_t other = 0; other < size_; ++other) {
     if (other != rank && !is_there(other)) missing.push_back(other);
+  }
+  // Large values are fetched only once all have arrived, and nobody confirms without them.
+  if (present && lacks_values() && !is_any_spent()) {
+    missing.clear();
+    for (const auto& [other, arrival] : arrivals_) {
+      if (other < size_ && value_of(other, arrival) == nullptr) missing.push_back(other);
+    }
   }
   return missing;
 }

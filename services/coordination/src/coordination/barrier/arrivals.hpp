@@ -5,11 +5,12 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
-#include <hivekad/item.hpp>
+#include <hivekad/peer_id.hpp>
 
-#include "coordination/launcher_run.hpp"
+#include "coordination/barrier/messages.hpp"
 
 // The records of one round of a barrier, and what follows from them.
 //
@@ -20,34 +21,13 @@
 
 namespace hivekad::coordination {
 
-using Life = std::int64_t;
-using Digest = std::int64_t;
-
-/// A rank's entry into a round. Its subkey is the rank.
-struct Arrival {
-  std::int64_t size = 0;
-  Bytes peer;
-  Value value;
-  Life life = 0;
-  /// The digest with which the rank left the previous round, if there was one.
-  std::optional<Digest> digest;
-  /// The digest of an earlier meeting at this key that was complete. This arrival overwrites part
-  /// of the proof, so it tells the ranks that are still waiting there.
-  std::optional<Digest> passed;
-  LauncherRun run;
-
-  Value encode() const;
-};
-
-/// Replaces the digest in the arrival that has the same life.
-struct Confirmation {
-  Life life = 0;
-  Digest digest = 0;
-  /// Whether the rank has seen all ranks claim the digest.
-  bool has_left = false;
-
-  static std::int64_t subkey_of(std::int64_t rank) { return -1 - rank; }
-  Value encode() const { return List{life, digest, has_left}; }
+/// What the arrivals of a complete round say about gathering the next one.
+struct Company {
+  PeerId first_peer;
+  std::optional<GathererAddress> gatherer;
+  bool can_all_offer = false;
+  /// Only for rank 0, which puts them in each outcome.
+  Bytes occupants;
 };
 
 /// The latest records that one rank has seen at a round's key. A record that has expired stays,
@@ -58,13 +38,27 @@ class Arrivals {
 
   /// Passes over what is not a barrier's.
   void add(const Item& item);
+  /// For the records at the key of the large values.
+  void add_large_value(const Item& item);
 
   const Arrival* find(std::int64_t rank) const;
   /// Zero if no record with that subkey has been seen.
   UnixTime expiration_of(std::int64_t subkey) const;
   std::size_t subkeys() const { return expirations_.size(); }
-  /// Only once all ranks have arrived.
+  UnixTime expiration_of_large_value(std::int64_t rank) const;
+  /// How many of the arrivals have their values stored apart.
+  std::size_t large_values() const;
+  /// Whether a rank has arrived whose large value has not been seen.
+  bool lacks_values() const;
+  /// These two are only for when all ranks have arrived, and no value is lacking.
   std::vector<Value> values() const;
+  Company company_of(std::int64_t rank) const;
+
+  /// The outcomes of all runs of this size that have gathered the round.
+  const std::map<Digest, Outcome>& outcomes() const { return outcomes_; }
+  /// The outcome in which the rank belongs to a process that `run` resumes, unless an arrival of
+  /// that run has taken the rank since.
+  const Outcome* outcome_to_resume(std::int64_t rank, const LauncherRun& run, Duration ttl) const;
 
   /// The digest of the present lives, once all ranks have arrived.
   std::optional<Digest> digest() const { return digest_of_first(size_); }
@@ -94,14 +88,18 @@ class Arrivals {
 
  private:
   void add_arrival(std::int64_t rank, Arrival arrival);
+  /// Null if it is stored apart, and has not been seen.
+  const Value* value_of(std::int64_t rank, const Arrival& arrival) const;
   std::optional<Digest> digest_of_first(std::int64_t size) const;
   bool is_complete_for(std::int64_t size) const;
 
   std::int64_t size_;
   std::map<std::int64_t, UnixTime> expirations_;
-  /// Both are by rank.
+  /// These three are by rank.
   std::map<std::int64_t, Arrival> arrivals_;
   std::map<std::int64_t, Confirmation> confirmations_;
+  std::map<std::int64_t, std::pair<UnixTime, LargeValue>> large_values_;
+  std::map<Digest, Outcome> outcomes_;
   /// All that were ever seen in Confirmation::has_left and Arrival::passed.
   std::set<Digest> left_;
   std::set<Digest> passed_;

@@ -35,15 +35,22 @@ Result<> check(const BarrierOptions& options) {
 struct Barrier::Impl : std::enable_shared_from_this<Impl> {
   Impl(Node& node, const BarrierOptions& options)
       : transport(node),
-        participant(transport, options, coordination::LauncherRun::from_environment()),
+        participant(std::make_unique<coordination::Participant>(
+            transport, options, coordination::LauncherRun::from_environment())),
         ttl(options.ttl) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  /// On the loop, where the participant may be answering another rank.
+  ~Impl() {
+    transport.node().run([this] { participant.reset(); });
+  }
 
   service::NodeTransport::Work<Values> waiting(const Value& value) {
     return std::bind_front(&Impl::wait, shared_from_this(), value);
   }
 
   service::Task<Result<Values>> wait(Value value, WaitOptions wait) {
-    auto waiting = participant.wait(std::move(value), wait);
+    auto waiting = participant->wait(std::move(value), wait);
     auto values = co_await waiting;
     if (!values && (values.error().code == ErrorCode::timed_out ||
                     values.error().code == ErrorCode::cancelled)) {
@@ -53,11 +60,11 @@ struct Barrier::Impl : std::enable_shared_from_this<Impl> {
   }
 
   service::Task<Result<>> stay_in_round(const WaitOptions& wait) {
-    return participant.stay_in_round(wait);
+    return participant->stay_in_round(wait);
   }
 
   service::NodeTransport transport;
-  coordination::Participant participant;
+  std::unique_ptr<coordination::Participant> participant;
   Duration ttl;
 };
 
@@ -88,11 +95,11 @@ void Barrier::async_wait(const Value& value, const WaitOptions& options,
 }
 
 std::uint64_t Barrier::round() const {
-  return impl_->participant.round();
+  return impl_->participant->round();
 }
 
 const std::vector<std::int64_t>& Barrier::missing() const {
-  return impl_->participant.missing();
+  return impl_->participant->missing();
 }
 
 }  // namespace hivekad

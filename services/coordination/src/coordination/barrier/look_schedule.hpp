@@ -23,6 +23,7 @@ class LookSchedule {
   void begin(Instant now, Duration round_trip) {
     has_begun_last_ = has_begun_last_ || now >= last(round_trip);
   }
+  bool has_begun_last() const { return has_begun_last_; }
   void end(Instant now) {
     pause_ = std::min(2 * pause_, kLongestPause);
     next_regular_ = now + pause_;

@@ -1,5 +1,6 @@
 #include "coordination/barrier/participant.hpp"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -7,6 +8,9 @@ namespace hivekad::coordination {
 namespace {
 
 constexpr std::size_t kMostRangesNamed = 20;
+/// An offer is lost with either of two processes, so a rank that has waited this long for the
+/// gatherer also stores its arrival.
+constexpr Duration kUnstoredFor = std::chrono::milliseconds(50);
 
 /// "1, 5-9, 12".
 std::string as_ranges(const std::vector<std::int64_t>& ranks) {
@@ -28,6 +32,7 @@ Participant::Participant(Transport& transport, BarrierOptions options, LauncherR
     : transport_(transport),
       options_(std::move(options)),
       state_{std::move(run), static_cast<Life>(transport.random() >> 1)},
+      shortcut_(transport, options_),
       number_(options_.round),
       background_ended_(transport) {}
 
@@ -42,27 +47,74 @@ Task<Result<std::vector<Value>>> Participant::wait(Value value, WaitOptions wait
     auto ending = background_ended_.wait([this] { return !background_; }, {kForever});
     static_cast<void>(co_await ending);
   }
-  Round& round = round_ ? *round_ : round_.emplace(transport_, options_, number_, state_);
+  const bool is_new_round = !round_;
+  std::optional<Offer> offer;
+  if (is_new_round) {
+    if (!shortcut_.is_agreed()) state_.gatherer = shortcut_.serve();
+    state_.can_offer =
+        !state_.expects_predecessor && shortcut_.is_usable() && is_small(value, options_.size);
+    if (state_.can_offer && shortcut_.is_agreed() && wait.timeout > Duration::zero()) {
+      offer = {number_, {{options_.rank, state_.digest.value(), value}}};
+    }
+    round_.emplace(transport_, options_, number_, state_);
+  }
+  Round& round = *round_;
   round.bring(std::move(value));
-  const Result<> outcome = co_await run_round(round, wait);
+  Deadline deadline(transport_, wait);
+  bool was_gathered = false;
+  if (is_new_round) was_gathered = co_await try_shortcut(round, std::move(offer), deadline);
+  Result<> outcome;
+  if (!was_gathered) outcome = co_await run_round(round, deadline, wait);
   is_waiting_ = false;
   if (!outcome) {
     co_return outcome.error().within(
         fmt::format("barrier {}, round {}", quote(options_.name), number_.load()));
   }
   std::vector<Value> values = round.take_values();
+  if (auto company = round.take_company()) shortcut_.adopt(std::move(*company));
   state_ = round.next_state();
   round_.reset();
   ++number_;
   co_return values;
 }
 
-Task<Result<>> Participant::run_round(Round& round, WaitOptions wait) {
+Task<bool> Participant::try_shortcut(Round& round, std::optional<Offer> offer, Deadline& deadline) {
+  if (!offer) {
+    shortcut_.decline(number_);
+    co_return false;
+  }
+  // Half of a short timeout is left for the DHT, which tells who is missing.
+  const WaitOptions wait =
+      deadline.until(transport_.now() + std::min(Gatherer::kPatience, deadline.timeout() / 2));
+  auto offering = shortcut_.offer(std::move(*offer), wait);
+  std::stop_source answered;
+  auto arriving = arrive_if_slow(round, {wait.timeout, answered.get_token()});
+  auto values = co_await offering;
+  answered.request_stop();
+  static_cast<void>(co_await arriving);
+  if (values && *values) {
+    round.accept(std::move(**values));
+    co_return true;
+  }
+  if (values) co_return false;
+  shortcut_.decline(number_);
+  // Rank 0 may have stored the outcome and exited, before its reply had left.
+  if (values.error().code == ErrorCode::cancelled || !deadline.allows_step()) co_return false;
+  co_return co_await round.look(deadline);
+}
+
+Task<Result<>> Participant::arrive_if_slow(Round& round, WaitOptions wait) {
+  Deadline deadline(transport_, wait);
+  auto sleeping = transport_.sleep({kUnstoredFor, wait.stop});
+  if (const Result<> slept = co_await sleeping; !slept) co_return slept;
+  co_return co_await round.arrive(deadline);
+}
+
+Task<Result<>> Participant::run_round(Round& round, Deadline& deadline, WaitOptions wait) {
   const auto has_timed_out = [](const Result<>& outcome) {
     return !outcome && outcome.error().code == ErrorCode::timed_out;
   };
   const unsigned confirmations = round.confirmations();
-  Deadline deadline(transport_, wait);
   Result<> outcome = co_await round.run(deadline, Round::Mode::waiting);
   // A single try has found all ranks there. Their confirmations are one more step of that try.
   if (has_timed_out(outcome) && wait.timeout <= Duration::zero() &&

@@ -9,6 +9,7 @@
 #include <hivekad/barrier.hpp>
 
 #include "coordination/barrier/round.hpp"
+#include "coordination/barrier/shortcut.hpp"
 #include "service/condition.hpp"
 
 namespace hivekad::coordination {
@@ -27,11 +28,15 @@ class Participant {
   const std::vector<std::int64_t>& missing() const { return missing_; }
 
  private:
-  Task<Result<>> run_round(Round& round, WaitOptions wait);
+  /// Returns whether this rank may leave. It declines to the gatherer if there is no offer.
+  Task<bool> try_shortcut(Round& round, std::optional<Offer> offer, Deadline& deadline);
+  Task<Result<>> arrive_if_slow(Round& round, WaitOptions wait);
+  Task<Result<>> run_round(Round& round, Deadline& deadline, WaitOptions wait);
 
   Transport& transport_;
   const BarrierOptions options_;
   RankState state_;
+  Shortcut shortcut_;
   std::atomic<std::uint64_t> number_;
   /// From the first wait() for a round until one succeeds.
   std::optional<Round> round_;

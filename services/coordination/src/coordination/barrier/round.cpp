@@ -17,6 +17,8 @@ constexpr Duration kBetweenArrivals = 250ms;
 /// back off between these two pauses, so that not every rank answers every arrival.
 constexpr Duration kFirstConfirmationPause = 10ms;
 constexpr Duration kLongestConfirmationPause = 1s;
+/// How long a rank waits for large values before it attends to the arrivals again.
+constexpr Duration kFetchSlice = 250ms;
 
 std::string name_of(const Bytes& peer) {
   const auto id = PeerId::from_bytes(peer.str());
@@ -30,23 +32,6 @@ Result<> if_hopeless(const Result<>& outcome) {
   return is_hopeless ? outcome : Result<>();
 }
 
-/// A watch whose `min_subkeys` can be changed.
-class AdjustableWatch {
- public:
-  AdjustableWatch(Transport& transport, const Id& key) : transport_(transport), key_(key) {}
-
-  void await_subkeys(std::size_t count) {
-    if (std::exchange(min_subkeys_, count) != count) watch_ = transport_.watch(key_, count);
-  }
-  Task<Watch::Changes> next(const WaitOptions& options) const { return watch_(options); }
-
- private:
-  Transport& transport_;
-  Id key_;
-  std::optional<std::size_t> min_subkeys_;
-  Transport::Watch watch_;
-};
-
 }  // namespace
 
 Round::Round(Transport& transport, const BarrierOptions& options, std::uint64_t number,
@@ -55,12 +40,12 @@ Round::Round(Transport& transport, const BarrierOptions& options, std::uint64_t 
       options_(options),
       began_(transport.now()),
       state_(std::move(state)),
+      number_(number),
+      has_passed_previous_(state_.digest),
       key_(transport, options, number),
       must_read_first_(state_.expects_predecessor),
       may_be_outbid_unseen_(!must_read_first_),
-      proposes_(!state_.digest) {
-  if (state_.digest) previous_key_.emplace(transport, options, number - 1);
-}
+      proposes_(!state_.digest) {}
 
 void Round::bring(Value value) {
   value_ = std::move(value);
@@ -77,6 +62,12 @@ Task<Result<>> Round::run(Deadline& deadline, Mode mode) {
     watch.await_subkeys(subkeys_to_await());
     if (const Result<> arrived = co_await arrive_if_due(deadline); !arrived) co_return arrived;
     if (settle()) co_return Result<>();
+    if (needs_large_values() && deadline.allows_step()) {
+      WaitOptions slice = deadline.until(
+          std::min(transport_.now() + kFetchSlice, looks.next(key_.slowest_store())));
+      if (deadline.is_over()) slice.timeout = deadline.step().timeout;
+      static_cast<void>(co_await key_.fetch_large_values(slice));
+    }
     watch.await_subkeys(subkeys_to_await());
     if (const Result<> written = co_await confirm_if_due(deadline); !written) co_return written;
     if (settle()) co_return Result<>();
@@ -89,6 +80,7 @@ Task<Result<>> Round::run(Deadline& deadline, Mode mode) {
 
     Instant wake = std::min(looks.next(key_.slowest_store()), next_arrival());
     if (digest_to_confirm()) wake = std::min(wake, next_confirmation_);
+    if (needs_large_values()) wake = transport_.now();
     const WaitOptions wait = deadline.until(wake);
     const auto changes = co_await watch.next(wait);
     if (!changes && changes.error().code != ErrorCode::timed_out) co_return changes.error();
@@ -98,10 +90,22 @@ Task<Result<>> Round::run(Deadline& deadline, Mode mode) {
     if (transport_.now() >= looks.next(key_.slowest_store()) && deadline.allows_step()) {
       looks.begin(transport_.now(), key_.slowest_store());
       static_cast<void>(co_await key_.read(deadline));
+      if (looks.has_begun_last() && needs_large_values()) {
+        static_cast<void>(co_await key_.read_large_values(deadline));
+      }
       static_cast<void>(co_await confirm_in_previous_round(deadline));
       looks.end(transport_.now());
     }
   }
+}
+
+Task<bool> Round::look(Deadline& deadline) {
+  static_cast<void>(co_await key_.read(deadline));
+  co_return settle();
+}
+
+void Round::accept(std::vector<Value> values) {
+  meeting_ = {state_.digest.value(), std::move(values)};
 }
 
 Task<Result<>> Round::arrive_if_due(Deadline& deadline) {
@@ -114,6 +118,13 @@ Task<Result<>> Round::arrive_if_due(Deadline& deadline) {
 }
 
 void Round::succeed_predecessor() {
+  for (const auto& [digest, outcome] : arrivals().outcomes()) earlier_outcomes_.insert(digest);
+  if (const Outcome* outcome =
+          arrivals().outcome_to_resume(options_.rank, state_.run, options_.ttl)) {
+    state_.life = outcome->occupants[options_.rank].life;
+    state_.digest = outcome->digest;
+    return;
+  }
   const Arrival* old = arrivals().find(options_.rank);
   const auto claim = arrivals().claim_of(options_.rank);
   // The others may have left on the strength of its claim, and will not confirm a new life.
@@ -129,7 +140,19 @@ void Round::succeed_predecessor() {
   }
 }
 
+Arrival Round::arrival_with(std::optional<Value> value) const {
+  return {.size = options_.size,
+          .peer = bytes_of(transport_.self()),
+          .value = std::move(value),
+          .life = state_.life,
+          .digest = state_.digest,
+          .run = state_.run,
+          .can_offer = state_.can_offer,
+          .gatherer = state_.gatherer};
+}
+
 Task<Result<>> Round::arrive(Deadline& deadline) {
+  const bool is_large = !is_small(value_, options_.size);
   Result<> outcome;
   if (must_read_first_) {
     outcome = co_await key_.read(deadline);
@@ -143,15 +166,15 @@ Task<Result<>> Round::arrive(Deadline& deadline) {
   }
   if (outcome) {
     answered_lives_ = arrivals().lives_of_other_sizes();
-    const Arrival arrival{.size = options_.size,
-                          .peer = bytes_of(transport_.self()),
-                          .value = value_,
-                          .life = state_.life,
-                          // A renewal repeats our confirmation, which will expire before it.
-                          .digest = meeting_ ? meeting_->digest : state_.digest,
-                          .passed = passed_,
-                          .run = state_.run};
+    Arrival arrival = arrival_with(is_large ? std::nullopt : std::optional(value_));
+    // A renewal repeats our confirmation, which will expire before it.
+    arrival.digest = meeting_ ? meeting_->digest : state_.digest;
+    arrival.passed = passed_;
     auto writing = key_.write(options_.rank, arrival.encode(), deadline);
+    outcome = co_await writing;
+  }
+  if (outcome && is_large) {
+    auto writing = key_.write_large_value(options_.rank, {state_.life, value_}, deadline);
     outcome = co_await writing;
   }
   has_arrived_ = has_arrived_ || outcome;
@@ -171,8 +194,22 @@ bool Round::holds_rank() const {
   return has_arrived_ && arrivals().find(options_.rank)->life == state_.life;
 }
 
+/// Not while an earlier meeting's arrivals are being replaced, since their values would come too.
+bool Round::needs_large_values() const {
+  return holds_rank() && arrivals().lacks_values() && arrivals().digest() &&
+         (arrivals().is_spent(options_.rank) || !arrivals().is_any_spent());
+}
+
+std::optional<Digest> Round::present_digest() const {
+  return holds_rank() && !arrivals().lacks_values() ? arrivals().digest() : std::nullopt;
+}
+
+Round::Meeting Round::meeting_of(Digest present) const {
+  return {present, arrivals().values(), arrivals().company_of(options_.rank)};
+}
+
 std::optional<Digest> Round::digest_to_confirm() const {
-  const auto present = holds_rank() ? arrivals().digest() : std::nullopt;
+  const auto present = present_digest();
   if (!present || arrivals().claim_of(options_.rank) == present) return std::nullopt;
   // Our meeting was complete, but a successor overwrote a value before we had read it.
   if (arrivals().is_spent(options_.rank)) return present;
@@ -186,7 +223,7 @@ Task<Result<>> Round::confirm_if_due(Deadline& deadline) {
     co_return Result<>();
   }
   // Before the write, which may reach the holders even if it seems to fail.
-  meeting_ = {*digest, arrivals().values()};
+  meeting_ = meeting_of(*digest);
   proposes_ = true;
   const Confirmation confirmation{state_.life, *digest};
   auto writing =
@@ -201,10 +238,19 @@ Task<Result<>> Round::confirm_if_due(Deadline& deadline) {
 /// previous round. It cannot pass that one until we have confirmed its life there.
 Task<Result<>> Round::confirm_in_previous_round(Deadline& deadline) {
   const bool is_overdue = transport_.now() >= began_ + LookSchedule::kFirstLook;
-  if (!previous_key_ || !is_waiting() || !is_overdue || !deadline.allows_step() || settle()) {
+  if (!has_passed_previous_ || !is_waiting() || !is_overdue || !deadline.allows_step() ||
+      settle()) {
     co_return Result<>();
   }
-  RoundKey& previous = *previous_key_;
+  RoundKey& previous =
+      previous_key_ ? *previous_key_ : previous_key_.emplace(transport_, options_, number_ - 1);
+  // An outcome is of no use to a new life, which needs the arrivals that the gatherer spared us.
+  if (state_.unstored_value) {
+    auto writing =
+        previous.write(options_.rank, arrival_with(state_.unstored_value).encode(), deadline);
+    if (const Result<> written = co_await writing; !written) co_return written;
+    state_.unstored_value.reset();
+  }
   if (const Result<> read = co_await previous.read(deadline); !read) co_return read;
   const auto present = previous.arrivals().digest();
   if (!present || previous.arrivals().find(options_.rank)->life != state_.life ||
@@ -234,23 +280,40 @@ std::size_t Round::subkeys_to_await() const {
 
 /// Returns whether this rank may leave, and if so leaves the outcome in `meeting_`.
 bool Round::settle() {
+  if (const auto& outcomes = arrivals().outcomes();
+      state_.digest && outcomes.contains(*state_.digest)) {
+    accept(outcomes.at(*state_.digest).values);
+    return true;
+  }
   if (!has_arrived_) return false;
-  const auto present = holds_rank() ? arrivals().digest() : std::nullopt;
+  const auto present = present_digest();
   if (present && arrivals().claim_of(options_.rank) == present) {
     const bool is_complete = arrivals().is_complete();
-    if (is_complete || !meeting_) meeting_ = {*present, arrivals().values()};
+    if (is_complete || !meeting_) meeting_ = meeting_of(*present);
     if (is_complete) return true;
   }
   return meeting_ && arrivals().was_agreed(meeting_->digest);
 }
 
+/// The peer of another process with our rank. One that came before us may be dead, but one that
+/// came after us is not, and neither are we.
+const Bytes* Round::rival() const {
+  if (!holds_rank()) return &arrivals().find(options_.rank)->peer;
+  const UnixTime arrived_at = arrivals().expiration_of(options_.rank) - to_seconds(options_.ttl);
+  for (const auto& [digest, outcome] : arrivals().outcomes()) {
+    if (!state_.digest && !earlier_outcomes_.contains(digest) && outcome.stored_at > arrived_at) {
+      return &outcome.occupants[options_.rank].peer;
+    }
+  }
+  return nullptr;
+}
+
 std::optional<Error> Round::dispute() const {
   // Only once we have arrived, so that the other side of a dispute can see it too.
   if (!has_arrived_) return std::nullopt;
-  // One that came before us may be dead, but one that replaced us is not, and neither are we.
-  if (!holds_rank()) {
+  if (const Bytes* peer = rival()) {
     return fail(ErrorCode::refused, "two live processes claim rank {}: {} and {}", options_.rank,
-                transport_.self().to_string(), name_of(arrivals().find(options_.rank)->peer));
+                transport_.self().to_string(), name_of(*peer));
   }
   const auto other = arrivals().live_rank_of_other_size();
   if (!other) return std::nullopt;
@@ -285,6 +348,7 @@ std::vector<Value> Round::take_values() {
 RankState Round::next_state() const {
   RankState next = state_;
   next.digest = meeting_.value().digest;
+  next.unstored_value = has_arrived_ ? std::nullopt : std::optional(value_);
   return next;
 }
 
