@@ -46,6 +46,32 @@ TEST(Barriers, CountRoundsAndGiveEveryRanksValue) {
   }
 }
 
+TEST(Barriers, GatherLaterRoundsInOneRecordAndOutliveRankZero) {
+  constexpr int kRanks = 8;
+  auto nodes = swarm_of(3);
+  std::vector<std::optional<Barrier>> barriers;
+  barriers.reserve(kRanks);
+  for (int rank = 0; rank < kRanks; ++rank) {
+    barriers.emplace_back(Barrier::create(nodes[rank % 3], {"job", "b", rank, kRanks}).value());
+  }
+  const auto pass_round = [&](bool is_last) {
+    std::vector<std::jthread> ranks;
+    ranks.reserve(kRanks);
+    for (int rank = 0; rank < kRanks; ++rank) {
+      ranks.emplace_back([&, rank] {
+        EXPECT_EQ(barriers[rank]->wait(rank, {kPatience}).value().at(5), Value(5));
+        if (is_last) barriers[rank].reset();
+      });
+    }
+  };
+  EXPECT_TRUE(eventually([&] {
+    const std::uint64_t before = nodes[0].status().records;
+    pass_round(false);
+    return nodes[0].status().records == before + 1;
+  }));
+  pass_round(true);
+}
+
 TEST(Barriers, ATimeoutNamesTheMissingAndTheRoundCanBeEnteredAgain) {
   auto nodes = swarm_of(3);
   Barrier idle = Barrier::create(nodes[1], {"job", "b", 4, 6}).value();
