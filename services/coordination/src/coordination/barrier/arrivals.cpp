@@ -21,8 +21,10 @@ Digest hash_of(List lives) {
 void Arrivals::add(const Item& item) {
   const auto* subkey = item.subkey.get_if<std::int64_t>();
   if (subkey == nullptr) {
-    if (auto outcome = Outcome::decode(item, size_))
-      outcomes_[outcome->digest] = *std::move(outcome);
+    if (auto outcome = Outcome::decode(item, size_)) {
+      const Digest digest = outcome->digest;
+      outcomes_[digest] = std::move(*outcome);
+    }
     return;
   }
   if (item.expiration <= expiration_of(*subkey)) return;

@@ -46,8 +46,8 @@ Task<Result<Value>> Gatherer::gather(Offer own, Bytes occupants, WaitOptions wai
                  .value = Outcome::encode(values, occupants, options_.ttl),
                  .ttl = options_.ttl,
                  .subkey = Outcome::subkey_of(digest)};
-    auto storing = store_in_swarm(transport_, std::vector<Write>(1, std::move(record)),
-                                  deadline.step(), kFirstReplicas);
+    auto storing =
+        store_in_swarm(transport_, std::vector<Write>(1, record), deadline.step(), kFirstReplicas);
     const std::vector<StoreResult> stored = co_await storing;
     if (stored[0]) reply = std::move(values);
   }
