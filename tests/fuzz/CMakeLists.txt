@@ -43,7 +43,7 @@ foreach(name IN LISTS fuzzers)
 endforeach()
 
 # Not hivekad_tools, which would bring the node and spdlog into this build.
-foreach(name IN ITEMS config_file files options units)
+foreach(name IN ITEMS config_file console files options signals units)
   target_sources(config_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS common/record_pages dhttool/records/backup_file)
