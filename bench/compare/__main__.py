@@ -242,8 +242,7 @@ def coordination(places: Places) -> None:
     }
     titles = {str(size): (f"{size} ranks", duration) for size in barriers.SIZES}
     publish("barriers", comparison(alternate(subjects), titles))
-    traffic = script(sys.executable, "barrier_traffic.py", places.build)()
-    copies = [f"{it['bytes'] / it['floor']:.2f} copies" for it in traffic.values()]
+    copies = [f"{it:.2f} copies" for it in barriers.traffic(places)]
     head = ["150 ranks with 6 kB each", "The first round", "The dearest later round"]
     publish("barrier_traffic", table(head, [["A rank sends and receives", *copies]]))
 

@@ -12,26 +12,38 @@ def rounds_for(size: int) -> int:
     return max(20, 8000 // size)
 
 
-def ours(places: Places, holders: int) -> dict[str, Figure]:
+def run_ranks(places: Places, holders: int, size: int, *arguments: int) -> list[float]:
+    """Runs barrier_rank on a new swarm, and gives the numbers that it prints."""
     programs = places.build / "bin"
     daemon_command = [str(programs / "dhtnode"), "--listen", "127.0.0.1:0", "--log-level", "error"]
+    with ExitStack() as daemons:
+        peer: list[str] = []
+        for _ in range(holders):
+            daemon = daemons.enter_context(
+                subprocess.Popen(daemon_command + peer, stdout=subprocess.PIPE, text=True)
+            )
+            daemons.callback(daemon.kill)
+            assert daemon.stdout is not None
+            address = daemon.stdout.readline().strip()
+            peer = peer or ["--peer", address]
+        launch = [programs / "dhttool", "run", "--raw", "-n", size, *peer]
+        output = output_of(*launch, places.build / "bench/barrier_rank", *arguments)
+    return [float(word) for word in output.split()]
+
+
+def ours(places: Places, holders: int) -> dict[str, Figure]:
     figures = {}
     for size in SIZES:
-        with ExitStack() as daemons:
-            peer: list[str] = []
-            for _ in range(holders):
-                daemon = daemons.enter_context(
-                    subprocess.Popen(daemon_command + peer, stdout=subprocess.PIPE, text=True)
-                )
-                daemons.callback(daemon.kill)
-                assert daemon.stdout is not None
-                address = daemon.stdout.readline().strip()
-                peer = peer or ["--peer", address]
-            launch = [programs / "dhttool", "run", "--raw", "-n", size, *peer]
-            output = output_of(*launch, places.build / "bench/barrier_rank", rounds_for(size))
-            median, p99 = map(float, output.split())
-            figures[str(size)] = {"seconds": median, "p99": p99}
+        median, p99 = run_ranks(places, holders, size, rounds_for(size))
+        figures[str(size)] = {"seconds": median, "p99": p99}
     return figures
+
+
+def traffic(places: Places) -> list[float]:
+    """The copies of all values that a rank moves in the first round, and in the dearest other."""
+    holders, size, rounds, value_bytes = 5, 150, 4, 6000
+    first, *later = run_ranks(places, holders, size, rounds, value_bytes)
+    return [moved / (size * value_bytes) for moved in (first, max(later))]
 
 
 def theirs(places: Places) -> dict[str, Figure]:
