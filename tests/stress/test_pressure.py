@@ -53,7 +53,9 @@ class Resources(StressTest, AdminTest):
         self.assertEqual(found.count("x"), len(value))
         peak = memory(node.process, "VmHWM")
         self.report(f"a peak of {peak:.0f} MiB")
-        self.assertLess(peak, 350)
+        # The budget is 128 MiB. Their unread requests, the daemon at rest and the reply that is
+        # being made come to as much again. A reply for each would take 800.
+        self.assertLess(peak, 400)
 
     def test_32_threads_store_large_values_in_bounded_memory(self):
         nodes = self.swarm(5)

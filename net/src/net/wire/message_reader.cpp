@@ -12,6 +12,8 @@ namespace hivekad::net {
 namespace {
 
 constexpr std::size_t kHeadBytes = 32;
+/// A large message is copied few times as it arrives, yet a length alone reserves nothing.
+constexpr std::size_t kGrowth = 16;
 
 }  // namespace
 
@@ -51,6 +53,10 @@ Result<std::optional<std::string_view>> MessageReader::next(std::string_view& in
     }
     if (input.empty()) return std::nullopt;
     const std::string_view piece = input.substr(0, size ? wanted - body.size() : 1);
+    if (const std::size_t needed = partial_.size() + piece.size(); needed > partial_.capacity()) {
+      const std::size_t whole = needed + (size ? wanted - body.size() - piece.size() : 0);
+      partial_.reserve(std::min(whole, kGrowth * needed));
+    }
     partial_ += piece;
     input.remove_prefix(piece.size());
   }

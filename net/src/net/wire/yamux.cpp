@@ -5,13 +5,13 @@
 
 #include <hivekad/errors.hpp>
 
+#include "net/byte_queue.hpp"
+
 namespace hivekad::net {
 namespace {
 
 using Kind = Yamux::Event::Kind;
 
-/// What one stream sends before the next has its turn. It fills one Noise record.
-constexpr std::size_t kSliceBytes = 65535 - 16;
 /// An output buffer up to this size is kept for the next turn.
 constexpr std::size_t kKeptOutputBytes = 16 * 1024;
 constexpr std::size_t kLargestWindow = std::size_t{1} << 30;
@@ -289,7 +289,7 @@ std::string_view Yamux::admit(Channel& channel, std::string_view data) const {
 
 void Yamux::put_slice(StreamId id, Channel& channel) {
   if (!channel.outbox.empty()) {
-    const std::size_t size = put_data(id, channel, channel.outbox.view().substr(0, kSliceBytes));
+    const std::size_t size = put_data(id, channel, channel.outbox.front());
     channel.outbox.drop(size);
     waiting_ -= size;
     return;

@@ -12,7 +12,7 @@
 
 #include <hivekad/result.hpp>
 
-#include "net/byte_queue.hpp"
+#include "net/chunk_queue.hpp"
 #include "net/limits.hpp"
 #include "net/wire/role.hpp"
 #include "net/wire/yamux_frame.hpp"
@@ -99,12 +99,15 @@ class Yamux {
   void clear_output();
 
  private:
+  /// What one stream sends before the next has its turn. It fills one Noise record.
+  static constexpr std::size_t kSliceBytes = 65535 - 16;
+
   struct Channel {
     std::uint64_t send_window = kInitialWindow;
     std::size_t receive_window = kInitialWindow;  // what the peer may still send
     std::size_t window_size = kInitialWindow;
     std::size_t consumed = 0;  // since our last window update
-    ByteQueue outbox;
+    ChunkQueue<kSliceBytes> outbox;
     std::string_view lent;  // comes after the outbox
     bool ready = false;     // whether it is in ready_
     bool is_unacknowledged = false;
