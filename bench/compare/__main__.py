@@ -243,7 +243,7 @@ def coordination(places: Places) -> None:
     titles = {str(size): (f"{size} ranks", duration) for size in barriers.SIZES}
     publish("barriers", comparison(alternate(subjects), titles))
     copies = [f"{it:.2f} copies" for it in barriers.traffic(places)]
-    head = ["150 ranks with 6 kB each", "The first round", "The dearest later round"]
+    head = ["150 ranks with 6 kB each, the worst of five jobs", "The first round", "A later round"]
     publish("barrier_traffic", table(head, [["A rank sends and receives", *copies]]))
 
 

@@ -40,10 +40,11 @@ def ours(places: Places, holders: int) -> dict[str, Figure]:
 
 
 def traffic(places: Places) -> list[float]:
-    """The copies of all values that a rank moves in the first round, and in the dearest other."""
-    holders, size, rounds, value_bytes = 5, 150, 4, 6000
-    first, *later = run_ranks(places, holders, size, rounds, value_bytes)
-    return [moved / (size * value_bytes) for moved in (first, max(later))]
+    """The copies of all values that a rank moves in the dearest first round, and later one."""
+    holders, size, rounds, value_bytes, jobs = 5, 150, 4, 6000, 5
+    moved = [run_ranks(places, holders, size, rounds, value_bytes) for _ in range(jobs)]
+    first, *later = map(max, zip(*moved, strict=True))
+    return [it / (size * value_bytes) for it in (first, max(later))]
 
 
 def theirs(places: Places) -> dict[str, Figure]:

@@ -170,6 +170,37 @@ TEST(Watch, AThresholdCostsNoNoticeUntilItIsReached) {
   EXPECT_EQ(watchers[7].story.back(), "+'late' 0");
 }
 
+TEST(Watch, AThresholdIsReachedAlthoughTheNearestHolderFreezes) {
+  for (const Duration head_start : {0ms, 500ms, 5000ms}) {
+    Simulator swarm(4);
+    swarm.grow(12);
+    Node& writer = watcher_in(swarm);
+    const Watcher watcher(watcher_in(swarm), 3);
+    swarm.run_for(head_start);
+    swarm.nearest(kKey, 1).at(0)->freeze();
+    const Duration frozen_at = swarm.elapsed();
+    for (int i = 0; i < 3; ++i) swarm.write(writer, record_of(swarm, i, i));
+    ASSERT_TRUE(swarm.run_until([&] { return watcher.state.size() == 3; }, 1min));
+    // By then a second holder pushes. Before, the first check has to find the nearest silent.
+    EXPECT_LT(swarm.elapsed() - frozen_at,
+              head_start == 5s ? 1s : 2s + dht::Config().request_timeout);
+  }
+}
+
+TEST(Watch, AThresholdDoesNotReadTheKeyWhileItsHoldersAgree) {
+  constexpr std::size_t kBytes = 100'000;
+  Simulator swarm(4);
+  swarm.grow(12);
+  swarm.write(swarm[0], record_of(swarm, 0, std::string(kBytes, 'x')));
+  Node& client = swarm.add({.seeds = {0}, .client_only = true, .bytes_per_second = 1e8});
+  const Watcher watcher(client, 2);
+  swarm.run_for(1min);
+  EXPECT_LT(client.link.bytes_received, kBytes);
+  swarm.write(swarm[0], record_of(swarm, 1, 1));
+  swarm.run_for(100ms);
+  EXPECT_EQ(watcher.state.size(), 2);
+}
+
 TEST(Watch, ManyOnOneNodeCheckLaterButStillWithinTenSeconds) {
   constexpr std::uint64_t kWatchers = 1200;
   Simulator swarm(4);

@@ -110,15 +110,26 @@ void beside(Node& node, const Arguments& arguments) {
   for (const StoreResult& stored : storing.get()) stored.value();
 }
 
-/// KEY SUBKEYS.
+/// KEY SUBKEYS [BYTES]. Each value is its subkey, or has that size.
 void dictionary(Node& node, const Arguments& arguments) {
   const int count = std::stoi(arguments.at(1));
   std::vector<Write> writes;
   writes.reserve(count);
-  for (int i = 0; i < count; ++i) writes.push_back({arguments[0], i, 1h, {}, i});
+  for (int i = 0; i < count; ++i) {
+    const Value value = arguments.size() > 2 ? value_for("item", std::stoul(arguments[2])) : i;
+    writes.push_back({arguments[0], value, 1h, {}, i});
+  }
   for (const StoreResult& result : node.store_many(writes, {kPatience})) {
     if (!result) throw Exception(*result.error);
   }
+}
+
+/// KEY SUBKEYS. Says when it waits for that many, and prints how many its watch then gives.
+void threshold(Node& node, const Arguments& arguments) {
+  Watch watch = node.watch(arguments.at(0), {std::stoul(arguments.at(1))});
+  // A read takes longer than the subscription that began before it.
+  std::cout << (node.get(arguments[0]) ? "too late" : "waiting") << '\n' << std::flush;
+  std::cout << watch.next({kPatience}).value().size() << '\n';
 }
 
 /// ROUNDS. In each, 32 threads store 1 MiB. Prints the replicas of each, and waits for its input to
@@ -179,7 +190,7 @@ int main(int argc, char** argv) try {
   const std::map<std::string, void (*)(Node&, const Arguments&)> commands = {
       {"write", write},   {"missing", missing}, {"dictionary", dictionary}, {"threads", threads},
       {"steady", steady}, {"crowd", crowd},     {"writers", writers},       {"bulky", bulky},
-      {"store", store},   {"beside", beside}};
+      {"store", store},   {"beside", beside},   {"threshold", threshold}};
   Node node = Node::start({.initial_peers = {words.at(1)}, .listen = {}}).value();
   commands.at(words[0])(node, {words.begin() + 2, words.end()});
 } catch (const std::exception& error) {

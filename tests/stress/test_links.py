@@ -58,6 +58,20 @@ class SlowLink(StressTest):
         self.report(f"received {self.slow.down.bytes / 8 / MB:.2f} copies")
         self.assertLess(self.slow.down.bytes, 1.25 * 8 * MB)
 
+    def test_a_watch_with_a_threshold_does_not_ask_again_for_a_key_that_is_on_its_way(self):
+        self.start_swarm(5)
+        self.slow.limit(2e6)
+        with self.slow:
+            watcher = self.start("load", "threshold", self.seed, "k", 150)
+        self.assertEqual(watcher.stdout.readline(), "waiting\n")
+        with self.fast:
+            self.finish(self.start("load", "dictionary", self.seed, "k", 150, 6000))
+        self.assertEqual(self.finish(watcher), ["150"])
+        copies = self.slow.down.bytes / (150 * 6000)
+        self.report(f"took {copies:.2f} copies")
+        # If the writer was late, two holders have sent it.
+        self.assertLess(copies, 2.5)
+
     def test_small_reads_pass_a_large_batch(self):
         self.start_swarm(5)
         with self.slow:

@@ -83,6 +83,16 @@ void Watch::on_link_lost(const PeerId& peer) {
 
 void Watch::pass() {
   is_passing_ = true;
+  if (threshold_ == 0 || pushers_.empty() || pushers_[0] == context_.self.peer) return subscribe();
+  // The pusher may be sending us the whole key, and each new subscription would then bring it once
+  // more. Its answer to a ping comes after that notification.
+  const auto on_outcome = [weak = weak_from_this()](const Result<Reply>& /*reply*/) {
+    if (const auto self = weak.lock()) self->subscribe();
+  };
+  queries_.requests.send(pushers_[0], Ping{}, {on_outcome});
+}
+
+void Watch::subscribe() {
   is_next_pass_urgent_ = false;
   last_pass_ = context_.environment.now();
   subscribe_to_holders(queries_, terms_.key, {id_, threshold_, kLease}, fan_out_,
@@ -116,6 +126,13 @@ void Watch::on_subscribed(const Subscribed& outcome) {
     last_error_ = {ErrorCode::unreachable, "no peer could be reached"};
   }
   if (last_error_ || was_quick) return end_pass(false);
+
+  // A pusher that has all that the others have will tell us when it is enough.
+  const auto differ = [](const auto& one, const auto& other) { return one.digest != other.digest; };
+  if (threshold_ != 0 && !pushers_.empty() &&
+      std::ranges::adjacent_find(holders, differ) == holders.end()) {
+    return end_pass(false);
+  }
 
   view_.drop_expired(context_.environment.unix_now());
   const auto agrees = [&](const Subscribed::Holder& holder) {

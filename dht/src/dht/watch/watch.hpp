@@ -48,6 +48,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
  private:
   void dismiss(const PeerId& pusher);
   void pass();
+  void subscribe();
   void on_subscribed(const Subscribed& outcome);
   void on_read(ReadOutcome outcome);
   void end_pass(bool has_state);
