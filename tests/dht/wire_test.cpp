@@ -7,6 +7,7 @@
 #include <hivekad/text.hpp>
 #include <hivekad/value.hpp>
 
+#include "core/crypto.hpp"
 #include "dht/wire/native.hpp"
 #include "dht/wire/records.hpp"
 #include "sim/simulator.hpp"
@@ -45,6 +46,9 @@ TEST(Records, AreMsgpackTuplesAtEverySize) {
     Record record = kRecord;
     record.value.assign(size, 'x');
     EXPECT_EQ(encode_record(record), as_tuple(record).to_msgpack()) << size;
+    // Nodes of all releases compare these.
+    EXPECT_EQ(fmt::format("{:016x}", digest_of({&record, 1})),
+              to_hex(as_chars(sha1(encode_record(record)))).substr(0, 16));
   }
 }
 

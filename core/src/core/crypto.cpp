@@ -1,5 +1,7 @@
 #include "core/crypto.hpp"
 
+#include <algorithm>
+#include <memory>
 #include <stdexcept>
 
 #include <openssl/crypto.h>
@@ -18,9 +20,17 @@ namespace {
 #endif
 
 template <std::size_t N>
-std::array<std::uint8_t, N> digest(const EVP_MD* algorithm, std::string_view data) {
+std::array<std::uint8_t, N> digest(const EVP_MD* algorithm,
+                                   std::initializer_list<std::string_view> parts) {
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(),
+                                                                      EVP_MD_CTX_free);
+  const auto add = [&](std::string_view part) {
+    return EVP_DigestUpdate(state.get(), part.data(), part.size()) == 1;
+  };
   std::array<std::uint8_t, N> out{};
-  if (EVP_Digest(data.data(), data.size(), out.data(), nullptr, algorithm, nullptr) != 1) {
+  if (!state || EVP_DigestInit_ex(state.get(), algorithm, nullptr) != 1 ||
+      !std::ranges::all_of(parts, add) ||
+      EVP_DigestFinal_ex(state.get(), out.data(), nullptr) != 1) {
     throw std::runtime_error("OpenSSL cannot compute a hash; check its configuration");
   }
   return out;
@@ -29,14 +39,18 @@ std::array<std::uint8_t, N> digest(const EVP_MD* algorithm, std::string_view dat
 }  // namespace
 
 // The algorithms are fetched once, since finding one costs more than hashing a short key.
-std::array<std::uint8_t, 20> sha1(std::string_view data) {
+std::array<std::uint8_t, 20> sha1(std::initializer_list<std::string_view> parts) {
   static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA1", nullptr);
-  return digest<20>(algorithm, data);
+  return digest<20>(algorithm, parts);
+}
+
+std::array<std::uint8_t, 20> sha1(std::string_view data) {
+  return sha1({data});
 }
 
 std::array<std::uint8_t, 32> sha256(std::string_view data) {
   static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  return digest<32>(algorithm, data);
+  return digest<32>(algorithm, {data});
 }
 
 void init_sodium() {

@@ -2,12 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 
 namespace hivekad {
 
 std::array<std::uint8_t, 20> sha1(std::string_view data);
+/// Of the parts one after another.
+std::array<std::uint8_t, 20> sha1(std::initializer_list<std::string_view> parts);
 std::array<std::uint8_t, 32> sha256(std::string_view data);
 
 /// Call before using libsodium directly. Any thread may, any number of times.

@@ -24,6 +24,18 @@ bool refer_in_place(msgpack::type::object_type /*type*/, std::size_t /*size*/, v
 }  // namespace
 
 void Writer::record(const Record& record) {
+  record_head(record);
+  // Or the few bytes that follow a large value would have it copied again.
+  constexpr std::size_t kRoomAfterValue = 4096;
+  std::string& out = sink_.out;
+  if (record.value.size() > kRoomAfterValue && out.size() + record.value.size() > out.capacity()) {
+    out.reserve(out.size() + record.value.size() + kRoomAfterValue);
+  }
+  raw(record.value);
+  record_tail(record);
+}
+
+void Writer::record_head(const Record& record) {
   constexpr std::size_t kTimeBytes = 9;
   const auto& cutoff = record.cutoff;
   extension(kTupleExtension,
@@ -33,11 +45,14 @@ void Writer::record(const Record& record) {
   array(cutoff ? 6 : 4);
   bytes(record.key.bytes());
   bytes(record.subkey);
-  bytes(record.value);
+  packer_.pack_bin(static_cast<std::uint32_t>(record.value.size()));
+}
+
+void Writer::record_tail(const Record& record) {
   time(record.expiration);
-  if (!cutoff) return;
-  time(cutoff->time);
-  bytes(cutoff->signature);
+  if (!record.cutoff) return;
+  time(record.cutoff->time);
+  bytes(record.cutoff->signature);
 }
 
 Fields::Fields(const msgpack::object& array, msgpack::zone& zone) : zone_(zone) {

@@ -48,6 +48,9 @@ class Writer {
   void extension(std::int8_t type, std::size_t size) { packer_.pack_ext(size, type); }
 
   void record(const Record& record);
+  /// The parts of a record that stand before and after the bytes of its value.
+  void record_head(const Record& record);
+  void record_tail(const Record& record);
 
  private:
   struct Sink {

@@ -31,8 +31,16 @@ std::string encode_record(const Record& record) {
 
 std::uint64_t digest_of(std::span<const Record> records) {
   std::uint64_t sum = 0;
+  std::string frame;
+  Writer writer(frame);
   for (const Record& record : records) {
-    const auto hash = sha1(encode_record(record));
+    // The hash of encode_record(), without a copy of the value.
+    frame.clear();
+    writer.record_head(record);
+    const std::size_t head_size = frame.size();
+    writer.record_tail(record);
+    const std::string_view ends = frame;
+    const auto hash = sha1({ends.substr(0, head_size), record.value, ends.substr(head_size)});
     std::uint64_t head = 0;
     for (const std::uint8_t byte : std::span(hash).first<8>()) head = head << 8 | byte;
     sum += head;
