@@ -225,7 +225,7 @@ void compress(std::span<char> data, const Tensor& tensor, const EncodeOptions& o
   prepare_to_fill(data);
   const Floats elements{tensor.dtype(), tensor.bytes()};
   if (travels_as_it_is(tensor, options)) {
-    std::ranges::copy(tensor.bytes(), data.data());
+    tensor.bytes().copy(data.data(), data.size());
   } else if (options.compression == Compression::none) {
     convert({DType::float32, data}, elements);
   } else {

@@ -31,23 +31,29 @@ Result<> check_size(const Tensor::Shape& shape, DType dtype, std::size_t size) {
               tensor::type_text({.shape = shape, .dtype = dtype}), *needed, size);
 }
 
+Result<Tensor> in_new_memory(Tensor::Shape shape, DType dtype, void* (*allocate)(std::size_t)) {
+  const auto size = size_in_memory(shape, dtype);
+  if (!size) return size.error();
+  const std::shared_ptr<void> memory(allocate(std::max<std::size_t>(*size, 1)), std::free);
+  if (!memory) return fail(ErrorCode::local_failure, "no memory for a tensor of {} bytes", *size);
+  return Tensor::borrow(std::move(shape), dtype, {static_cast<char*>(memory.get()), *size}, memory);
+}
+
 }  // namespace
 
 Result<Tensor> Tensor::zeros(Shape shape, DType dtype) {
-  const auto size = size_in_memory(shape, dtype);
-  if (!size) return size.error();
   // calloc leaves fresh pages untouched, where new would write to each.
-  const std::shared_ptr<void> memory(std::calloc(std::max<std::size_t>(*size, 1), 1), std::free);
-  if (!memory) return fail(ErrorCode::local_failure, "no memory for a tensor of {} bytes", *size);
-  return borrow(std::move(shape), dtype, {static_cast<char*>(memory.get()), *size}, memory);
+  return in_new_memory(std::move(shape), dtype,
+                       [](std::size_t size) { return std::calloc(size, 1); });
 }
 
 Result<Tensor> Tensor::copy_of(Shape shape, DType dtype, std::string_view bytes) {
   if (auto fits = check_size(shape, dtype, bytes.size()); !fits) return fits.error();
-  auto copy = zeros(std::move(shape), dtype);
+  auto copy = in_new_memory(std::move(shape), dtype, std::malloc);
   if (!copy) return copy;
   prepare_to_fill(copy->bytes_);
-  std::ranges::copy(bytes, copy->bytes_.data());
+  // Not ranges::copy, which GCC 12 turns into a loop over single bytes.
+  bytes.copy(copy->bytes_.data(), bytes.size());
   return copy;
 }
 
