@@ -29,11 +29,7 @@ class Listener {
     }
     const nb::tuple fields = nb::make_tuple(Arg(topic_.get()), to_python(event.payload),
                                             Arg(sender_.get()), event.missed);
-    // This is all that a named tuple's own constructor does, but that is Python code.
-    static const auto new_tuple =
-        reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
-    return checked(new_tuple(reinterpret_cast<PyTypeObject*>(event_type_.get()),
-                             nb::make_tuple(fields).ptr(), nullptr));
+    return named_tuple(event_type_.get(), fields);
   }
 
   Kept function_;

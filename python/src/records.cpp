@@ -9,15 +9,10 @@ namespace hivekad::python {
 namespace {
 
 nb::object with_expiration(const nb::object& value, UnixTime expiration) {
-  // Its constructor is written in Python, and would take longer than all the rest of a read.
-  static PyTypeObject* type = nullptr;
-  if (type == nullptr) {
-    type =
-        reinterpret_cast<PyTypeObject*>(package("_results", "ValueWithExpiration").release().ptr());
-  }
-  const nb::tuple arguments = nb::make_tuple(nb::make_tuple(value, expiration));
-  static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
-  return checked(new_tuple(type, arguments.ptr(), nullptr));
+  // Not a guarded static, whose guard could be held while another thread has the GIL.
+  static PyObject* type = nullptr;
+  if (type == nullptr) type = package("_results", "ValueWithExpiration").release().ptr();
+  return named_tuple(type, nb::make_tuple(value, expiration));
 }
 
 nb::object found_of(const Found& found) {

@@ -108,20 +108,17 @@ Value convert(nb::handle object, std::size_t depth) {
   return is_ext_type(object) ? extension_value(object) : sequence_value<Tuple>(object, depth);
 }
 
-/// As list_of(), but a value's list can be long enough for its growth to count.
-[[gnu::flatten]] nb::object sized_list_of(const std::vector<Value>& items,
-                                          nb::object (*make)(const Value&)) {
-  nb::object list = checked(PyList_New(std::ssize(items)));
-  for (Py_ssize_t i = 0; const Value& item : items) {
+[[gnu::flatten]] nb::object list_of_values(const std::vector<Value>& items,
+                                           nb::object (*make)(const Value&)) {
+  return list_of(items, [make](const Value& item) {
+    // Long lists are mostly of floats, for which the call would be most of the work.
     const auto* number = item.get_if<double>();
-    nb::object made = number != nullptr ? checked(PyFloat_FromDouble(*number)) : make(item);
-    PyList_SetItem(list.ptr(), i++, made.release().ptr());
-  }
-  return list;
+    return number != nullptr ? checked(PyFloat_FromDouble(*number)) : make(item);
+  });
 }
 
 nb::object tuple_of(const std::vector<Value>& items, nb::object (*make)(const Value&)) {
-  return checked(PyList_AsTuple(sized_list_of(items, make).ptr()));
+  return checked(PyList_AsTuple(list_of_values(items, make).ptr()));
 }
 
 struct Builder {
@@ -132,7 +129,7 @@ struct Builder {
   nb::object operator()(double number) const { return nb::float_(number); }
   nb::object operator()(const std::string& text) const { return text_of(text); }
   nb::object operator()(const Bytes& bytes) const { return bytes_of(bytes.str()); }
-  nb::object operator()(const List& list) const { return sized_list_of(list, to_python); }
+  nb::object operator()(const List& list) const { return list_of_values(list, to_python); }
   nb::object operator()(const Tuple& tuple) const { return tuple_of(tuple, to_python); }
   nb::object operator()(const Map& map) const {
     nb::dict dict;
@@ -153,6 +150,12 @@ nb::object exception_of(std::string_view code, std::string_view message) {
 nb::object checked(PyObject* object) {
   if (object == nullptr) throw nb::python_error();
   return nb::steal(object);
+}
+
+nb::object named_tuple(nb::handle type, const nb::tuple& fields) {
+  static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
+  return checked(new_tuple(reinterpret_cast<PyTypeObject*>(type.ptr()),
+                           nb::make_tuple(fields).ptr(), nullptr));
 }
 
 nb::object package(const char* module, const char* name) {

@@ -26,6 +26,9 @@ namespace nb = nanobind;
 /// Takes a new reference from the C API, or throws the error that null stands for.
 nb::object checked(PyObject* object);
 
+/// What a named tuple's constructor returns, without running it: it is Python code, and slow.
+nb::object named_tuple(nb::handle type, const nb::tuple& fields);
+
 /// Something from the Python half of the package.
 nb::object package(const char* module, const char* name);
 
@@ -58,8 +61,10 @@ nb::object texts_of(const std::vector<std::string>& texts);
 nb::object peer_of(const PeerId& peer);
 
 nb::object list_of(const auto& items, const auto& convert) {
-  nb::list list;
-  for (const auto& item : items) list.append(convert(item));
+  nb::object list = checked(PyList_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; const auto& item : items) {
+    PyList_SetItem(list.ptr(), i++, nb::cast(convert(item)).release().ptr());
+  }
   return list;
 }
 
