@@ -16,7 +16,7 @@
 #   jobs          How soon training resumes and agents meet, beside torchrun's c10d; takes 20 minutes
 #   drop_in       Stores, reads and loading state under hivemind, beside stock hivemind
 #   averaging     Rounds among four peers, under hivemind and in a Group, beside hivemind and gloo
-#   features      Every other feature from Python and dhttool, beside a peer or a floor
+#   features      Every other feature from Python, C++ and dhttool, beside a peer or a floor
 #   growth        Ten times the keys, subkeys and watchers
 #   size          1,024 nodes, 10 million records and 5,000 connections; needs 3 GB of disk
 set -euo pipefail

@@ -1,6 +1,6 @@
 """The table of all features, each beside its fastest peer or a floor."""
 
-from runs import Places, Run, alternate, script
+from runs import Places, Run, alternate, script, worker
 from tables import duration, publish, table, times
 
 
@@ -25,6 +25,7 @@ def features(places: Places) -> None:
             script(places.hivekad, "subkeys.py", dhttool),
         ],
         "events": [script(places.hivemind, "events.py", dhttool)],
+        "from_cpp": [worker(places.build / "bench/every_feature")],
         "commands": [
             script(places.hivekad, "commands.py", dhttool),
             script(places.hivemind, "backups.py", dhttool),

@@ -62,15 +62,19 @@ def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
-def script(python: str, name: str, *arguments: object, is_patched: bool = False) -> Run:
-    """A worker that prints a line of JSON for each kind of work."""
-    launcher = ["-m", "hivekad.hivemind"] if is_patched else []
+def worker(*command: object) -> Run:
+    """A program that prints a line of JSON for each kind of work."""
 
     def run() -> dict[str, Figure]:
-        lines = output_of(python, *launcher, WORKERS / name, *arguments).splitlines()
+        lines = output_of(*command).splitlines()
         return {work: figure for line in lines for work, figure in json.loads(line).items()}
 
     return run
+
+
+def script(python: str, name: str, *arguments: object, is_patched: bool = False) -> Run:
+    launcher = ["-m", "hivekad.hivemind"] if is_patched else []
+    return worker(python, *launcher, WORKERS / name, *arguments)
 
 
 def program(places: Places, name: str, works: Mapping[str, str]) -> Run:
