@@ -1,15 +1,13 @@
 """Parts of a dictionary of 100,000 subkeys on 8 nodes. Usage: subkeys.py DHTTOOL"""
 
 import random
-import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
 import hivekad
-from beside import report_beside
+from beside import Work, beside
 
 NODES = 8
 SUBKEYS = 100_000
@@ -25,20 +23,6 @@ def fill(dht: hivekad.DHT, key: str, count: int) -> None:
     assert all(dht.store_many([key] * count, values, subkeys=range(count), ttl=600))
 
 
-def report(
-    titles: tuple[str, str], times: int, work: Callable[[int], bool], floor: Callable[[int], bool]
-) -> None:
-    """The two take turns. Each is given a random subkey, and says whether its result was right."""
-    seconds: dict[str, list[float]] = {"seconds": [], "floor": []}
-    for subkey in random.Random(1).choices(range(SUBKEYS - PAGE), k=times):
-        for figure, run in ("seconds", work), ("floor", floor):
-            start = time.perf_counter()
-            assert run(subkey)
-            seconds[figure].append(time.perf_counter() - start)
-    ours, theirs = map(statistics.median, seconds.values())
-    report_beside(titles[0], ours, titles[1], theirs)
-
-
 def measure(dht: hivekad.DHT, tool: list[str]) -> None:
     def value(key: str, **part: int) -> object:
         found = dht.get(key, **part)  # type: ignore[call-overload]
@@ -48,7 +32,7 @@ def measure(dht: hivekad.DHT, tool: list[str]) -> None:
         assert isinstance(items, dict) and len(items) == count
         return all(items[at].value == value_of(at) for at in range(first, first + count))
 
-    def read_in_pages(_: int) -> bool:
+    def read_in_pages() -> bool:
         return all(
             has_items(value("large", limit=1000, **({"after": at - 1} if at else {})), at, 1000)
             for at in range(0, SUBKEYS, 1000)
@@ -57,29 +41,36 @@ def measure(dht: hivekad.DHT, tool: list[str]) -> None:
     def printed(*arguments: str) -> bytes:
         return subprocess.check_output([*tool, "--raw", *arguments])
 
-    report(
-        ("One subkey of 100,000", "a small read"),
-        2000,
-        lambda at: value("large", subkey=at) == value_of(at),
-        lambda _: value("small") == value_of(0),
+    def anywhere(read: Callable[[int], bool]) -> Work:
+        rng = random.Random(1)
+        return lambda: read(rng.randrange(SUBKEYS - PAGE))
+
+    def printed_item(at: int) -> bool:
+        return printed("large", f"--subkey={at}", "--subkey-as=literal") == value_of(at)
+
+    beside(
+        "One subkey of 100,000",
+        anywhere(lambda at: value("large", subkey=at) == value_of(at)),
+        "a small read",
+        lambda: value("small") == value_of(0),
     )
-    report(
-        ("A page of 100 of them", "reading a key of 100"),
-        300,
-        lambda at: has_items(value("large", limit=PAGE, after=at), at + 1, PAGE),
-        lambda _: has_items(value("page"), 0, PAGE),
+    beside(
+        "A page of 100 of them",
+        anywhere(lambda at: has_items(value("large", limit=PAGE, after=at), at + 1, PAGE)),
+        "reading a key of 100",
+        lambda: has_items(value("page"), 0, PAGE),
     )
-    report(
-        ("All of them, in pages of 1,000", "reading them at once"),
-        3,
+    beside(
+        "All of them, in pages of 1,000",
         read_in_pages,
-        lambda _: has_items(value("large"), 0, SUBKEYS),
+        "reading them at once",
+        lambda: has_items(value("large"), 0, SUBKEYS),
     )
-    report(
-        ("`dhttool get --subkey` of one of them", "a small `dhttool get`"),
-        15,
-        lambda at: printed("large", f"--subkey={at}", "--subkey-as=literal") == value_of(at),
-        lambda _: printed("small") == value_of(0),
+    beside(
+        "`dhttool get --subkey` of one of them",
+        anywhere(printed_item),
+        "a small `dhttool get`",
+        lambda: printed("small") == value_of(0),
     )
 
 
