@@ -4,6 +4,7 @@ Usage: compare BUILD HIVEKAD HIVEMIND OPENDHT DASK LIBTORRENT PART...
 """
 
 import itertools
+import math
 import os
 import platform
 import re
@@ -141,6 +142,10 @@ def far(places: Places) -> None:
     }
     pythons = {OURS: places.hivekad, "OpenDHT": places.opendht, "hivemind": places.hivemind}
     kinds = {OURS: "memory", "OpenDHT": "opendht", "hivemind": "hivemind"}
+
+    def trips(seconds: float) -> str:
+        return "failed" if math.isinf(seconds) else f"{seconds / 0.1:.1f}"
+
     rows = []
     losses = 0, 0.02
     for nodes in 8, 64:
@@ -148,7 +153,9 @@ def far(places: Places) -> None:
         results = alternate(subjects, rounds=1)
         for loss, (work, title) in itertools.product(losses, titles.items()):
             figures = [results[f"{work} {loss}"][subject][0] for subject in subjects]
-            cells = [f"{it['seconds'] / 0.1:.1f} ({it['p99'] / 0.1:.1f})" for it in figures]
+            if math.isinf(figures[0]["p99"]):
+                raise RuntimeError(f"hivekad failed among {nodes} nodes: {work}, loss {loss}")
+            cells = [f"{trips(it['seconds'])} ({trips(it['p99'])})" for it in figures]
             rows.append([f"{nodes} nodes, {loss:.0%} loss", title, *cells])
     publish("far", table(["Swarm", "Work", *kinds], rows))
 

@@ -3,6 +3,7 @@
 Prints the seconds of each kind of work, at each share of lost packets.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 
 from delay_line import DelayLine
 from remote import Remote
-from subjects import SUBJECTS, require
+from subjects import SUBJECTS
 from usage import report
 
 ROUND_TRIP = 0.1
@@ -23,9 +24,10 @@ SETTLING_SECONDS = 8
 
 
 def seconds_for(work: Callable[..., object], *arguments: Any) -> float:
+    """A call that fails counts as endless. OpenDHT can miss a key in so young a swarm."""
     start = time.perf_counter()
-    require(work(*arguments))
-    return time.perf_counter() - start
+    is_right = work(*arguments)
+    return time.perf_counter() - start if is_right else math.inf
 
 
 class Member:
