@@ -6,6 +6,7 @@ import logging
 import math
 import multiprocessing
 import os
+import signal
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ from hivemind.p2p import P2PDaemonError, PeerID
 from hivemind.proto.auth_pb2 import AccessToken
 from hivemind.utils.auth import TokenAuthorizerBase
 from hivemind.utils.crypto import RSAPrivateKey
+from hivemind.utils.mpfuture import MPFuture
 from hivemind.utils.multiaddr import Multiaddr
 from hivemind.utils.tensor_descr import BatchTensorDescriptor
 from hivemind.utils.timed_storage import ValueWithExpiration
@@ -200,6 +202,19 @@ def test_the_socket_is_private_and_is_removed(start_dht, end):
     getattr(dht, end)()
     dht.join(PATIENCE)
     assert not dht.is_alive() and not os.path.exists(path)
+
+
+def terminate_while_answering(_):
+    with MPFuture._update_lock:
+        signal.raise_signal(signal.SIGTERM)
+
+
+def test_a_process_that_is_terminated_while_it_answers_blocks_no_other(start_dht):
+    dht, other = start_dht(), start_dht()
+    dht.run_coroutine(partial(inside, terminate_while_answering), return_future=True)
+    dht.join(PATIENCE)
+    assert dht.exitcode == -signal.SIGTERM
+    assert other.get("missing", return_future=True).result(PATIENCE) is None
 
 
 def test_an_identity_file_is_one_that_stock_hivemind_reads(start_dht, tmp_path):

@@ -8,6 +8,8 @@ import signal
 import threading
 import time
 
+from hivemind.utils.mpfuture import MPFuture
+
 # The parent's sentinel is of no use, since its later forks hold that open. A death signal from the
 # system would come when the thread that started the process ends.
 POLL_PERIOD = 0.5
@@ -28,6 +30,9 @@ def _remove_sockets() -> None:
 
 def _die(signal_number: int, *_: object) -> None:
     _remove_sockets()
+    # All of a program's processes send their results under this lock, and a death does not free it.
+    if MPFuture._update_lock._semlock._is_mine():
+        MPFuture._update_lock.release()
     signal.signal(signal_number, signal.SIG_DFL)
     signal.raise_signal(signal_number)
 

@@ -33,6 +33,7 @@ NEEDED = """
     hivemind.p2p.p2p_daemon:P2P.replicate
     hivemind.p2p.p2p_daemon:cli
     hivemind.proto.dht_pb2:NodeInfo
+    hivemind.utils.mpfuture:MPFuture._update_lock._semlock._is_mine
 """.split()
 
 
